@@ -1,0 +1,109 @@
+//! How a request fails.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+
+wire_structs! {
+    /// The `error` of a response: the runtime's own, or an agent's, untouched.
+    pub struct ResponseError {
+        /// A JSON-RPC error code.
+        pub code: i64,
+        /// What failed, for people.
+        pub message: String,
+        /// `{source: "runtime", reason}` when the runtime refused; otherwise whatever the agent gave.
+        #[serde(default)]
+        #[cfg_attr(feature = "typescript", ts(type = "unknown", optional))]
+        pub data: Option<Value>,
+    }
+}
+
+/// Why the runtime refused a request.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Reason {
+    /// The engine table has no such engine.
+    UnknownEngine,
+    /// The agent's process could not be started.
+    SpawnFailed,
+    /// An agent with this id is still alive.
+    AgentRunning,
+    /// No live agent has this id.
+    NoAgent,
+    /// The session is unknown, or this agent does not hold it.
+    NoSession,
+    /// The agent belongs to somebody else, or to nobody.
+    NotOwner,
+    /// Another live agent holds the session.
+    SessionClaimed,
+    /// The agent ended before it answered.
+    AgentExited,
+    /// The agent's request is not open any more.
+    RequestSettled,
+    /// The ACP request id is still open, or is one of the runtime's own.
+    IdInUse,
+    /// The session is in mid-turn.
+    TurnRunning,
+    /// The agent was told to cancel and has not ended the turn.
+    CancelUnconfirmed,
+    /// The agent did not answer `initialize` in time.
+    HandshakeTimeout,
+    /// The request may or may not have taken effect.
+    OutcomeUnknown,
+    /// A limit was reached; the message names it.
+    Limit,
+    /// The journal cannot be written or read.
+    Storage,
+    /// The agent or the runtime has no way to do this.
+    Unsupported,
+}
+
+impl ResponseError {
+    /// There is no such method.
+    pub const UNKNOWN_METHOD: i64 = -32601;
+    /// Bad JSON or bad params.
+    pub const INVALID_PARAMS: i64 = -32602;
+    /// The runtime cannot do it; from an agent, the same code means that authentication is required.
+    pub const REFUSED: i64 = -32000;
+    /// Made by a client whose connection is gone for good; never on the wire.
+    pub const DISCONNECTED: i64 = -32001;
+
+    /// An error without data.
+    pub fn new(code: i64, message: impl Into<String>) -> Self {
+        Self { code, message: message.into(), data: None }
+    }
+
+    /// The runtime's refusal.
+    pub fn refused(reason: Reason, message: impl Into<String>) -> Self {
+        Self {
+            code: Self::REFUSED,
+            message: message.into(),
+            data: Some(json!({"source": "runtime", "reason": reason})),
+        }
+    }
+
+    /// Why the runtime refused, or `None` if this error is not the runtime's refusal.
+    pub fn reason(&self) -> Option<Reason> {
+        Reason::deserialize(&self.runtime_data()?["reason"]).ok()
+    }
+
+    /// Whether an agent asks for a login.
+    pub fn is_auth_required(&self) -> bool {
+        self.code == Self::REFUSED && self.runtime_data().is_none()
+    }
+
+    fn runtime_data(&self) -> Option<&Value> {
+        self.data.as_ref().filter(|data| self.code == Self::REFUSED && data["source"] == "runtime")
+    }
+}
+
+impl fmt::Display for ResponseError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ResponseError {}

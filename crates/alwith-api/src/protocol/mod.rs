@@ -1,0 +1,32 @@
+//! The one definition of the wire protocol. The runtime uses these types, and the TypeScript ones are generated
+//! from them. ACP payloads stay JSON values, so that what this crate does not know passes through.
+
+/// Declares wire structs: camelCase names, and a TypeScript twin.
+macro_rules! wire_structs {
+    ($($item:item)*) => {$(
+        #[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )*};
+}
+
+mod error;
+mod events;
+mod json;
+mod methods;
+mod params;
+mod results;
+
+pub use error::*;
+pub use events::*;
+pub use json::*;
+pub use methods::*;
+pub use params::*;
+pub use results::*;
+
+/// The WebSocket subprotocol that names this protocol.
+pub const SUBPROTOCOL: &str = "alwith-runtime-v1";
+
+/// A WebSocket client offers its token as a second subprotocol, behind this prefix.
+pub const AUTH_SUBPROTOCOL_PREFIX: &str = "alwith-auth.";
