@@ -1,0 +1,43 @@
+//! Looks at processes, and signals them by id.
+
+use std::fs;
+
+pub use libc::{SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM};
+
+/// Sends a signal; a process that is already gone is no error.
+pub fn signal(pid: u32, signal: i32) {
+    assert!(pid > 1, "{pid} is not a process that a test started");
+    // SAFETY: `kill` touches no memory.
+    unsafe { libc::kill(pid as i32, signal) };
+}
+
+fn status(pid: u32, field: &str) -> Option<String> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let value = status.lines().find_map(|line| line.strip_prefix(field)?.strip_prefix(':'))?;
+    value.split_whitespace().next().map(String::from)
+}
+
+/// Whether the process exists and is no zombie.
+pub fn is_alive(pid: u32) -> bool {
+    status(pid, "State").is_some_and(|state| state != "Z" && state != "X")
+}
+
+/// The parent of a live process. An agent's parent is its keeper.
+pub fn parent(pid: u32) -> u32 {
+    status(pid, "PPid").expect("the process is alive").parse().unwrap()
+}
+
+/// The most memory that a live process has had resident, in MiB.
+pub fn peak_memory(pid: u32) -> u64 {
+    status(pid, "VmHWM").expect("the process is alive").parse::<u64>().unwrap() / 1024
+}
+
+/// The live processes that inherited `variable`, given as `NAME=value`.
+pub(crate) fn tagged(variable: &str) -> Vec<u32> {
+    let pids = fs::read_dir("/proc").unwrap().filter_map(|entry| entry.ok()?.file_name().to_str()?.parse().ok());
+    pids.filter(|pid| {
+        let environment = fs::read(format!("/proc/{pid}/environ")).unwrap_or_default();
+        environment.split(|&byte| byte == 0).any(|entry| entry == variable.as_bytes())
+    })
+    .collect()
+}
