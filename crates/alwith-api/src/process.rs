@@ -1,0 +1,67 @@
+//! What a desktop application needs to launch the runtime: where it is, the user's real PATH, and no console window.
+
+use std::ffi::OsString;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+/// Keeps a child of a GUI program from opening a console window.
+pub trait HideConsoleExt {
+    /// On Windows, sets the creation flags to `CREATE_NO_WINDOW`. Elsewhere it does nothing.
+    fn hide_console(&mut self) -> &mut Self;
+}
+
+impl HideConsoleExt for Command {
+    fn hide_console(&mut self) -> &mut Self {
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(self, 0x0800_0000);
+        self
+    }
+}
+
+#[cfg(feature = "client")]
+impl HideConsoleExt for tokio::process::Command {
+    fn hide_console(&mut self) -> &mut Self {
+        self.as_std_mut().hide_console();
+        self
+    }
+}
+
+/// Finds the program `name` beside the running executable, where bundlers put sidecars.
+pub fn sidecar(name: &str) -> io::Result<PathBuf> {
+    let path = std::env::current_exe()?.with_file_name(format!("{name}{}", std::env::consts::EXE_SUFFIX));
+    if path.is_file() {
+        return Ok(path);
+    }
+    Err(io::Error::new(io::ErrorKind::NotFound, format!("cannot find the sidecar {name} at {}", path.display())))
+}
+
+/// Asks the user's login shell for its PATH, and blocks for at most 5 s.
+///
+/// A program started from a dock or a menu has a bare PATH, without the folders that agents are installed in.
+/// Gives `None` if the shell does not answer, and on Windows, where PATH is whole already.
+pub fn login_shell_path() -> Option<OsString> {
+    const MARK: &str = "alwith-path-follows";
+    if cfg!(windows) {
+        return None;
+    }
+    let mut shell = Command::new(std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into()))
+        // Start-up files may print anything, and shells disagree on how to expand PATH.
+        .args(["-i", "-l", "-c", &format!("echo; echo {MARK}; /usr/bin/printenv PATH")])
+        .stdin(Stdio::null())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::null())
+        .spawn()
+        .ok()?;
+    let output = BufReader::new(shell.stdout.take()?.take(1 << 20));
+    let (sender, receiver) = std::sync::mpsc::sync_channel(1);
+    std::thread::spawn(move || {
+        let mut lines = output.split(b'\n').map_while(Result::ok).skip_while(|line| line != MARK.as_bytes());
+        sender.send(lines.nth(1))
+    });
+    let path = receiver.recv_timeout(Duration::from_secs(5));
+    let _ = shell.kill();
+    let _ = shell.wait();
+    String::from_utf8(path.ok()??).ok().map(OsString::from)
+}
