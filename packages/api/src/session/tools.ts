@@ -1,0 +1,98 @@
+/** Folds the frames of tool calls. */
+
+import type * as acp from "@agentclientprotocol/sdk/experimental/v2/unstable"
+import type { Draft } from "./draft.js"
+import { type Changes, isObject, resetTo } from "./json.js"
+import { arrival, currentPrompt, isSynthetic } from "./lifecycle.js"
+import { isFinal } from "./lookup.js"
+import { anything, block, list, maybe, object, text, variant } from "./shapes.js"
+import { foldTerminalMeta } from "./terminals.js"
+import type { Meta, ToolContent, ToolItem } from "./types.js"
+
+const entry = (value: unknown): value is ToolContent =>
+  isObject(value) && text(value.type) && (value.type !== "content" || block(value.content))
+
+function toolFor(draft: Draft, id: string): ToolItem {
+  const existing = draft.find("tool", id)
+  if (existing) return existing
+  const tool: ToolItem = {
+    ...arrival(draft, id),
+    kind: "tool",
+    name: null,
+    title: null,
+    toolKind: "other",
+    status: "pending",
+    content: [],
+    locations: [],
+    rawInput: null,
+    rawOutput: null,
+    endedAt: null,
+    capabilities: null,
+    guessed: false,
+    v1: isSynthetic(currentPrompt(draft)),
+  }
+  draft.push(tool)
+  return tool
+}
+
+/** Whether the tool said in its `_meta` that it outlives its turn, and this frame does not say so too. */
+function onlyLaunches({ policy }: Draft, tool: ToolItem, meta: Meta | null): boolean {
+  const outlivesWith = (_meta: Meta | null) => policy.outlivesTurn?.({ ...tool, _meta }) === true
+  return tool._meta !== null && outlivesWith(tool._meta) && !outlivesWith(null) && !outlivesWith(meta)
+}
+
+function statusChanges(draft: Draft, tool: ToolItem, status: string | undefined, meta: Meta | null): Changes<ToolItem> {
+  if (status === undefined) return {}
+  const settled = isFinal(tool.status) && !tool.guessed
+  if (!isFinal(status)) return settled ? {} : { status, endedAt: null, guessed: false }
+  if (settled) return { status }
+  return onlyLaunches(draft, tool, meta) ? {} : { status, endedAt: Math.max(draft.now, tool.at), guessed: false }
+}
+
+function extended(draft: Draft, content: ToolContent[], more: ToolContent[]): ToolContent[] {
+  const result = draft.growable(content)
+  for (const each of more) result.push(each)
+  return result
+}
+
+export const toolUpdate = variant(
+  {
+    toolCallId: text,
+    name: maybe(text),
+    title: maybe(text),
+    kind: maybe(text),
+    status: maybe(text),
+    content: maybe(list(entry)),
+    locations: maybe(list(object<acp.ToolCallLocation>())),
+    rawInput: anything,
+    rawOutput: anything,
+    capabilities: maybe(object<acp.ToolCallCapabilities>()),
+  },
+  (draft, update) => {
+    const tool = toolFor(draft, update.toolCallId)
+    const v1 = tool.v1 || update.sessionUpdate === "tool_call" || undefined
+    const given = <T>(value: T) => (v1 && value === null ? undefined : value)
+    const { content } = update
+    const appends = draft.policy.toolContent === "append" && content
+    draft.patch(tool, {
+      name: given(update.name),
+      title: given(update.title),
+      toolKind: resetTo(given(update.kind), "other"),
+      content: appends ? extended(draft, tool.content, content) : resetTo(given(content), []),
+      locations: resetTo(given(update.locations), []),
+      rawInput: given(update.rawInput),
+      rawOutput: given(update.rawOutput),
+      capabilities: given(update.capabilities),
+      _meta: draft.metaAfter(tool._meta, given(update._meta)),
+      v1,
+      ...statusChanges(draft, tool, resetTo(given(update.status), "pending"), update._meta ?? null),
+    })
+    if (update._meta && draft.policy.terminalMeta) foldTerminalMeta(draft, update._meta, update.rawInput)
+  },
+)
+
+export const toolChunk = variant({ toolCallId: text, content: entry }, (draft, update) => {
+  const tool = toolFor(draft, update.toolCallId)
+  const _meta = draft.metaAfterChunk(tool._meta, update._meta)
+  draft.replace(tool, { ...tool, content: extended(draft, tool.content, [update.content]), _meta })
+})
