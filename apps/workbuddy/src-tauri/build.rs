@@ -1,0 +1,5 @@
+//! Compiles the configuration and the capabilities into the application.
+
+fn main() {
+    tauri_build::build();
+}
