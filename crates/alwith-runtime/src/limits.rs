@@ -1,0 +1,94 @@
+//! Every bound of the runtime, with its flag and its default.
+
+use std::time::Duration;
+
+use alwith_api::{Reason, ResponseError};
+use bytesize::ByteSize;
+use clap::{Args, FromArgMatches};
+
+/// SQLite stores no value over 1,000,000,000 bytes, and a frame may grow by escaping.
+const LARGEST_FRAME: ByteSize = ByteSize::mib(256);
+
+/// The limits, as flags.
+#[derive(Debug, Clone, Args)]
+#[command(next_help_heading = "Limits")]
+pub struct Limits {
+    /// One frame, either way; an agent that exceeds it is stopped
+    #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = frame_size)]
+    pub max_frame: usize,
+    /// Where a line of stderr is cut
+    #[arg(long, value_name = "SIZE", default_value = "64KiB", value_parser = frame_size)]
+    pub max_stderr_line: usize,
+    /// Unread input waiting for one agent or module
+    #[arg(long, value_name = "SIZE", default_value = "128MiB", value_parser = size)]
+    pub max_input: usize,
+    /// The result of `sessionReplay`
+    #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = size)]
+    pub max_replay: usize,
+    /// History kept for one session
+    #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = size)]
+    pub max_session_history: usize,
+    /// History kept in all
+    #[arg(long, value_name = "SIZE", default_value = "4GiB", value_parser = size)]
+    pub max_history: usize,
+    /// Live agents
+    #[arg(long, value_name = "N", default_value_t = 1024)]
+    pub max_agents: usize,
+    /// WebSocket connections
+    #[arg(long, value_name = "N", default_value_t = 1024)]
+    pub max_connections: usize,
+    /// Open requests of one connection, and of one agent
+    #[arg(long, value_name = "N", default_value_t = 4096)]
+    pub max_requests: usize,
+    /// How long an agent may take to answer `initialize`
+    #[arg(long, value_name = "TIME", default_value = "120s", value_parser = duration)]
+    pub handshake_timeout: Duration,
+    /// How long an agent may take to end a cancelled turn
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration)]
+    pub cancel_timeout: Duration,
+    /// How long a WebSocket peer may be silent
+    #[arg(long, value_name = "TIME", default_value = "30s", value_parser = duration)]
+    pub silence_timeout: Duration,
+    /// How long a module may take to answer
+    #[arg(long, value_name = "TIME", default_value = "120s", value_parser = duration)]
+    pub module_timeout: Duration,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        let flags = Self::augment_args(clap::Command::new("limits")).get_matches_from(["limits"]);
+        Self::from_arg_matches(&flags).expect("every limit has a default")
+    }
+}
+
+fn size(text: &str) -> Result<usize, String> {
+    usize::try_from(text.parse::<ByteSize>()?.as_u64()).map_err(|error| error.to_string())
+}
+
+fn frame_size(text: &str) -> Result<usize, String> {
+    let bytes = size(text)?;
+    if bytes as u64 > LARGEST_FRAME.as_u64() { Err(format!("at most {LARGEST_FRAME}")) } else { Ok(bytes) }
+}
+
+/// Reads `500ms`, `10min` and the like; a bare number is seconds.
+pub fn duration(text: &str) -> Result<Duration, String> {
+    let duration = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).map_err(|error| error.to_string())?,
+        Err(_) => humantime::parse_duration(text).map_err(|error| error.to_string())?,
+    };
+    // Deadlines are sums, which must not overflow.
+    Ok(duration.min(Duration::from_secs(u32::MAX.into())))
+}
+
+/// The refusal of `what`, which would pass the limit of `bytes` set by `flag`.
+pub fn too_large(what: &str, bytes: usize, flag: &str) -> ResponseError {
+    ResponseError::refused(
+        Reason::Limit,
+        format!("{what} exceeds the limit of {} (--{flag})", ByteSize::b(bytes as u64)),
+    )
+}
+
+/// The refusal of one more than `count` of `what`.
+pub fn too_many(what: &str, count: usize, flag: &str) -> ResponseError {
+    ResponseError::refused(Reason::Limit, format!("the limit of {count} {what} is reached (--{flag})"))
+}
