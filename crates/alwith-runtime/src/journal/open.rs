@@ -1,0 +1,69 @@
+//! Opens the store: checks that it is ours and of a known format before anything is written, then migrates it.
+
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use rusqlite::config::DbConfig;
+use rusqlite::{Connection, OpenFlags};
+
+use crate::core::state::Counters;
+use crate::core::to_json;
+
+/// Each script leads from the format of its index to the next.
+const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
+
+/// "ALWJ", in the file's header.
+const APPLICATION_ID: u32 = 0x414c_574a;
+
+/// The writer only ever waits for the last step of a checkpoint, which is short.
+const BUSY_PAUSE: Duration = Duration::from_micros(100);
+const BUSY_TRIES: i32 = 200_000;
+
+/// The connection that writes. A store that is not `durable` is deleted with its runtime, so it is never synced.
+pub fn writer(path: &Path, durable: bool) -> Result<Connection> {
+    let mut db = Connection::open(path)?;
+    // Closing would otherwise fold the write-ahead log into a store that we are about to refuse.
+    db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
+    db.busy_handler(Some(|tries| {
+        std::thread::sleep(BUSY_PAUSE);
+        tries < BUSY_TRIES
+    }))?;
+    let header = |name| db.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
+    let (application, format) = (header("application_id")?, header("user_version")? as usize);
+    let tables: u32 = db.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
+    if format > MIGRATIONS.len() {
+        bail!(
+            "it has the newer format {format}, and this runtime knows formats up to {}; upgrade alwith-runtime",
+            MIGRATIONS.len()
+        );
+    }
+    if application != APPLICATION_ID && tables > 0 {
+        bail!("it is a database of another program");
+    }
+    db.pragma_update(None, "synchronous", if durable { "NORMAL" } else { "OFF" })?;
+    if format == 0 {
+        db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
+    }
+    db.execute_batch("PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -1024; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")?;
+    db.set_prepared_statement_cache_capacity(32);
+    if format < MIGRATIONS.len() {
+        let migration = db.unchecked_transaction()?;
+        MIGRATIONS[format..].iter().try_for_each(|script| migration.execute_batch(script))?;
+        if format == 0 {
+            let store = uuid::Uuid::new_v4().simple().to_string();
+            migration.execute("INSERT INTO meta VALUES (?, 1, ?)", [store, to_json(&Counters::default())])?;
+        }
+        migration.pragma_update(None, "application_id", APPLICATION_ID)?;
+        migration.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+        migration.commit()?;
+    }
+    Ok(db)
+}
+
+/// A further connection to a store that [`writer`] has opened.
+pub fn companion(path: &Path) -> rusqlite::Result<Connection> {
+    let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    db.execute_batch("PRAGMA cache_size = -256")?;
+    Ok(db)
+}
