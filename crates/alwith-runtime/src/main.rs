@@ -1,1 +1,5 @@
-fn main() {}
+//! The `alwith-runtime` executable.
+
+fn main() -> std::process::ExitCode {
+    alwith_runtime::main()
+}

@@ -1,0 +1,72 @@
+//! `alwith-runtime`, a daemon that hosts ACP agents and keeps their sessions. docs/architecture.md is the map.
+//!
+//! This library is the inside of the binary, and promises nothing: applications use `alwith-api`.
+
+mod core;
+mod daemon;
+mod demo;
+mod engines;
+mod entry;
+mod fault;
+mod frame;
+mod hub;
+mod journal;
+mod keeper;
+mod limits;
+mod lines;
+mod link;
+mod memory;
+mod modules;
+mod ports;
+mod processes;
+mod server;
+mod state_dir;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Hosts ACP agents and keeps their sessions. Without a command, it runs as the daemon.
+#[derive(Parser)]
+#[command(name = "alwith-runtime", version, args_conflicts_with_subcommands = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    daemon: daemon::Options,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// The built-in `demo` engine
+    #[command(hide = true)]
+    DemoAgent,
+}
+
+/// Runs the program with this process's arguments.
+#[doc(hidden)]
+pub fn main() -> ExitCode {
+    memory::tune();
+    // A keeper is told apart first, so that it never pays for the memory of the parser below.
+    if let [command, tag] = &Vec::from_iter(std::env::args_os().skip(1))[..]
+        && command == "keeper"
+    {
+        return keeper::run(&tag.to_string_lossy())
+            .map_err(|error| println!("{error}"))
+            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    for (name, _) in
+        std::env::vars_os().filter(|(name, value)| value.is_empty() && name.to_string_lossy().starts_with("ALWITH_"))
+    {
+        // SAFETY: there is no other thread yet. An empty setting means none.
+        unsafe { std::env::remove_var(name) };
+    }
+    let arguments = Arguments::parse();
+    let ended = match arguments.command {
+        Some(Command::DemoAgent) => demo::run(),
+        None => daemon::run(arguments.daemon),
+    };
+    ended.map_err(|error| eprintln!("alwith-runtime: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,159 @@
+//! The runtime's end of one keeper: starts or finds it, passes orders down and records up.
+
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use alwith_api::Launch;
+use anyhow::{Context, Result, ensure};
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::process::{Child, Command};
+use tokio::sync::mpsc::{Sender, UnboundedReceiver};
+
+use crate::core::state::AgentKey;
+use crate::engines::{Engines, Resolved};
+use crate::hub::Event;
+use crate::keeper::protocol::{HEADER, Hello, Message, Order, Program, Record};
+use crate::keeper::{LISTENING, socket};
+use crate::limits::Limits;
+use crate::processes::{self, TAG_VARIABLE};
+
+/// What all links share.
+pub struct Setting {
+    /// This program, which is the keeper's too.
+    pub executable: PathBuf,
+    /// The engine table.
+    pub engines: Engines,
+    /// The directory that the runtime was started in.
+    pub base_dir: PathBuf,
+    /// The limits.
+    pub limits: Limits,
+    /// How long keepers wait for a successor.
+    pub linger: Duration,
+}
+
+/// What a link tells the hub.
+#[derive(Debug)]
+pub enum Report {
+    /// The keeper answered.
+    Reached(Hello),
+    /// A record, with its number and weight.
+    Record(u64, usize, Record),
+    /// There is no keeper any more, nor anything that was below it.
+    Lost(String),
+}
+
+/// How a link comes by its keeper.
+pub enum Origin {
+    /// Start a new one.
+    Launch(Box<Launch>),
+    /// Find the one whose records are stored up to this number.
+    Adopt(u64),
+}
+
+/// Serves the keeper with this tag until it is gone.
+pub async fn run(
+    setting: &Setting,
+    agent: AgentKey,
+    tag: String,
+    origin: Origin,
+    orders: UnboundedReceiver<Order>,
+    hub: Sender<Event>,
+) {
+    let mut child = None;
+    let served = async {
+        let (record, program) = match origin {
+            Origin::Launch(launch) => (0, Some(spawn(setting, &tag, &launch, &mut child).await?)),
+            Origin::Adopt(record) => (record, None),
+        };
+        let (reader, writer) = socket::connect(&tag).await.context("it ended while no runtime was there")?;
+        let attach = Order::Attach { record, linger: setting.linger, program };
+        tokio::select! {
+            read = read_records(reader, agent, &hub) => read.context("its keeper was killed"),
+            never = write_orders(writer, attach, orders) => never,
+        }
+    };
+    if let Err(error) = served.await {
+        socket::remove(&tag);
+        let _ = tokio::task::spawn_blocking(move || processes::sweep(&tag)).await;
+        let _ = hub.send(Event::Link(agent, Report::Lost(error.to_string()))).await;
+    }
+    if let Some(mut child) = child {
+        let _ = child.wait().await;
+    }
+}
+
+/// Sends away a keeper that no stored agent belongs to.
+pub async fn dismiss(tag: String) {
+    match socket::connect(&tag).await {
+        Ok((mut reader, mut writer)) => {
+            let _ = receive(&mut reader).await;
+            let _ = send(&mut writer, Order::Attach { record: 0, linger: Duration::ZERO, program: None }).await;
+        }
+        Err(_) => socket::remove(&tag),
+    }
+}
+
+async fn spawn(setting: &Setting, tag: &str, launch: &Launch, child: &mut Option<Child>) -> Result<Program> {
+    let engine = setting.engines.0.get(&launch.engine).context("it is not in the engine table")?;
+    let Resolved { argv, env } = engine.resolve(launch, &setting.base_dir)?;
+    let mut command = Command::new(&setting.executable);
+    processes::detach(command.as_std_mut());
+    command.args(["keeper", tag]).env_clear().envs(env).env(TAG_VARIABLE, tag);
+    let keeper = child.insert(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
+    crate::fault::pass("spawned");
+    let mut said = String::new();
+    BufReader::new(keeper.stdout.take().context("its keeper has no stdout")?).read_line(&mut said).await?;
+    ensure!(said == LISTENING, "its keeper did not start: {}", said.trim());
+    let Limits { max_frame, max_stderr_line, .. } = setting.limits;
+    Ok(Program { max_frame, max_stderr_line, cwd: launch.cwd.clone().unwrap_or_default(), argv })
+}
+
+/// Ends well when the keeper has left after its last record.
+async fn read_records(reader: impl AsyncRead + Unpin, agent: AgentKey, hub: &Sender<Event>) -> Result<()> {
+    let mut reader = BufReader::with_capacity(4096, reader);
+    let hello = Hello::decode(&receive(&mut reader).await?).context("no greeting")?;
+    hub.send(Event::Link(agent, Report::Reached(hello))).await?;
+    let mut ended = false;
+    loop {
+        let message = match receive(&mut reader).await {
+            Ok(message) => message,
+            Err(_) if ended => return Ok(()),
+            Err(error) => return Err(error.into()),
+        };
+        let (number, weight, record) = (message.number, message.weight(), Record::decode(message));
+        ended |= record.is_last();
+        hub.send(Event::Link(agent, Report::Record(number, weight, record))).await?;
+    }
+}
+
+/// A failed write shows as the end of the records, after those that are still on their way.
+async fn write_orders<T>(mut writer: impl AsyncWrite + Unpin, first: Order, mut orders: UnboundedReceiver<Order>) -> T {
+    let mut next = Some(first);
+    while let Some(order) = next {
+        let step = match order {
+            Order::Input(..) => "written",
+            Order::Acknowledge(_) => "acknowledged",
+            _ => "",
+        };
+        if send(&mut writer, order).await.is_err() {
+            break;
+        }
+        crate::fault::pass(step);
+        next = orders.recv().await;
+    }
+    std::future::pending().await
+}
+
+async fn receive(reader: &mut (impl AsyncRead + Unpin)) -> std::io::Result<Message> {
+    let mut header = [0; HEADER];
+    reader.read_exact(&mut header).await?;
+    let mut message = Message::from_header(header)?;
+    reader.read_exact(&mut message.payload).await?;
+    Ok(message)
+}
+
+async fn send(writer: &mut (impl AsyncWrite + Unpin), order: Order) -> std::io::Result<()> {
+    let message = order.encode();
+    writer.write_all_buf(&mut bytes::Buf::chain(&message.header()[..], &message.payload[..])).await
+}

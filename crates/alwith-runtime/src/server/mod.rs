@@ -1,0 +1,142 @@
+//! Connections: a stream of lines in, a cursor out. They know framing and who may talk, never what a method means.
+
+mod cursor;
+pub mod http;
+pub mod pipes;
+mod render;
+pub mod request;
+mod websocket;
+
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use alwith_api::{AgentInfo, ModuleInfo, Reason, Request, ResponseError};
+use cursor::{Cursor, Outlet};
+use futures_util::{Stream, StreamExt};
+use request::Peer;
+use sysinfo::ProcessRefreshKind;
+use tokio::sync::{mpsc, oneshot};
+
+use crate::core::state::AgentKey;
+use crate::core::{Input, Message, Outcome, Query, to_json};
+use crate::hub::{Event, QUEUE, Seat};
+use crate::journal::Reader;
+use crate::limits::Limits;
+use crate::{lines, processes};
+
+/// How long a WebSocket's events wait for its first request, which may be a `resume` that moves its cursor.
+const FIRST_REQUEST: Duration = Duration::from_millis(200);
+
+/// What all connections share.
+pub struct Server {
+    hub: mpsc::Sender<Event>,
+    reader: Arc<Reader>,
+    limits: Limits,
+    /// Kept between calls of `agents`, since CPU use is the difference of two readings.
+    processes: Arc<Mutex<processes::Table>>,
+}
+
+fn ending() -> ResponseError {
+    ResponseError::refused(Reason::Unsupported, "the runtime is ending")
+}
+
+impl Server {
+    /// A server in front of `hub`.
+    pub fn new(hub: mpsc::Sender<Event>, reader: Reader, limits: Limits) -> Self {
+        Self { hub, reader: Arc::new(reader), limits, processes: Arc::default() }
+    }
+
+    /// Asks the hub to admit a connection with this owner id.
+    pub async fn seat(&self, name: String, module: Option<ModuleInfo>) -> Result<Seat, ResponseError> {
+        let (reply, seat) = oneshot::channel();
+        let _ = self.hub.send(Event::Connect(name, module, reply)).await;
+        seat.await.unwrap_or_else(|_| Err(ending()))
+    }
+
+    /// The keepers' process ids; `None` once the runtime is ending.
+    pub async fn keepers(&self) -> Option<Vec<(AgentKey, u32)>> {
+        let (reply, pids) = oneshot::channel();
+        let _ = self.hub.send(Event::Keepers(reply)).await;
+        pids.await.ok()
+    }
+
+    /// Gives the hub an event, once it has room.
+    pub async fn tell(&self, event: Event) {
+        let _ = self.hub.send(event).await;
+    }
+
+    /// Serves a connection until either direction ends. The host's end of input ends the runtime, not its connection.
+    async fn serve(&self, seat: Seat, peer: Peer, texts: impl Stream<Item = String>, outlet: impl Outlet) {
+        let Seat { key, head, feed, mut jobs, backlog, closed } = seat;
+        let (opened, opening) = oneshot::channel();
+        let listen = async {
+            let (mut texts, mut opened) = (std::pin::pin!(texts), Some(opened));
+            while let Some(text) = texts.next().await {
+                for message in lines::lines(&text).filter_map(|line| request::parse(line, peer, self.limits.max_frame))
+                {
+                    let resumes =
+                        matches!(&message, Message::Request(_, request) if matches!(**request, Request::Resume(_)));
+                    opened.take().map(|opened| opened.send(resumes));
+                    if backlog.capacity() <= QUEUE {
+                        drop(backlog.reserve_many(QUEUE + 1).await);
+                    }
+                    self.tell(Event::Core(Input::Message(key, message))).await;
+                }
+            }
+            if peer == Peer::Host {
+                self.tell(Event::End).await;
+                std::future::pending().await
+            }
+        };
+        let cursor = Cursor::new(self, outlet, feed, key, head);
+        let deliver = async {
+            let resumes = peer == Peer::Web && tokio::time::timeout(FIRST_REQUEST, opening).await == Ok(Ok(true));
+            let first = if resumes { jobs.recv().await } else { None };
+            cursor.run(jobs, first).await
+        };
+        tokio::select! {
+            biased;
+            _ = deliver => {}
+            () = listen => {}
+            _ = closed => {}
+        }
+    }
+
+    async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(&Reader) -> Result<T, ResponseError> + Send + 'static,
+    ) -> Result<T, ResponseError> {
+        let reader = self.reader.clone();
+        tokio::task::spawn_blocking(move || read(&reader)).await.unwrap_or_else(|_| Err(ending()))
+    }
+
+    async fn answer(&self, query: Query) -> Outcome {
+        let max_replay = self.limits.max_replay;
+        match query {
+            Query::Events(params) => self.read(move |reader| reader.page(&params, false)).await,
+            Query::Lifecycle(params) => self.read(move |reader| reader.page(&params, true)).await,
+            Query::Replay(session) => self.read(move |reader| reader.replay(&session, max_replay)).await,
+            Query::Sessions(params) => self.read(move |reader| reader.sessions(&params)).await,
+            Query::Agents(agents) => self.measure(agents).await,
+        }
+    }
+
+    async fn measure(&self, agents: Vec<(AgentKey, AgentInfo)>) -> Outcome {
+        let (keepers, table) = (self.keepers().await.unwrap_or_default(), self.processes.clone());
+        let measure = move || {
+            let mut table = table.lock().unwrap_or_else(PoisonError::into_inner);
+            table.refresh(ProcessRefreshKind::nothing().with_cpu().with_memory());
+            let measured = agents.into_iter().map(|(agent, info)| {
+                let (cpu, bytes) = keepers
+                    .iter()
+                    .find(|(key, _)| *key == agent)
+                    .map(|(_, pid)| table.usage_below(*pid))
+                    .unwrap_or_default();
+                let tenths = |value: f64| (value * 10.0).round() / 10.0;
+                AgentInfo { cpu: tenths(cpu), mem_mb: tenths(bytes as f64 / (1024.0 * 1024.0)), ..info }
+            });
+            to_json(&Vec::from_iter(measured))
+        };
+        tokio::task::spawn_blocking(measure).await.map_err(|_| ending())
+    }
+}

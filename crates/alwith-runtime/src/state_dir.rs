@@ -1,0 +1,130 @@
+//! The state directory: private to the user, and held by one runtime at a time.
+
+use std::fs::{self, DirBuilder, File, TryLockError};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+
+use crate::keeper::socket;
+
+/// The journal's file.
+pub const JOURNAL: &str = "journal.db";
+
+/// The file that tells the command line where a WebSocket runtime listens.
+pub const ENDPOINT: &str = "endpoint.json";
+
+const TEMPORARY_PREFIX: &str = "alwith-runtime-stdio-";
+
+/// A runtime that was just killed holds its lock until the system has torn it down.
+const LOCK_WAIT: Duration = Duration::from_millis(500);
+
+/// The content of [`ENDPOINT`].
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Endpoint {
+    /// Where to connect.
+    pub url: String,
+    /// The token to offer.
+    pub token: String,
+    /// The runtime's process id.
+    pub pid: u32,
+}
+
+/// Where a WebSocket runtime keeps its state unless told otherwise.
+pub fn default_path() -> Result<PathBuf> {
+    let dirs = directories::BaseDirs::new().context("there is no home directory; set ALWITH_RUNTIME_JOURNAL")?;
+    Ok(dirs.data_local_dir().join("alwith-runtime"))
+}
+
+/// A state directory that this process holds.
+pub struct StateDir {
+    /// Its absolute path.
+    pub path: PathBuf,
+    _lock: File,
+    temporary: Option<tempfile::TempDir>,
+}
+
+impl StateDir {
+    /// Takes the directory at `path`, or a temporary one that goes with this value.
+    pub fn hold(path: Option<&Path>) -> Result<Self> {
+        let temporary = path.is_none().then(|| tempfile::Builder::new().prefix(TEMPORARY_PREFIX).tempdir()).transpose();
+        let temporary = temporary.context("cannot make a temporary state directory")?;
+        let path =
+            std::path::absolute(path.or(temporary.as_ref().map(tempfile::TempDir::path)).unwrap_or(Path::new("")))?;
+        let lock = lock(&path).with_context(|| format!("cannot use the state directory {}", path.display()))?;
+        Ok(Self { path, _lock: lock, temporary })
+    }
+
+    /// Whether it outlives this runtime.
+    pub fn is_durable(&self) -> bool {
+        self.temporary.is_none()
+    }
+
+    /// The text of a small file, if it is there.
+    pub fn read(&self, name: &str) -> Option<String> {
+        fs::read_to_string(self.path.join(name)).ok().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// Replaces a small file in one step; only the user can read it.
+    pub fn write(&self, name: &str, text: &str) -> Result<()> {
+        let write = || -> Result<()> {
+            let mut file = tempfile::NamedTempFile::new_in(&self.path)?;
+            file.write_all(text.as_bytes())?;
+            // Some file systems flush a file that is renamed over another, which would slow every start.
+            let _ = fs::remove_file(self.path.join(name));
+            Ok(file.persist(self.path.join(name)).map(drop)?)
+        };
+        write().with_context(|| format!("cannot write {}", self.path.join(name).display()))
+    }
+}
+
+fn lock(path: &Path) -> Result<File> {
+    let (mut directory, mut file) = (DirBuilder::new(), File::options());
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+        directory.mode(0o700);
+        file.mode(0o600);
+        // A directory that has other uses keeps its mode; what we put in it is private all the same.
+        if fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none()) {
+            fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
+        }
+    }
+    directory.recursive(true).create(path.join(socket::DIRECTORY))?;
+    file.write(true).create(true).truncate(false);
+    let (mut lock, started) = (file.open(path.join("lock"))?, Instant::now());
+    while let Err(error) = lock.try_lock() {
+        match error {
+            TryLockError::Error(error) => return Err(error.into()),
+            TryLockError::WouldBlock if started.elapsed() < LOCK_WAIT => std::thread::sleep(Duration::from_millis(5)),
+            TryLockError::WouldBlock => {
+                let holder = fs::read_to_string(path.join("lock")).unwrap_or_default();
+                bail!(
+                    "another runtime holds it (pid {}); stop that one or give this one its own --journal",
+                    holder.trim()
+                );
+            }
+        }
+    }
+    lock.write_all(format!("{:<10}\n", std::process::id()).as_bytes())?;
+    // SQLite gives its other files the mode of this one.
+    file.open(path.join(JOURNAL))?;
+    Ok(lock)
+}
+
+/// Removes the temporary directories of stdio runtimes that were killed.
+pub fn remove_abandoned() {
+    let abandoned = |path: &Path| -> Option<bool> {
+        let lock = File::open(path.join("lock")).ok()?;
+        Some(
+            lock.metadata().ok()?.modified().ok()?.elapsed().ok()? > Duration::from_secs(60) && lock.try_lock().is_ok(),
+        )
+    };
+    for entry in fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(TEMPORARY_PREFIX) && abandoned(&entry.path()) == Some(true) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
