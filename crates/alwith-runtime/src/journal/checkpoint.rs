@@ -80,8 +80,13 @@ fn work(path: PathBuf, durable: bool, woken: &Receiver<bool>) -> Result<()> {
     let mut last_length = None;
     loop {
         match next {
-            Ok(true) if (0..3).map(|_| catch_up()).last() > Some(LONGEST_LOG) => _ = checkpoint(&db, "RESTART"),
-            Ok(_) => {}
+            Ok(true) => {
+                // Each round leaves less for the next, and so for the one that holds the writer.
+                if catch_up() > LONGEST_LOG && catch_up().min(catch_up()) > LONGEST_LOG {
+                    checkpoint(&db, "RESTART");
+                }
+            }
+            Ok(false) => {}
             // Cutting the file back holds the writer, so it is left until the log has stopped growing.
             Err(RecvTimeoutError::Timeout) if last_length.replace(catch_up()) != last_length => {}
             Err(RecvTimeoutError::Timeout) => {
