@@ -17,6 +17,8 @@ mod json;
 mod methods;
 mod params;
 mod results;
+#[cfg(all(test, feature = "typescript"))]
+mod typescript;
 
 pub use error::*;
 pub use events::*;

@@ -1,0 +1,247 @@
+// One agent process, from its handshake to its exit.
+
+import type { ContentBlock, InitializeResponse } from "../runtime/acp.js"
+import { needsNoAwait, reasonOf } from "../runtime/errors.js"
+import { Listeners } from "../runtime/listeners.js"
+import type {
+  AcpRequestId,
+  RuntimeExitPayload,
+  RuntimePendingAgentRequest,
+  RuntimePromptResult,
+  RuntimeResponseError,
+  Unsubscribe,
+} from "../runtime/types.js"
+import { PromptTracker } from "../session/index.js"
+import { isSameRequest } from "./identity.js"
+import type { AgentPort } from "./port.js"
+
+/** How many requests are kept for a handler that is yet to be registered. */
+const MAX_UNHEARD = 1024
+
+/** The agent's process has ended. The message holds its last lines of stderr. */
+export class AgentGoneError extends Error {
+  override readonly name = "AgentGoneError"
+  readonly agentId: string
+  /** Its last lines of stderr, where the port gives them. */
+  readonly stderr: string[]
+
+  constructor(agentId: string, exit: Omit<RuntimeExitPayload, "agentId"> = {}) {
+    const cause = exit.reason ?? exit.signal ?? (exit.code == null ? null : `exit code ${exit.code}`)
+    const stderr = exit.stderr ?? []
+    super([`agent ${agentId} is gone${cause ? ` (${cause})` : ""}`, ...stderr].join("\n"))
+    this.agentId = agentId
+    this.stderr = stderr
+  }
+}
+
+/** A handle on one process. Once that has exited the handle is dead, and never reaches a successor of the same id. */
+export class Agent {
+  readonly agentId: string
+  readonly engine: string
+  /** The handshake result. */
+  readonly initialized: InitializeResponse
+  /** Resolves when the process has exited. */
+  readonly exited: Promise<void>
+
+  readonly #port: Omit<AgentPort, "start">
+  readonly #notifications = new Listeners<[method: string, params: unknown]>()
+  readonly #requests = new Listeners<[RuntimePendingAgentRequest]>()
+  readonly #goneListeners = new Listeners<[AgentGoneError]>()
+  readonly #open = new Set<(error: AgentGoneError) => void>()
+  readonly #tracker = new PromptTracker()
+  #listening: Promise<Unsubscribe[]> | null = null
+  #released = false
+  #stopping = false
+  #gone: AgentGoneError | null = null
+  /** Requests that came while there was no handler. */
+  #unheard: RuntimePendingAgentRequest[] = []
+  /** Requests that an attach handed out, whose own event may be yet to come. */
+  #listed: RuntimePendingAgentRequest[] = []
+
+  constructor(port: Omit<AgentPort, "start">, agentId: string, engine: string, initialized: InitializeResponse) {
+    this.#port = port
+    this.agentId = agentId
+    this.engine = engine
+    this.initialized = initialized
+    this.exited = new Promise((resolve) => this.#open.add(() => resolve()))
+  }
+
+  /** Begins to hear the process. `Agents` has done so for the agents that it hands out. */
+  async listen(): Promise<void> {
+    const own =
+      <Event extends { agentId: string }>(handler: (event: Event) => void) =>
+      (event: Event) => {
+        if (event.agentId === this.agentId && !this.#released) handler(event)
+      }
+    const port = this.#port
+    this.#listening ??= Promise.all([
+      port.onAcpNotification(own(({ method, params }) => this.#hearNotification(method, params))),
+      port.onAcpAgentRequest(own((event) => this.#hearRequest(requestOf(event)))),
+      port.onExit(own((exit) => this.end(exit))),
+      port.onRequestSettled?.(own(({ id }) => this.#forget({ id }))) ?? (() => {}),
+    ])
+    await this.#listening
+  }
+
+  /** Sends an ACP request and gives ACP's own answer, so a v2 `session/prompt` resolves when it is inserted. */
+  request<Result = unknown>(method: string, params?: unknown): Promise<Result> {
+    return this.#whileAlive(() => this.#port.acpRequest<Result>(this.agentId, method, params))
+  }
+
+  /** Runs a turn, and resolves when it ends, in both versions of ACP. */
+  prompt(sessionId: string, content: string | ContentBlock[]): Promise<RuntimePromptResult> {
+    const prompt = blocksOf(content)
+    return this.#whileAlive(async () => {
+      if (this.#port.prompt) return this.#port.prompt(this.agentId, sessionId, prompt)
+      const idle = await this.#tracker.run(sessionId, () => this.request("session/prompt", { sessionId, prompt }))
+      const { stopReason = null, error, _meta = null } = idle as Partial<RuntimePromptResult>
+      return { stopReason, ...(error && { error }), _meta }
+    })
+  }
+
+  /** Sends an ACP notification. */
+  notify(method: string, params?: unknown): Promise<void> {
+    return needsNoAwait(this.#whileAlive(() => this.#port.acpNotify(this.agentId, method, params)))
+  }
+
+  /** Answers a request of the agent. It need not be awaited, and a request that is no longer open is no failure. */
+  respond(id: AcpRequestId, result?: unknown, error?: RuntimeResponseError, position?: number): Promise<void> {
+    this.#forget({ id, position })
+    const place: [position?: number] = position === undefined ? [] : [position]
+    const sent = this.#whileAlive(() => this.#port.acpRespond(this.agentId, id, result, error ?? undefined, ...place))
+    return needsNoAwait(
+      sent.catch((failure) => {
+        if (!(failure instanceof AgentGoneError) && reasonOf(failure) !== "request_settled") throw failure
+      }),
+    )
+  }
+
+  /** Ends the process and everything that it started. */
+  async stop(): Promise<void> {
+    if (this.#gone) return
+    this.#stopping = true
+    try {
+      await this.#port.stop(this.agentId)
+    } catch (error) {
+      this.#stopping = false
+      throw error
+    }
+  }
+
+  /** Hears the agent's notifications. */
+  onNotification(handler: (method: string, params: unknown) => void): Unsubscribe {
+    return this.#notifications.add(handler)
+  }
+
+  /** Hears the agent's requests. The first handler also gets those that came while there was none. */
+  onAgentRequest(handler: (request: RuntimePendingAgentRequest) => void): Unsubscribe {
+    const unsubscribe = this.#requests.add(handler)
+    for (const request of this.#unheard.splice(0)) this.#requests.emit(request)
+    return unsubscribe
+  }
+
+  /** Hears of the exit; at once, if that has already happened. */
+  onGone(handler: (error: AgentGoneError) => void): Unsubscribe {
+    const unsubscribe = this.#goneListeners.add(handler)
+    if (this.#gone) this.#tellGone(this.#gone)
+    return unsubscribe
+  }
+
+  /** @internal */
+  get state(): "alive" | "stopping" | "released" | "gone" {
+    if (this.#gone) return "gone"
+    if (this.#released) return "released"
+    return this.#stopping ? "stopping" : "alive"
+  }
+
+  /** @internal Whether a request that came now would reach the application. */
+  get isHeard(): boolean {
+    return this.#requests.size > 0
+  }
+
+  /** @internal Joins `requests` with those that no handler got, for an attach to hand out; none comes again. */
+  handOut(requests: RuntimePendingAgentRequest[]): RuntimePendingAgentRequest[] {
+    const all = [...requests, ...this.#unheard.splice(0)]
+    this.#listed = all.filter((request, at) => all.findIndex((other) => isSameRequest(request, other)) === at)
+    return [...this.#listed]
+  }
+
+  /** @internal Stops hearing the process. */
+  release(): void {
+    this.#released = true
+    this.#notifications.clear()
+    this.#requests.clear()
+    this.#unheard = []
+    this.#listening?.then(
+      (listeners) => {
+        for (const unsubscribe of listeners) unsubscribe()
+      },
+      () => {},
+    )
+    this.#listening = Promise.resolve([])
+  }
+
+  /** @internal Makes this handle dead for good. */
+  end(exit?: RuntimeExitPayload): void {
+    if (this.#gone) return
+    const error = new AgentGoneError(this.agentId, exit)
+    const heard = !this.#released
+    this.#gone = error
+    this.release()
+    for (const fail of this.#open) fail(error)
+    this.#open.clear()
+    this.#tracker.fail(error)
+    if (heard) this.#tellGone(error)
+  }
+
+  #tellGone(error: AgentGoneError): void {
+    this.#goneListeners.emit(error)
+    this.#goneListeners.clear()
+  }
+
+  #hearNotification(method: string, params: unknown): void {
+    const { sessionId, update } = Object(params)
+    if (method === "session/update" && !this.#port.prompt) this.#tracker.accept(sessionId, update)
+    this.#notifications.emit(method, params)
+  }
+
+  #hearRequest(request: RuntimePendingAgentRequest): void {
+    const listed = this.#listed.find((other) => isSameRequest(request, other))
+    if (listed) {
+      this.#forget(listed)
+      if (JSON.stringify(listed.params) === JSON.stringify(request.params)) return
+    }
+    if (this.isHeard) this.#requests.emit(request)
+    else if (this.#unheard.push(request) > MAX_UNHEARD) this.#unheard.shift()
+  }
+
+  #forget(settled: { id: AcpRequestId; position?: number }): void {
+    this.#unheard = this.#unheard.filter((request) => !isSameRequest(request, settled))
+    this.#listed = this.#listed.filter((request) => !isSameRequest(request, settled))
+  }
+
+  #whileAlive<Result>(send: () => Promise<Result>): Promise<Result> {
+    if (this.#gone) return Promise.reject(this.#gone)
+    return new Promise((resolve, reject) => {
+      this.#open.add(reject)
+      const sent = async () => send()
+      sent()
+        .then(resolve, (error) => {
+          const reason = reasonOf(error)
+          const isGone = reason === "agent_exited" || reason === "no_agent"
+          reject(isGone ? new AgentGoneError(this.agentId, { stderr: error.data.stderr }) : error)
+        })
+        .finally(() => this.#open.delete(reject))
+    })
+  }
+}
+
+/** The request within an event. */
+export function requestOf({ id, method, params, position }: RuntimePendingAgentRequest): RuntimePendingAgentRequest {
+  return position === undefined ? { id, method, params } : { id, method, params, position }
+}
+
+/** A prompt as content blocks. */
+export function blocksOf(content: string | ContentBlock[]): ContentBlock[] {
+  return typeof content === "string" ? [{ type: "text", text: content }] : content
+}

@@ -1,0 +1,14 @@
+// `@alwith/api/agent`: handles on agent processes, and the ledger of their questions.
+
+export { Agent, AgentGoneError } from "./agent.js"
+export { Agents, type AgentsOptions, type AttachedAgent } from "./agents.js"
+export type { AgentPort } from "./port.js"
+export {
+  AgentRequests,
+  type AgentRequestsOptions,
+  type PendingElicitation,
+  type PendingPermission,
+  type PendingRequest,
+  type PendingResponse,
+  type Respond,
+} from "./requests.js"

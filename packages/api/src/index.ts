@@ -1,0 +1,7 @@
+// `@alwith/api`: everything that runs in a browser as well as in Node.
+
+export * from "./agent/index.js"
+export { Conversation } from "./conversation/conversation.js"
+export type * from "./conversation/types.js"
+export * from "./runtime/index.js"
+export * from "./session/index.js"

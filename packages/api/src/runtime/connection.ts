@@ -1,0 +1,201 @@
+// The part of a client that knows frames but no methods: ids, open requests, listeners and subscriptions.
+
+import { DISCONNECTED, RuntimeRequestError, refusal } from "./errors.js"
+import { Inbox } from "./inbox.js"
+import { Listeners } from "./listeners.js"
+import type {
+  RuntimeEvent,
+  RuntimeEventFields,
+  RuntimeFrame,
+  RuntimeGap,
+  RuntimeResponseFrame,
+  Unsubscribe,
+} from "./types.js"
+
+type EventType = RuntimeEvent["type"]
+
+const ALWAYS: EventType[] = [
+  "acpNotification",
+  "acpAgentRequest",
+  "outbound",
+  "exit",
+  "runStates",
+  "module",
+  "lagged",
+  "promptAccepted",
+  "requestSettled",
+  "epochChanged",
+]
+const BULKY: EventType[] = ["inbound", "wire", "stderr"]
+
+interface OpenRequest {
+  method: string
+  line: string
+  /** Whether its response skips the inbox. */
+  urgent: boolean
+  resolve(result: unknown): void
+  reject(error: Error): void
+}
+
+/** The base of `FrameRuntimeClient`. */
+export abstract class FrameConnection {
+  #lastId = 0
+  #subscribed = false
+  #closed: string | null = null
+  readonly #open = new Map<number, OpenRequest>()
+  readonly #listeners = new Map<string, Listeners<[never]>>()
+  readonly #gapListeners = new Listeners<[RuntimeGap]>()
+  readonly #closeListeners = new Listeners<[string]>()
+  readonly #inbox = new Inbox({
+    deliver: ({ type, ...fields }) => this.#listeners.get(type)?.emit(fields as never),
+    gap: (gap) => this.#gapListeners.emit(gap),
+    fetch: (params) => this.#request("sessionEvents", params, true),
+  })
+
+  /** Sends one frame, given without a line ending. If it throws or rejects, that request fails. */
+  protected abstract sendLine(line: string): unknown
+
+  /** Takes one line from the runtime. A line that is no frame is ignored. */
+  protected receiveLine(line: string): void {
+    const frame = parseFrame(line)
+    if (frame) this.receiveFrame(frame)
+  }
+
+  /** As `receiveLine`, for a transport that has already parsed the line. */
+  protected receiveFrame(frame: RuntimeFrame): void {
+    if (this.#closed !== null) return
+    if ("type" in frame) this.#inbox.accept(frame)
+    else this.#settle(frame)
+  }
+
+  /** Says that the connection is gone for good: open and later requests fail with -32001 and `reason`. */
+  protected disconnected(reason: string): void {
+    if (this.#closed !== null) return
+    this.#closed = reason
+    for (const id of this.#open.keys()) this.#fail(id, reason)
+    this.#inbox.accept(() => this.#closeListeners.emit(reason))
+  }
+
+  /** Why the connection is gone for good, or null while it is not. */
+  get closed(): string | null {
+    return this.#closed
+  }
+
+  /** Calls any method of the runtime or of a module. */
+  request<Result = unknown>(method: string, params?: unknown): Promise<Result> {
+    if (!this.#subscribed) this.#subscribe()
+    return this.#request(method, params, false)
+  }
+
+  /** Hears of frames that were missed and could not be fetched. */
+  onGap(handler: (gap: RuntimeGap) => void): Unsubscribe {
+    return this.#gapListeners.add(handler)
+  }
+
+  /** Hears why the connection is gone for good. */
+  onClose(handler: (reason: string) => void): Unsubscribe {
+    return this.#closeListeners.add(handler)
+  }
+
+  /** Hears one type of event from this call on. It never rejects. */
+  async on<Type extends EventType>(
+    type: Type,
+    handler: (event: RuntimeEventFields<Type>) => void,
+  ): Promise<Unsubscribe> {
+    const remove = this.listen(type, handler)
+    if (!this.#subscribed) this.#subscribe()
+    await this.whenHeard()
+    return remove
+  }
+
+  /** @internal As `on`, for a caller whose next request is proof enough that the runtime is listening. */
+  listen<Type extends EventType>(type: Type, handler: (event: RuntimeEventFields<Type>) => void): Unsubscribe {
+    const listeners = this.#listeners.get(type) ?? new Listeners()
+    this.#listeners.set(type, listeners)
+    const remove = listeners.add(handler)
+    const bulky = BULKY.includes(type)
+    if (bulky && listeners.size === 1) this.#subscribe()
+    return () => {
+      const before = listeners.size
+      remove()
+      if (bulky && before > 0 && listeners.size === 0) this.#subscribe()
+    }
+  }
+
+  /** @internal Resolves once what other connections do will reach the listeners added so far. */
+  protected async whenHeard(): Promise<void> {}
+
+  /** @internal The event types that have to be delivered. */
+  protected wantedEvents(): string[] {
+    return [...ALWAYS, ...BULKY.filter((type) => this.#listeners.get(type)?.size)]
+  }
+
+  /** @internal The id of the newest request. */
+  protected get lastId(): number {
+    return this.#lastId
+  }
+
+  /** @internal The lines of the unanswered requests, oldest first. */
+  protected unansweredLines(): string[] {
+    return Array.from(this.#open.values(), ({ line }) => line)
+  }
+
+  /** @internal Fails the largest unanswered request as too large. */
+  protected refuseLargest(): void {
+    const [largest] = [...this.#open].sort(([, a], [, b]) => b.line.length - a.line.length)
+    if (!largest) return
+    const [id, { method }] = largest
+    const error = refusal(method, "limit", `${method} is larger than the runtime's limit for one frame (--max-frame)`)
+    this.#settle({ id, result: null, error })
+  }
+
+  /** @internal Carries on with a runtime that has forgotten this client and its requests up to `lastSentId`. */
+  protected startOver(lastSentId: number, sameJournal: boolean): void {
+    for (const id of this.#open.keys()) {
+      if (id <= lastSentId) this.#fail(id, "the connection broke, and the runtime could not resume it")
+    }
+    if (!sameJournal) this.#inbox.forget()
+    this.#inbox.accept({ type: "lagged", dropped: 0 })
+  }
+
+  #subscribe(): void {
+    this.#subscribed = true
+    // A host that cannot filter sends everything, which is only slower.
+    this.#request("subscribe", { events: this.wantedEvents() }, true).catch(() => {})
+  }
+
+  #request<Result>(method: string, params: unknown, urgent: boolean): Promise<Result> {
+    return new Promise((resolve, reject) => {
+      if (this.#closed !== null) throw new RuntimeRequestError(method, { code: DISCONNECTED, message: this.#closed })
+      const id = ++this.#lastId
+      const line = JSON.stringify({ id, method, params })
+      this.#open.set(id, { method, line, urgent, resolve, reject })
+      const send = async () => this.sendLine(line)
+      send().catch((error) => this.#fail(id, `cannot send ${method} to the runtime: ${error?.message ?? error}`))
+    })
+  }
+
+  #fail(id: number, message: string): void {
+    this.#settle({ id, result: null, error: { code: DISCONNECTED, message } })
+  }
+
+  #settle({ id, result, error }: RuntimeResponseFrame): void {
+    const request = this.#open.get(id)
+    if (!request) return
+    this.#open.delete(id)
+    const settle = () =>
+      error ? request.reject(new RuntimeRequestError(request.method, error)) : request.resolve(result)
+    if (request.urgent) settle()
+    else this.#inbox.accept(settle)
+  }
+}
+
+/** The frame in `line`, or null if it holds none. */
+export function parseFrame(line: string): RuntimeFrame | null {
+  try {
+    const frame = JSON.parse(line)
+    return typeof frame === "object" ? frame : null
+  } catch {
+    return null
+  }
+}

@@ -1,0 +1,58 @@
+// How a request fails, and how to tell the failures apart.
+
+import type { RuntimeErrorReason, RuntimeResponseError } from "./types.js"
+
+/** The runtime cannot do it; from an agent, the same code asks for a login. */
+const REFUSED = -32000
+
+/** The code of a request whose connection is gone for good. */
+export const DISCONNECTED = -32001
+
+/** A request failed: the runtime refused it, the agent answered with an error, or the connection is gone. */
+export class RuntimeRequestError extends Error {
+  override readonly name = "RuntimeRequestError"
+  /** The runtime method that failed. */
+  readonly method: string
+  /** A JSON-RPC error code. */
+  readonly code: number
+  /** `{source: "runtime", reason}` when the runtime refused; otherwise whatever the agent gave. */
+  readonly data: unknown
+
+  constructor(method: string, error: RuntimeResponseError) {
+    super(error.message)
+    this.method = method
+    this.code = error.code
+    this.data = error.data
+  }
+}
+
+type Failure = { code?: unknown; data?: { source?: unknown; reason?: RuntimeErrorReason } | null } | null | undefined
+
+/** Why the runtime refused, or null if `error` is anything but the runtime's refusal. */
+export function reasonOf(error: unknown): RuntimeErrorReason | null {
+  const failure = error as Failure
+  return (failure?.code === REFUSED && failure.data?.source === "runtime" && failure.data.reason) || null
+}
+
+/** Whether an agent asks for a login, as opposed to the runtime refusing under the same code. */
+export function isAuthRequired(error: unknown): boolean {
+  const failure = error as Failure
+  return failure?.code === REFUSED && failure.data?.source !== "runtime"
+}
+
+/** The refusal that the runtime would give, for when the SDK already knows it. */
+export function refusal(method: string, reason: RuntimeErrorReason, message: string): RuntimeRequestError {
+  return new RuntimeRequestError(method, { code: REFUSED, message, data: { source: "runtime", reason } })
+}
+
+/** Anything thrown, as the `error` of a response. */
+export function toResponseError(thrown: unknown): RuntimeResponseError {
+  const { code, message, data } = Object(thrown) as Partial<RuntimeResponseError>
+  return { code: typeof code === "number" ? code : -32603, message: String(message ?? thrown), data }
+}
+
+/** The same promise, which still rejects for whoever awaits it but is never an unhandled rejection. */
+export function needsNoAwait<Value>(promise: Promise<Value>): Promise<Value> {
+  promise.catch(() => {})
+  return promise
+}

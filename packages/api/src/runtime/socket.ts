@@ -1,0 +1,18 @@
+// The little that the client needs of a WebSocket. The import `#socket` picks the platform's implementation.
+
+export interface Socket {
+  send(text: string): void
+  /** Closes in order. */
+  close(): void
+  /** Closes without waiting for a peer that may be gone. */
+  drop(): void
+}
+
+export interface SocketEvents {
+  open(): void
+  message(text: string): void
+  /** `detail` is whatever the platform tells about the cause, often nothing. */
+  close(detail: string, code: number): void
+}
+
+export type OpenSocket = (url: string, protocols: string[], events: SocketEvents) => Socket
