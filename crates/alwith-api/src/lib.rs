@@ -6,6 +6,7 @@ mod agent;
 mod client;
 pub mod process;
 pub mod protocol;
+pub mod session;
 
 #[cfg(feature = "acp")]
 pub use agent_client_protocol_schema as acp;

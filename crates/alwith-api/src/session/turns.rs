@@ -1,0 +1,117 @@
+//! Groups a session's items into turns, with tools under their parents.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::{Item, Kind, Meta, Policy, Session, TurnError};
+
+/// A prompt and what came of it.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+#[non_exhaustive]
+pub struct Turn<'a> {
+    /// The user's message, if the turn has one.
+    pub prompt: Option<&'a Item>,
+    /// What the agent did, in order of arrival.
+    pub entries: Vec<TurnEntry<'a>>,
+    /// The tokens that it took.
+    pub usage: Option<&'a Meta>,
+    /// The time of its first item.
+    pub started_at: u64,
+    /// None while it is open, or waits in line.
+    pub ended_at: Option<u64>,
+    /// Why it ended.
+    pub stop_reason: Option<&'a str>,
+    /// Why it failed. Unlike the session's `error`, this stays.
+    pub error: Option<&'a TurnError>,
+}
+
+/// One thing in a turn.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct TurnEntry<'a> {
+    /// The item itself.
+    pub item: &'a Item,
+    /// For a tool, the tools that ran under it.
+    pub children: Vec<TurnEntry<'a>>,
+}
+
+impl Serialize for TurnEntry<'_> {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Flat<'a> {
+            #[serde(flatten)]
+            item: &'a Item,
+            #[serde(skip_serializing_if = "Option::is_none")]
+            children: Option<&'a [TurnEntry<'a>]>,
+        }
+        Flat { item: self.item, children: self.item.tool().map(|_| &self.children[..]) }.serialize(serializer)
+    }
+}
+
+/// Nothing bounds the depth of the tree, so it is taken apart without recursion.
+impl Drop for TurnEntry<'_> {
+    fn drop(&mut self) {
+        while let Some(mut child) = self.children.pop() {
+            self.children.append(&mut child.children);
+        }
+    }
+}
+
+impl Session {
+    /// The session's turns, oldest first; prompts that wait in line come last.
+    pub fn turns(&self, policy: &dyn Policy) -> Vec<Turn<'_>> {
+        let mut turns = BTreeMap::new();
+        for (position, (item, entry)) in self.items.iter().zip(self.top_level(policy)).enumerate() {
+            // `Ok` sorts before `Err`.
+            let turn = turns.entry(item.turn.ok_or(position)).or_insert_with(|| {
+                let record = item.turn.and_then(|turn| self.turn_records.get(turn));
+                Turn {
+                    prompt: None,
+                    entries: Vec::new(),
+                    usage: record.and_then(|record| record.usage.as_ref()),
+                    started_at: item.at,
+                    ended_at: record.and_then(|record| record.ended_at),
+                    stop_reason: record.and_then(|record| record.stop_reason.as_deref()),
+                    error: record.and_then(|record| record.error.as_ref()),
+                }
+            });
+            match turn.prompt {
+                None if item.kind() == Kind::User => turn.prompt = Some(item),
+                _ => turn.entries.extend(entry),
+            }
+        }
+        turns.into_values().filter(|turn| turn.prompt.is_some() || !turn.entries.is_empty()).collect()
+    }
+
+    /// The entry of each item, or none for a tool that went under its parent.
+    fn top_level(&self, policy: &dyn Policy) -> Vec<Option<TurnEntry<'_>>> {
+        let parent_of = |item: &Item| self.items.position(Kind::Tool, policy.parent_of(item.tool_ref()?)?);
+        let parents: Vec<_> = self.items.iter().map(parent_of).collect();
+        let mut entries: Vec<_> =
+            self.items.iter().map(|item| Some(TurnEntry { item, children: Vec::new() })).collect();
+        let mut unbuilt = vec![0_usize; parents.len()];
+        parents.iter().flatten().for_each(|&parent| unbuilt[parent] += 1);
+
+        // From the leaves up. What is left over is exactly the members of cycles, which stay at the top level.
+        let mut ready: Vec<_> = (0..parents.len()).filter(|&position| unbuilt[position] == 0).collect();
+        while let Some(position) = ready.pop() {
+            let Some(parent) = parents[position] else { continue };
+            let child = entries[position].take().map(in_order);
+            if let Some(entry) = &mut entries[parent] {
+                entry.children.extend(child);
+            }
+            unbuilt[parent] -= 1;
+            if unbuilt[parent] == 0 {
+                ready.push(parent);
+            }
+        }
+        entries.into_iter().map(|entry| entry.map(in_order)).collect()
+    }
+}
+
+fn in_order(mut entry: TurnEntry) -> TurnEntry {
+    entry.children.sort_by_key(|child| child.item.at);
+    entry
+}
