@@ -1,0 +1,8 @@
+// What the end-to-end tests share: a real runtime in a scratch directory, with real agents on a mock model.
+
+export { until, untilSnapshot } from "./deadline.ts"
+export { BINARY, REAL_AGENTS, REAL_ENGINES, ROOT } from "./engines.ts"
+export { choose, GREETING, replyOf, text, turnOf } from "./mock.ts"
+export { descendantsOf, isAlive, stopProcess } from "./processes.ts"
+export { Relay } from "./relay.ts"
+export { Rig } from "./rig.ts"
