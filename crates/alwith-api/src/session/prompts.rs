@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::content::is_empty;
 use super::fold::Fold;
 use super::{Body, Echo, Item, Kind, LocalPrompt, Message, Session, State, text_of};
 
@@ -48,6 +49,10 @@ impl Session {
         let Some(record) = self.turn_records.last_mut() else { return false };
         if let Some(echo_id) = &record.echo_id {
             return echo_id == id.unwrap_or_default() && (id.is_some() || open);
+        }
+        // An empty frame could begin any message, so the next one decides.
+        if content.iter().all(is_empty) {
+            return true;
         }
         record.echo_id = repeats.then(|| id.unwrap_or_default().to_owned());
         repeats

@@ -1,9 +1,9 @@
 /** Shows the user's message at once, and matches it with the agent's copy. */
 
 import type { ContentBlock } from "@agentclientprotocol/sdk/experimental/v2/unstable"
-import { textOf } from "./content.js"
+import { isEmpty, textOf } from "./content.js"
 import type { Draft } from "./draft.js"
-import { write } from "./json.js"
+import { same, write } from "./json.js"
 import {
   advanceLine,
   currentPrompt,
@@ -46,7 +46,9 @@ function discard(draft: Draft, prompt: MessageItem): void {
 
 /** Replaces prompts whose ids may change, and files their usage under the new ones. */
 function rewrite(draft: Draft, ...pairs: [prompt: MessageItem, next: MessageItem][]): void {
-  draft.replaceAt(pairs.map(([prompt, next]) => [draft.positionOf("user", prompt.id), next]))
+  draft.replaceAt(
+    pairs.map(([prompt, next]) => [draft.positionOf("user", prompt.id), same(prompt, next) ? prompt : next]),
+  )
   for (const [{ id }] of pairs) if (Object.hasOwn(draft.session.turnUsage, id)) delete draft.table("turnUsage")[id]
   for (const [, { id, turn }] of pairs) {
     const usage = draft.records[turn ?? -1]?.usage
@@ -63,6 +65,8 @@ export function repeatsSynthetic(draft: Draft, id: string | null, content: reado
   if (!prompt || !isSynthetic(prompt)) return false
   const { echoId } = draft.records.at(-1) ?? {}
   if (typeof echoId === "string") return echoId === (id ?? "") && (id !== null || isOpen(draft))
+  // An empty frame could begin any message, so the next one decides.
+  if (content.every(isEmpty)) return true
   const repeats = (isOpen(draft) && !hasOutput(draft)) || begins(prompt, content)
   if (repeats) patchRecord(draft, { echoId: id ?? "" })
   return repeats
