@@ -2,6 +2,7 @@
 //!
 //! This library is the inside of the binary, and promises nothing: applications use `alwith-api`.
 
+mod cli;
 mod core;
 mod daemon;
 mod demo;
@@ -40,6 +41,8 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    #[command(flatten)]
+    Cli(cli::Command),
     /// The built-in `demo` engine
     #[command(hide = true)]
     DemoAgent,
@@ -65,6 +68,7 @@ pub fn main() -> ExitCode {
     }
     let arguments = Arguments::parse();
     let ended = match arguments.command {
+        Some(Command::Cli(command)) => return cli::run(command),
         Some(Command::DemoAgent) => demo::run(),
         None => daemon::run(arguments.daemon),
     };

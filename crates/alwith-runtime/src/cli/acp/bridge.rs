@@ -1,0 +1,338 @@
+//! Carries frames between the editor and the runtime.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+
+use alwith_api::{
+    AgentPort, Answer, ClientEvent, Events, PendingAgentRequest, PromptResult, Reason, ResponseError, RunState,
+    RuntimeEvent, parse_json,
+};
+use anyhow::{Result, bail};
+use futures_util::future::LocalBoxFuture;
+use futures_util::stream::FuturesUnordered;
+use futures_util::{FutureExt, StreamExt};
+use serde_json::{Value, json};
+
+use super::host::{Host, Opened};
+use super::v1::{self, Downgrade};
+use super::view::{Phase, View};
+use crate::cli::input;
+
+/// Past this many unanswered requests, the editor's next line is not read.
+const MOST_OPEN: usize = 1_024;
+
+type Outcome = Result<Value, ResponseError>;
+
+pub struct Bridge {
+    host: Host,
+    events: Events,
+    work: FuturesUnordered<LocalBoxFuture<'static, Finished>>,
+    views: HashMap<String, View>,
+    /// Sessions being created, whose ids are not known yet.
+    creating: usize,
+    states: Vec<RunState>,
+    /// The agents' requests that the editor has, by the id that it got them under.
+    asked: HashMap<u64, (String, PendingAgentRequest)>,
+    last_id: u64,
+}
+
+/// Work for the editor that has come to an end. Each has the id of the editor's request.
+enum Finished {
+    Answered(Value, Outcome),
+    Created(Value, String, Outcome),
+    Opened { id: Value, session_id: String, replay: bool, opened: Result<Opened, ResponseError> },
+    Quietly,
+}
+
+impl Bridge {
+    pub fn new(host: Host) -> Self {
+        let (events, work) = (host.client.events(), FuturesUnordered::new());
+        Self {
+            host,
+            events,
+            work,
+            views: HashMap::new(),
+            creating: 0,
+            states: Vec::new(),
+            asked: HashMap::new(),
+            last_id: 0,
+        }
+    }
+
+    /// Serves until the editor closes stdin.
+    pub async fn serve(mut self) -> Result<()> {
+        let mut lines = input::lines();
+        loop {
+            // Work comes first, so that each call is sent before the next line is read, and they start in order.
+            tokio::select! {
+                biased;
+                Some(finished) = self.work.next() => self.finish(finished).await?,
+                line = lines.recv(), if self.work.len() < MOST_OPEN => match line {
+                    Some(line) => self.hear(&line)?,
+                    None => return Ok(()),
+                },
+                Some(event) = self.events.recv() => self.relay(event)?,
+            }
+        }
+    }
+
+    fn hear(&mut self, line: &str) -> io::Result<()> {
+        let mut frame = match parse_json::<serde_json::Map<String, Value>>(line) {
+            Ok(frame) => frame,
+            Err(_) if line.trim().is_empty() => return Ok(()),
+            Err(error) => {
+                return respond(&Value::Null, Err(ResponseError::new(-32700, format!("not a frame: {error}"))));
+            }
+        };
+        let mut take = |field| frame.remove(field);
+        let (id, method, params) = (take("id"), take("method"), take("params").unwrap_or_default());
+        match (id, method.as_ref().and_then(Value::as_str)) {
+            (Some(id), Some(method)) => self.request(id, method, params),
+            (None, Some(method)) => self.notify(method, params),
+            (Some(id), None) => {
+                let Some((agent_id, request)) = id.as_u64().and_then(|id| self.asked.remove(&id)) else {
+                    return Ok(());
+                };
+                self.answer(
+                    agent_id,
+                    request.answer(match take("error").filter(|error| !error.is_null()) {
+                        Some(error) => Err(response_error(error)),
+                        None => Ok(take("result").unwrap_or_default()),
+                    }),
+                );
+            }
+            (None, None) => {}
+        }
+        Ok(())
+    }
+
+    fn request(&mut self, id: Value, method: &str, params: Value) {
+        let (host, client, agent_id) = (self.host.clone(), self.host.client.clone(), self.agent_for(&params));
+        let session_id = params["sessionId"].as_str().unwrap_or_default().to_owned();
+        let outcome = match method {
+            "initialize" => host.initialize(params).boxed_local(),
+            "session/list" => host.list(params).boxed_local(),
+            "session/new" | "session/fork" => {
+                self.creating += 1;
+                let call = client.acp_request(&agent_id, method, params);
+                return self.work.push(call.map(|outcome| Finished::Created(id, agent_id, outcome)).boxed_local());
+            }
+            "session/load" | "session/resume" => {
+                self.views.insert(session_id.clone(), View::default());
+                let (replay, opening) = (method == "session/load", host.open(session_id.clone(), params));
+                let finished = move |opened| Finished::Opened { id, session_id, replay, opened };
+                return self.work.push(opening.map(finished).boxed_local());
+            }
+            "session/prompt" => {
+                let blocks = params["prompt"].as_array().cloned().unwrap_or_default();
+                let turn =
+                    client.prompt(agent_id, &session_id, blocks).with(|turn| turn.meta = params.get("_meta").cloned());
+                async move {
+                    let result = turn.await?;
+                    client.mark_read(session_id).await?;
+                    turn_outcome(result)
+                }
+                .boxed_local()
+            }
+            "session/set_config_option" => {
+                let option = params["configId"].as_str().unwrap_or_default();
+                let call = client.set_config_option(agent_id, session_id, option, params["value"].clone());
+                async { Ok(json!({"configOptions": v1::options(call.await?.into())})) }.boxed_local()
+            }
+            _ => {
+                let wire_id = self.wire_id(&id);
+                let call = client.acp_request(agent_id, method, Some(params).filter(|params| !params.is_null()));
+                call.with(|request| request.id = Some(wire_id)).boxed_local()
+            }
+        };
+        self.work.push(outcome.map(|outcome| Finished::Answered(id, outcome)).boxed_local());
+    }
+
+    fn notify(&mut self, method: &str, mut params: Value) {
+        let (client, agent_id) = (&self.host.client, self.agent_for(&params));
+        if method == "$/cancel_request" {
+            params = json!({"requestId": self.wire_id(&params["requestId"])});
+        }
+        let call = match (method, params["sessionId"].as_str()) {
+            ("session/cancel", Some(session_id)) => client.cancel(agent_id, session_id).boxed_local(),
+            _ => client.acp_notify(agent_id, method, params).boxed_local(),
+        };
+        self.work.push(call.map(|_| Finished::Quietly).boxed_local());
+    }
+
+    fn answer(&mut self, agent_id: String, answer: Answer) {
+        let client = self.host.client.clone();
+        // If it is refused, another client has answered or has taken the question over.
+        let answering = async move { AgentPort::acp_respond(&client, &agent_id, answer).await };
+        self.work.push(answering.map(|_| Finished::Quietly).boxed_local());
+    }
+
+    /// An id that no earlier editor can have left open with the same agent.
+    fn wire_id(&self, id: &Value) -> Value {
+        format!("{}:{id}", self.host.name).into()
+    }
+
+    fn agent_for(&self, params: &Value) -> String {
+        let view = params["sessionId"].as_str().and_then(|session_id| self.views.get(session_id));
+        view.map(|view| &view.agent_id).filter(|agent_id| !agent_id.is_empty()).unwrap_or(&self.host.name).clone()
+    }
+
+    async fn finish(&mut self, finished: Finished) -> Result<()> {
+        // An answer must not overtake the updates that came before it.
+        self.relay_arrived().await?;
+        match finished {
+            Finished::Quietly => {}
+            Finished::Answered(id, outcome) => respond(&id, outcome)?,
+            Finished::Created(id, agent_id, outcome) => {
+                self.creating -= 1;
+                let session_id =
+                    outcome.as_ref().ok().and_then(|result| result["sessionId"].as_str()).map(str::to_owned);
+                respond(&id, outcome)?;
+                // What the agent said before the editor could know the session was held back.
+                if let Some(session_id) = session_id {
+                    self.events.replay(&agent_id, &session_id);
+                    self.views.insert(session_id, View::live(agent_id));
+                }
+            }
+            Finished::Opened { id, session_id, opened: Err(error), .. } => {
+                self.views.remove(&session_id);
+                respond(&id, Err(error))?;
+            }
+            Finished::Opened { id, session_id, replay, opened: Ok(opened) } => {
+                self.present(&id, &session_id, replay, opened).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Shows a session's history, answers the editor's load, and then asks what the agent is waiting for.
+    async fn present(&mut self, id: &Value, session_id: &str, replay: bool, opened: Opened) -> Result<()> {
+        let Opened { agent_id, speaks_v2, mut result, pending } = opened;
+        let view = self.views.entry(session_id.to_owned()).or_default();
+        view.phase = if replay { Phase::Replaying } else { Phase::Hidden };
+        (view.agent_id, view.downgrade) = (agent_id.clone(), speaks_v2.then(Downgrade::default));
+        self.events.replay(&agent_id, session_id);
+        self.relay_arrived().await?;
+
+        let view = self.views.entry(session_id.to_owned()).or_default();
+        view.phase = Phase::Live;
+        if result.as_object().is_none_or(serde_json::Map::is_empty) {
+            result = view.options.take().map_or(json!({}), |options| json!({"configOptions": options}));
+        }
+        respond(id, Ok(result))?;
+        for request in pending.into_iter().chain(std::mem::take(&mut view.deferred)) {
+            self.ask(agent_id.clone(), request)?;
+        }
+        let seen = self.host.client.mark_read(session_id);
+        self.work.push(seen.map(|_| Finished::Quietly).boxed_local());
+        Ok(())
+    }
+
+    async fn relay_arrived(&mut self) -> Result<()> {
+        while let Some(event) = self.events.recv_arrived().await {
+            self.relay(event)?;
+        }
+        Ok(())
+    }
+
+    fn relay(&mut self, event: ClientEvent) -> Result<()> {
+        let event = match event {
+            ClientEvent::Runtime(event) => event,
+            ClientEvent::Closed { reason } => bail!("the connection to the runtime ended: {reason}"),
+            _ => return Ok(()),
+        };
+        match event {
+            RuntimeEvent::AcpNotification { agent_id, method, params, .. } => self.tell(&agent_id, &method, params)?,
+            RuntimeEvent::AcpAgentRequest { agent_id, id, method, params, position, .. } => {
+                self.ask(agent_id, PendingAgentRequest { id, method, params, position })?;
+            }
+            RuntimeEvent::RequestSettled { agent_id, id, .. } => {
+                let views =
+                    self.views.values_mut().filter(|view| view.agent_id == agent_id || view.agent_id.is_empty());
+                views.for_each(|view| view.deferred.retain(|request| request.id != id));
+                for (asked, _) in self.asked.extract_if(|_, (agent, request)| *agent == agent_id && request.id == id) {
+                    write(json!({"method": "$/cancel_request", "params": {"requestId": asked}}))?;
+                }
+            }
+            RuntimeEvent::RunStates { sessions } => self.states = sessions,
+            RuntimeEvent::Exit { agent_id, stderr, .. } if agent_id == self.host.name => {
+                bail!("the agent has ended{}", stderr.iter().map(|line| format!("\n{line}")).collect::<String>());
+            }
+            RuntimeEvent::Exit { agent_id, .. } => self.views.retain(|_, view| view.agent_id != agent_id),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn tell(&mut self, agent_id: &str, method: &str, mut params: Value) -> io::Result<()> {
+        let session_id = params["sessionId"].clone();
+        match session_id.as_str().and_then(|session_id| self.views.get_mut(session_id)) {
+            Some(view) if method == "session/update" => {
+                let mut shown = view.show(params["update"].take()).into_iter();
+                shown.try_for_each(|update| {
+                    params["update"] = update;
+                    write(json!({"method": method, "params": params}))
+                })
+            }
+            // The agent's ids are not the editor's; `requestSettled` follows and withdraws the right one.
+            _ if method == "$/cancel_request" || agent_id != self.host.name => Ok(()),
+            None if !session_id.is_null() && self.creating > 0 => Ok(()),
+            _ if params["update"]["_meta"]["alwith"]["synthetic"] == true => Ok(()),
+            _ => write(json!({"method": method, "params": params})),
+        }
+    }
+
+    fn ask(&mut self, agent_id: String, request: PendingAgentRequest) -> io::Result<()> {
+        let session_id = request.params["sessionId"].as_str().unwrap_or_default();
+        match self.views.get_mut(session_id) {
+            Some(view) if view.phase != Phase::Live => return Ok(view.deferred.push(request)),
+            None if agent_id != self.host.name => return Ok(()),
+            _ => {}
+        }
+        let state = self.states.iter().find(|state| state.session_id == session_id);
+        let taken_over = state.is_some_and(|state| !state.owner.ends_with(&self.host.name));
+        if taken_over || self.asked.values().any(|(agent, asked)| *agent == agent_id && asked.id == request.id) {
+            return Ok(());
+        }
+        let mut params = request.params.clone();
+        if request.method == "session/request_permission" {
+            v1::permission(&mut params);
+        }
+        self.last_id += 1;
+        write(json!({"id": self.last_id, "method": request.method, "params": params}))?;
+        self.asked.insert(self.last_id, (agent_id, request));
+        Ok(())
+    }
+}
+
+/// v1 has no stop reason for a turn that broke: the request fails.
+fn turn_outcome(result: PromptResult) -> Outcome {
+    match result.stop_reason.as_deref().unwrap_or("end_turn") {
+        "error" | "_error" => Err(response_error(result.error.unwrap_or_default())),
+        reason => Ok(json!({"stopReason": reason, "_meta": result.meta})),
+    }
+}
+
+fn response_error(error: Value) -> ResponseError {
+    serde_json::from_value(error).unwrap_or_else(|_| ResponseError::new(-32603, "it failed, and gave no reason"))
+}
+
+fn respond(id: &Value, outcome: Outcome) -> io::Result<()> {
+    let mut error = match outcome {
+        Ok(result) => return write(json!({"id": id, "result": result})),
+        Err(error) => error,
+    };
+    if error.reason() == Some(Reason::NotOwner) {
+        error.message = "another client has taken this session over; load it again to take it back".into();
+    }
+    // To an editor, the code of the runtime's refusals would mean that the user has to log in.
+    if error.reason().is_some() || error.code == ResponseError::DISCONNECTED {
+        error.code = -32603;
+    }
+    write(json!({"id": id, "error": error}))
+}
+
+fn write(mut frame: Value) -> io::Result<()> {
+    frame["jsonrpc"] = "2.0".into();
+    io::stdout().write_all(format!("{frame}\n").as_bytes())
+}

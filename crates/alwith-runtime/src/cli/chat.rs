@@ -1,0 +1,287 @@
+//! A session at the terminal: prints it, puts its questions to the user, and cancels its turn on Ctrl-C.
+
+use std::io::{self, IsTerminal, Write};
+
+use alwith_api::{
+    Activity, AgentPort, AgentRequests, Answer, Call, ClientEvent, Events, PendingAgentRequest, PromptParams,
+    PromptResult, Reason, RequestKind, RunState, RuntimeClient, RuntimeEvent,
+};
+use anyhow::{Result, bail};
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use super::dialog::Dialog;
+use super::input::{self, Interrupts};
+use super::transcript::{ASKING, BAD, BOLD, DIM, Transcript};
+use super::{Exit, inert};
+
+/// How permission requests are answered without asking.
+#[derive(clap::Args)]
+pub struct Policy {
+    /// Allow each permission request, once
+    #[arg(long, conflicts_with = "deny")]
+    allow: bool,
+    /// Deny each permission request [default without a terminal]
+    #[arg(long)]
+    deny: bool,
+}
+
+pub struct Chat {
+    pub client: RuntimeClient,
+    pub events: Events,
+    pub transcript: Transcript,
+    pub agent_id: String,
+    pub session_id: String,
+    policy: Policy,
+    interrupts: Interrupts,
+    /// Opened at the first need, so that a command with no question to ask leaves stdin alone.
+    keyboard: Option<mpsc::Receiver<String>>,
+    at_terminal: bool,
+    requests: AgentRequests,
+    dialog: Option<Dialog>,
+    /// The label that the agent's owner must have, where another client could take it.
+    label: Option<String>,
+    busy: bool,
+    cancelled: bool,
+}
+
+/// What ends a wait.
+enum Wake {
+    Event(Option<ClientEvent>),
+    Line(Option<String>),
+    Interrupt,
+}
+
+impl Chat {
+    pub fn new(client: &RuntimeClient, transcript: Transcript, policy: Policy) -> Result<Self> {
+        Ok(Self {
+            client: client.clone(),
+            events: client.events(),
+            transcript,
+            agent_id: String::new(),
+            session_id: String::new(),
+            policy,
+            interrupts: input::interrupts()?,
+            keyboard: None,
+            at_terminal: io::stdin().is_terminal(),
+            requests: AgentRequests::new(),
+            dialog: None,
+            label: None,
+            busy: false,
+            cancelled: false,
+        })
+    }
+
+    /// Waits for `work` unless the user presses Ctrl-C.
+    pub async fn unless_interrupted<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            outcome = work => outcome,
+            _ = self.interrupts.recv() => bail!(Exit::Interrupted),
+        }
+    }
+
+    /// Prints the session so far, and from then on insists on owning its agent under `label`.
+    pub async fn join(&mut self, label: String, pending: Vec<PendingAgentRequest>) -> Result<()> {
+        self.events.replay(&self.agent_id, &self.session_id);
+        for request in pending {
+            let refusal = self.requests.receive(request);
+            self.respond(refusal).await?;
+        }
+        let states = self.client.run_states().await?;
+        self.follow_states(&states)?;
+        while let Some(event) = self.events.recv_arrived().await {
+            self.handle(event).await?;
+        }
+        self.label = Some(label);
+        Ok(())
+    }
+
+    /// Runs a turn, and tells how it ended.
+    pub async fn turn(&mut self, text: &str) -> Result<(PromptResult, Exit)> {
+        let mut call = self.client.prompt(&self.agent_id, &self.session_id, text);
+        self.cancelled = false;
+        loop {
+            self.ask().await?;
+            match self.wait(Some(&mut call), false).await {
+                Wake::Event(None) => break,
+                wake => self.react(wake).await?,
+            }
+        }
+        self.transcript.end_message()?;
+        let result = call.await?;
+        let exit = match result.stop_reason.as_deref() {
+            Some("error" | "_error") => Exit::Failed,
+            None | Some("end_turn") => Exit::Done,
+            Some(_) if self.cancelled => Exit::Interrupted,
+            Some(_) => Exit::StoppedEarly,
+        };
+        Ok((result, exit))
+    }
+
+    /// Follows whatever turn is running, and then gives the user's next prompt, or `None` if the user leaves.
+    pub async fn next_prompt(&mut self) -> Result<Option<String>> {
+        let mut invited = false;
+        self.cancelled = false;
+        loop {
+            self.ask().await?;
+            let free = !self.busy && self.dialog.is_none();
+            if free && !invited {
+                self.client.mark_read(&self.session_id).await?;
+                self.transcript.end_message()?;
+                if self.at_terminal {
+                    write!(anstream::stderr(), "\n{BOLD}> {BOLD:#}")?;
+                }
+            }
+            invited = free;
+            match self.wait(None, free).await {
+                Wake::Line(Some(line)) if free && line.trim().is_empty() => invited = false,
+                Wake::Line(line) if self.dialog.is_none() && (free || line.is_none()) => return Ok(line),
+                Wake::Interrupt if free => return Ok(None),
+                wake => self.react(wake).await?,
+            }
+        }
+    }
+
+    async fn wait(&mut self, call: Option<&mut Call<PromptParams, PromptResult>>, wants_prompt: bool) -> Wake {
+        // At a terminal, Ctrl-D must be able to leave a turn running. From a pipe, lines are prompts that wait.
+        let listens = wants_prompt || self.dialog.is_some() || self.at_terminal && self.label.is_some();
+        let event = async {
+            match call {
+                Some(call) => self.events.recv_during(call).await,
+                None => self.events.recv().await,
+            }
+        };
+        tokio::select! {
+            biased;
+            _ = self.interrupts.recv() => Wake::Interrupt,
+            line = async { self.keyboard.get_or_insert_with(input::lines).recv().await }, if listens => Wake::Line(line),
+            event = event => Wake::Event(event),
+        }
+    }
+
+    async fn react(&mut self, wake: Wake) -> Result<()> {
+        match wake {
+            Wake::Event(Some(event)) => self.handle(event).await?,
+            Wake::Event(None) => bail!("the connection to the runtime ended"),
+            Wake::Interrupt if self.cancelled => bail!(Exit::Interrupted),
+            Wake::Interrupt => {
+                (self.cancelled, self.dialog) = (true, None);
+                self.requests.release();
+                self.transcript.note(DIM, "Cancelling; Ctrl-C again quits.")?;
+                self.client.cancel(&self.agent_id, &self.session_id).await?;
+            }
+            Wake::Line(None) if self.label.is_some() => bail!(Exit::Done),
+            Wake::Line(None) => (self.at_terminal, self.dialog) = (false, None),
+            Wake::Line(Some(line)) => match self.dialog.as_mut().map(|dialog| dialog.hear(&line)) {
+                Some(Some(response)) => self.answer(response).await?,
+                Some(None) => self.invite()?,
+                None => self.transcript.note(DIM, "Not sent: a turn is running. Ctrl-C cancels it.")?,
+            },
+        }
+        Ok(())
+    }
+
+    async fn handle(&mut self, event: ClientEvent) -> Result<()> {
+        let event = match event {
+            ClientEvent::Runtime(event) => event,
+            ClientEvent::Gap { session_id, from, to } if session_id == self.session_id => {
+                return Ok(self.transcript.note(DIM, &format!("[frames {from} to {to} are no longer stored]"))?);
+            }
+            ClientEvent::Closed { reason } => bail!("the connection to the runtime ended: {reason}"),
+            _ => return Ok(()),
+        };
+        let answer = match event {
+            RuntimeEvent::AcpNotification { agent_id, method, params, .. } if agent_id == self.agent_id => {
+                if method == "session/update" && params["sessionId"] == self.session_id {
+                    self.transcript.update(&params["update"])?;
+                }
+                self.requests.on_notification(&method, &params)
+            }
+            RuntimeEvent::AcpAgentRequest { agent_id, id, method, params, position, .. }
+                if agent_id == self.agent_id =>
+            {
+                self.requests.receive(PendingAgentRequest { id, method, params, position })
+            }
+            RuntimeEvent::RequestSettled { agent_id, id, .. } if agent_id == self.agent_id => {
+                self.requests.settled(&id);
+                None
+            }
+            RuntimeEvent::RunStates { sessions } => return self.follow_states(&sessions),
+            // Without a label there is one prompt, whose error tells of the exit.
+            RuntimeEvent::Exit { agent_id, stderr, .. } if agent_id == self.agent_id && self.label.is_some() => {
+                bail!("the agent has ended{}", stderr.iter().map(|line| format!("\n{line}")).collect::<String>())
+            }
+            _ => None,
+        };
+        self.respond(answer).await
+    }
+
+    fn follow_states(&mut self, states: &[RunState]) -> Result<()> {
+        let Some(state) = states.iter().find(|state| state.session_id == self.session_id) else { return Ok(()) };
+        self.busy = matches!(state.state, Activity::Running | Activity::RequiresAction) && state.interruption.is_none();
+        if self.label.as_ref().is_some_and(|label| !state.owner.is_empty() && !state.owner.ends_with(label)) {
+            bail!("another client has taken this session over");
+        }
+        Ok(())
+    }
+
+    /// Opens the oldest question, unless one is open. Those that the flags decide are answered at once.
+    async fn ask(&mut self) -> Result<()> {
+        if self.dialog.take_if(|dialog| self.requests.get(&dialog.request.key).is_none()).is_some() {
+            self.transcript.note(DIM, "\nThe question is no longer open.")?;
+        }
+        while let (None, Some(request)) = (&self.dialog, self.requests.pending().first()) {
+            let dialog = Dialog::new(request.clone());
+            let title = dialog.title(self.transcript.tool_title(&request.params["toolCall"]["toolCallId"]));
+            let (allow, deny) = (self.policy.allow, self.policy.deny);
+            let (style, verdict, response) = match (request.kind, dialog.allowance()) {
+                _ if self.at_terminal && !allow && !deny => (ASKING, "?", None),
+                (RequestKind::Elicitation, _) => (BAD, "Declined:", Some(dialog.refusal())),
+                (_, Some(allowance)) if allow => (DIM, "Allowed:", Some(allowance)),
+                (_, None) if allow => (BAD, "Denied, as it cannot be allowed just once:", Some(dialog.refusal())),
+                _ if deny => (BAD, "Denied:", Some(dialog.refusal())),
+                _ => (BAD, "Denied, with no terminal to ask at and no --allow:", Some(dialog.refusal())),
+            };
+            self.transcript.note(style, &format!("{verdict} {title}"))?;
+            let details = dialog.details();
+            self.dialog = Some(dialog);
+            if let Some(response) = response {
+                self.answer(response).await?;
+                continue;
+            }
+            if !details.is_empty() {
+                self.transcript.note(anstyle::Style::new(), &details)?;
+            }
+            self.discard_typeahead();
+            self.invite()?;
+        }
+        Ok(())
+    }
+
+    /// What was typed before a question appeared must not answer it.
+    fn discard_typeahead(&mut self) {
+        #[cfg(unix)]
+        let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        while self.keyboard.as_mut().is_some_and(|keyboard| keyboard.try_recv().is_ok()) {}
+    }
+
+    fn invite(&self) -> io::Result<()> {
+        self.dialog.iter().try_for_each(|dialog| write!(io::stderr(), "{}", inert::text(&dialog.question())))
+    }
+
+    async fn answer(&mut self, response: Value) -> Result<()> {
+        let Some(dialog) = self.dialog.take() else { return Ok(()) };
+        let answer = self.requests.answer(&dialog.request.key, response)?;
+        self.respond(Some(answer)).await
+    }
+
+    async fn respond(&self, answer: Option<Answer>) -> Result<()> {
+        let Some(answer) = answer else { return Ok(()) };
+        match AgentPort::acp_respond(&self.client, &self.agent_id, answer).await {
+            Err(error) if !matches!(error.reason(), Some(Reason::RequestSettled | Reason::NoAgent)) => {
+                Err(error.into())
+            }
+            _ => Ok(()),
+        }
+    }
+}

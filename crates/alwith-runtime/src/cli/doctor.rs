@@ -1,0 +1,173 @@
+//! `doctor`: tries each engine as far as a new session.
+
+use std::io::{self, Write};
+use std::path::Path;
+use std::time::Duration;
+
+use alwith_api::{AgentError, Agents, Launch, Reason, RuntimeClient};
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::reach::{self, Private};
+use super::transcript::{BAD, DIM, GOOD, indent};
+use super::{Exit, inert};
+use crate::engines::WELL_KNOWN;
+use crate::limits;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// The engines to try [default: all]
+    #[arg(value_name = "ENGINE")]
+    names: Vec<String>,
+    /// How long each engine may take
+    #[arg(long, value_name = "TIME", default_value = "60s", value_parser = limits::duration)]
+    timeout: Duration,
+    /// Print an array of JSON objects
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    runtime: Private,
+}
+
+#[derive(Serialize)]
+struct Finding {
+    engine: String,
+    status: Status,
+    detail: String,
+    advice: Option<String>,
+}
+
+#[derive(Serialize, Clone, Copy, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Status {
+    Ok,
+    Failed,
+    /// A well-known engine that is not installed, which is no fault unless it was asked for.
+    Absent,
+}
+
+pub async fn run(args: Args) -> Result<Exit> {
+    let client = args.runtime.spawn().await?;
+    let outcome = examine_all(&client, &args).await;
+    client.close(reach::GRACE).await;
+    outcome
+}
+
+async fn examine_all(client: &RuntimeClient, args: &Args) -> Result<Exit> {
+    let offered: Vec<String> = client.engines().await?.into_iter().map(|engine| engine.name).collect();
+    let well_known = WELL_KNOWN.iter().filter(|_| args.runtime.has_default_engines());
+    let absent: Vec<_> = well_known.filter(|(name, ..)| !offered.iter().any(|offered| offered == name)).collect();
+    let mut names = args.names.clone();
+    if names.is_empty() {
+        names.extend(offered.iter().cloned().chain(absent.iter().map(|(name, ..)| name.to_string())));
+    }
+    ensure!(!names.is_empty(), "the engine table is empty");
+    let (width, cwd) = (names.iter().map(|name| name.chars().count()).max().unwrap_or(0), tempfile::tempdir()?);
+    let mut findings = Vec::new();
+    for engine in names {
+        let finding = match absent.iter().find(|(name, ..)| *name == engine) {
+            Some((_, command, _)) => {
+                let (detail, advice) = (format!("{command} is not on PATH"), Some(install_advice(&engine)));
+                Finding { engine, status: Status::Absent, detail, advice }
+            }
+            None => examine(client, engine, cwd.path(), args.timeout).await,
+        };
+        if !args.json {
+            finding.print(width)?;
+        }
+        findings.push(finding);
+    }
+    if args.json {
+        writeln!(io::stdout(), "{}", inert::json(&findings))?;
+    }
+    let tolerated = if args.names.is_empty() { Status::Absent } else { Status::Ok };
+    let sound = findings.iter().all(|finding| finding.status == Status::Ok || finding.status == tolerated);
+    Ok(if sound { Exit::Done } else { Exit::Failed })
+}
+
+async fn examine(client: &RuntimeClient, engine: String, cwd: &Path, patience: Duration) -> Finding {
+    let agents = Agents::new(client.clone(), json!({"name": "alwith-runtime", "version": crate::VERSION}));
+    let mut handshake = Value::Null;
+    let trial = async {
+        let agent = agents.start(&engine, Launch::new(&engine).cwd(cwd.to_string_lossy())).await?;
+        handshake = agent.initialized().clone();
+        Ok(client.session_new(&engine, cwd).await?)
+    };
+    let outcome = tokio::time::timeout(patience, trial).await;
+    let _ = client.stop(&engine).await;
+    let (detail, advice) = match outcome {
+        Ok(Ok(_)) => return Finding { engine, status: Status::Ok, detail: identity(&handshake), advice: None },
+        Ok(Err(error)) => (AgentError::to_string(&error), advice(&engine, &error, &handshake)),
+        Err(_) if handshake.is_null() => (
+            format!("no answer to the handshake in {patience:?}"),
+            "Check that its command starts in ACP mode (such as `gemini --acp`), or raise --timeout.".into(),
+        ),
+        Err(_) => {
+            (format!("no new session in {patience:?}"), "Check its network and login, or raise --timeout.".into())
+        }
+    };
+    Finding { engine, status: Status::Failed, detail, advice: Some(advice) }
+}
+
+fn identity(handshake: &Value) -> String {
+    let info = handshake.get("info").unwrap_or(&handshake["agentInfo"]);
+    let words: Vec<_> = [&info["name"], &info["version"]].into_iter().filter_map(Value::as_str).collect();
+    format!("{} (ACP v{})", words.join(" "), handshake["protocolVersion"]).trim().to_owned()
+}
+
+fn advice(engine: &str, error: &AgentError, handshake: &Value) -> String {
+    let reason = match error {
+        AgentError::Request(error) if error.is_auth_required() => return login_advice(engine, handshake),
+        AgentError::Request(error) => error.reason(),
+        AgentError::Gone(_) => Some(Reason::AgentExited),
+    };
+    match reason {
+        Some(Reason::SpawnFailed) => install_advice(engine),
+        Some(Reason::UnknownEngine) => "Add it to the engine table (--engines FILE or ALWITH_RUNTIME_ENGINES).".into(),
+        Some(Reason::AgentExited) => "Run its command by hand, and check its args and env in the engine table.".into(),
+        _ if handshake.is_null() => {
+            "If it cannot negotiate, hold it to v1 with \"acpVersion\": 1 in the engine table.".into()
+        }
+        _ => "That is the agent's own error; check its configuration.".into(),
+    }
+}
+
+fn install_advice(engine: &str) -> String {
+    let package = match engine {
+        "claude" => "@agentclientprotocol/claude-agent-acp",
+        "codex" => "@agentclientprotocol/codex-acp",
+        "gemini" => "@google/gemini-cli",
+        "opencode" => "opencode-ai",
+        _ => return "Install it, or correct its command in the engine table.".into(),
+    };
+    format!("Install it with `npm install -g {package}`.")
+}
+
+/// What to do when an agent asks for a login.
+pub fn login_advice(engine: &str, handshake: &Value) -> String {
+    let mut advice = format!("Log in with {engine}'s own command line, or put its API key in the environment.");
+    for method in handshake["authMethods"].as_array().into_iter().flatten() {
+        let words: Vec<_> = [&method["name"], &method["description"]].into_iter().filter_map(Value::as_str).collect();
+        advice += &format!("\n- {}", words.join(": "));
+    }
+    advice
+}
+
+impl Finding {
+    fn print(&self, width: usize) -> io::Result<()> {
+        let (style, mark) = match self.status {
+            Status::Ok => (GOOD, '✓'),
+            Status::Failed => (BAD, '✗'),
+            Status::Absent => (DIM, '-'),
+        };
+        let text = [Some(&self.detail), self.advice.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>();
+        let text = indent(&inert::text(&text.join("\n")), width + 4);
+        writeln!(
+            anstream::stdout(),
+            "{style}{mark} {:width$}{style:#}  {}",
+            inert::line(&self.engine),
+            text.trim_start()
+        )
+    }
+}

@@ -1,0 +1,134 @@
+//! How a command gets to a runtime, and to a session in it.
+
+use std::io::ErrorKind;
+use std::path::PathBuf;
+use std::process::Stdio;
+use std::time::Duration;
+
+use alwith_api::{ConnectOptions, ResponseError, RuntimeClient, StoredSession};
+use anyhow::{Context, Result, anyhow, bail};
+use serde_json::{Value, json};
+
+use crate::engines::{self, Engines};
+use crate::state_dir::{self, ENDPOINT, Endpoint};
+
+/// How long a command waits for agents to end before it exits.
+pub const GRACE: Duration = Duration::from_secs(10);
+
+/// Enough for a restart or an upgrade, and not so long that a command seems to hang on a runtime that was ended.
+const RECONNECT: Duration = Duration::from_secs(60);
+const TOKEN: &str = "ALWITH_RUNTIME_TOKEN";
+
+/// The WebSocket runtime that is running already.
+#[derive(clap::Args)]
+pub struct Running {
+    /// The runtime's state directory, which holds endpoint.json [default: the user's data directory]
+    #[arg(long, env = "ALWITH_RUNTIME_JOURNAL", value_name = "DIR")]
+    journal: Option<PathBuf>,
+    /// Connect to this ws:// address instead, with the token in ALWITH_RUNTIME_TOKEN
+    #[arg(long)]
+    url: Option<String>,
+}
+
+impl Running {
+    /// Its address and token.
+    fn endpoint(&self) -> Result<(String, String)> {
+        if let Some(url) = &self.url {
+            return Ok((url.clone(), std::env::var(TOKEN).map_err(|_| anyhow!("--url needs the token in {TOKEN}"))?));
+        }
+        let path = self.journal.clone().map_or_else(state_dir::default_path, Ok)?.join(ENDPOINT);
+        let text = match std::fs::read_to_string(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => bail!(
+                "no runtime is running (there is no {}); start one with `alwith-runtime --listen ws://`",
+                path.display()
+            ),
+            read => read.map_err(anyhow::Error::from),
+        };
+        let endpoint = text.and_then(|text| Ok(serde_json::from_str::<Endpoint>(&text)?));
+        let Endpoint { url, token, .. } = endpoint.with_context(|| format!("cannot read {}", path.display()))?;
+        Ok((url, token))
+    }
+
+    pub async fn connect(&self) -> Result<RuntimeClient> {
+        let (url, token) = self.endpoint()?;
+        let mut options = ConnectOptions::default();
+        options.give_up_after = RECONNECT;
+        subscribed(RuntimeClient::connect_with(&url, &token, options).await?).await
+    }
+}
+
+/// A stdio runtime that lasts as long as the command.
+#[derive(clap::Args)]
+pub struct Private {
+    /// The engine table, as JSON [default: the JSON in ALWITH_RUNTIME_ENGINES, else demo and the agents on PATH]
+    #[arg(long, value_name = "FILE")]
+    engines: Option<PathBuf>,
+}
+
+impl Private {
+    pub fn has_default_engines(&self) -> bool {
+        self.engines.is_none() && std::env::var_os(engines::VARIABLE).is_none()
+    }
+
+    pub async fn spawn(&self) -> Result<RuntimeClient> {
+        let executable = std::env::current_exe()?;
+        // A mistyped table is told more plainly here than as the last words of a runtime.
+        Engines::load(self.engines.as_deref(), &executable)?;
+        let mut command = tokio::process::Command::new(executable);
+        if let Some(file) = &self.engines {
+            command.arg("--engines").arg(file);
+        }
+        // The daemon may hold that directory, and its modules might answer this command's questions.
+        command.env_remove("ALWITH_RUNTIME_JOURNAL").env_remove("ALWITH_MODULES_DIR").stderr(Stdio::piped());
+        // Ctrl-C is for this command, which cancels the turn. On Windows the runtime has a console of its own.
+        #[cfg(unix)]
+        command.process_group(0);
+        subscribed(RuntimeClient::spawn(command).await?).await
+    }
+}
+
+async fn subscribed(client: RuntimeClient) -> Result<RuntimeClient> {
+    client.subscribe(Some(&["acpNotification", "requestSettled", "runStates"])).await?;
+    Ok(client)
+}
+
+/// Shakes hands with an agent as this program.
+pub async fn introduce(client: &RuntimeClient, agent_id: &str) -> Result<Value, ResponseError> {
+    let info = json!({"name": "alwith-runtime", "version": crate::VERSION});
+    client.initialize(agent_id).with(|params| params.info = Some(info)).await
+}
+
+/// Every stored session, newest first.
+pub async fn sessions(client: &RuntimeClient) -> Result<Vec<StoredSession>, ResponseError> {
+    const PAGE: usize = 2_000;
+    let mut sessions = Vec::<StoredSession>::new();
+    loop {
+        let before = sessions.last().map(|session| session.updated_at);
+        let page = client.sessions().with(|params| (params.before, params.limit) = (before, Some(PAGE as u64))).await?;
+        let last = page.len() < PAGE;
+        sessions.extend(page);
+        if last {
+            return Ok(sessions);
+        }
+    }
+}
+
+/// The session with this id, or the only one whose id begins so.
+pub async fn find_session(client: &RuntimeClient, start: &str) -> Result<StoredSession> {
+    let mut sessions = sessions(client).await?;
+    let exact = sessions.iter().any(|session| session.session_id == start);
+    sessions.retain(|session| match exact || start.is_empty() {
+        true => session.session_id == start,
+        false => session.session_id.starts_with(start),
+    });
+    match sessions.len() {
+        1 => Ok(sessions.remove(0)),
+        0 => bail!("there is no session {start:?}; `alwith-runtime ps --all` lists them"),
+        count => bail!("{count} sessions begin with {start:?}; give more of the id"),
+    }
+}
+
+/// Tells this command's agent or label from those of others.
+pub fn nonce() -> String {
+    format!("{:08x}", uuid::Uuid::new_v4().as_fields().0)
+}
