@@ -95,7 +95,11 @@ pub fn run(options: Options) -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
     #[cfg(unix)]
     raise_open_file_limit(&options.limits);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .on_thread_park(crate::hub::before_waiting)
+        .max_blocking_threads(16)
+        .build()?;
     let ended = LocalSet::new().block_on(&runtime, serve(options));
     // A read of stdin or a write to stdout may block for ever.
     runtime.shutdown_background();

@@ -6,7 +6,7 @@ use alwith_api::{Reason, ResponseError};
 use bytesize::ByteSize;
 use clap::{Args, FromArgMatches};
 
-/// SQLite stores no value over 1,000,000,000 bytes, and a frame may grow by escaping.
+/// A frame is also kept as one value in a table, where escaping may double it and SQLite takes 1,000,000,000 bytes.
 const LARGEST_FRAME: ByteSize = ByteSize::mib(256);
 
 /// The limits, as flags.

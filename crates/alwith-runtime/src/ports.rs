@@ -9,7 +9,7 @@ use crate::processes::Table;
 /// Remembers the machine's listening sockets, so that a scan is nearly free while they stay the same.
 #[derive(Default)]
 pub struct Scanner {
-    sockets: Option<BTreeSet<String>>,
+    sockets: Option<BTreeSet<u32>>,
     keepers: Vec<(u64, u32)>,
 }
 
@@ -37,14 +37,46 @@ impl Scanner {
     }
 }
 
-/// The inodes of the listening TCP sockets, where the system lists them without a walk through every process.
-fn listening_sockets() -> Option<BTreeSet<String>> {
-    const LISTEN: &str = "0A";
-    let tables =
-        std::fs::read_to_string("/proc/net/tcp").ok()? + &std::fs::read_to_string("/proc/net/tcp6").unwrap_or_default();
-    let inode = |row: &str| {
-        let mut columns = row.split_ascii_whitespace();
-        (columns.nth(3)? == LISTEN).then(|| columns.nth(5).map(str::to_owned))?
-    };
-    Some(tables.lines().filter_map(inode).collect())
+/// The inodes of the listening TCP sockets, as sock_diag(7) lists them. Reading /proc/net/tcp would walk the kernel's
+/// whole table of connections, which takes milliseconds even when it is empty.
+#[cfg(target_os = "linux")]
+fn listening_sockets() -> Option<BTreeSet<u32>> {
+    use rustix::net::{AddressFamily, SocketFlags, SocketType, netlink, socket_with};
+    const SOCK_DIAG_BY_FAMILY: u16 = 20;
+    const TCP_LISTEN: u32 = 10;
+    const REQUEST: usize = 16 + 56; // nlmsghdr and inet_diag_req_v2
+    const INODE: usize = 16 + 68; // nlmsghdr, then idiag_inode in inet_diag_msg
+
+    let socket =
+        socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, Some(netlink::SOCK_DIAG)).ok()?;
+    let (mut inodes, mut datagram) = (BTreeSet::new(), [0; 8192]);
+    'families: for family in [libc::AF_INET, libc::AF_INET6] {
+        let mut request = [0; REQUEST];
+        request[..4].copy_from_slice(&(REQUEST as u32).to_ne_bytes());
+        request[4..6].copy_from_slice(&SOCK_DIAG_BY_FAMILY.to_ne_bytes());
+        request[6..8].copy_from_slice(&((libc::NLM_F_REQUEST | libc::NLM_F_DUMP) as u16).to_ne_bytes());
+        request[16..18].copy_from_slice(&[family as u8, libc::IPPROTO_TCP as u8]);
+        request[20..24].copy_from_slice(&(1u32 << TCP_LISTEN).to_ne_bytes());
+        rustix::io::write(&socket, &request).ok()?;
+        loop {
+            let length = rustix::io::read(&socket, &mut datagram).ok()?;
+            let mut messages = &datagram[..length];
+            while !messages.is_empty() {
+                let word = |at: usize| Some(u32::from_ne_bytes(*messages.get(at..)?.first_chunk()?));
+                match u16::from_ne_bytes(*messages.get(4..)?.first_chunk()?) {
+                    SOCK_DIAG_BY_FAMILY => inodes.insert(word(INODE)?),
+                    // The end of the list, with its error code.
+                    kind if i32::from(kind) == libc::NLMSG_DONE && word(16)? == 0 => continue 'families,
+                    _ => return None,
+                };
+                messages = messages.get((word(0)? as usize).next_multiple_of(4)..)?;
+            }
+        }
+    }
+    Some(inodes)
+}
+
+#[cfg(not(target_os = "linux"))]
+fn listening_sockets() -> Option<BTreeSet<u32>> {
+    None
 }

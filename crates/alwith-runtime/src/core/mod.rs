@@ -18,6 +18,8 @@ mod requests;
 mod run_states;
 mod secrets;
 mod sessions;
+#[cfg(test)]
+mod simulation;
 #[allow(missing_docs)] // Fields whose names say it all have no comment.
 pub mod state;
 pub mod table;

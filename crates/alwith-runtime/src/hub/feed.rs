@@ -68,7 +68,11 @@ impl Feed {
     /// The runs from entry `index` on, up to about `bytes`; `None` if memory no longer has that entry.
     pub fn runs(&self, index: u64, mut bytes: usize) -> Option<Vec<Arc<Run>>> {
         self.tail.front().filter(|oldest| oldest.first <= index)?;
-        let wanted = self.tail.range(self.tail.partition_point(|run| run.end() <= index)..).take_while(|run| {
+        let first = match self.tail.back() {
+            Some(newest) if newest.first <= index => self.tail.len() - 1,
+            _ => self.tail.partition_point(|run| run.end() <= index),
+        };
+        let wanted = self.tail.range(first..).take_while(|run| {
             let more = bytes > 0;
             bytes = bytes.saturating_sub(run.body.len());
             more

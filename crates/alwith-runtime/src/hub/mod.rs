@@ -4,6 +4,7 @@
 mod feed;
 mod keepers;
 mod outage;
+mod rush;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -14,6 +15,8 @@ use anyhow::Result;
 pub use feed::Feed;
 use keepers::Keepers;
 use outage::{Outage, Uncommitted};
+use rush::Rush;
+pub use rush::before_waiting;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout};
 
@@ -102,6 +105,7 @@ pub struct Hub {
     uncommitted: Vec<Uncommitted>,
     outage: Option<Outage>,
     ending: bool,
+    rush: Rush,
     acknowledges_early: bool,
     /// When to trim the feed next, and the entries to let go of then.
     trim: Option<(u64, u64)>,
@@ -130,6 +134,7 @@ impl Hub {
             uncommitted: Vec::new(),
             outage: None,
             ending: false,
+            rush: Rush::new(),
             acknowledges_early: fault::acknowledges_early(),
             trim: None,
             timer: Box::pin(tokio::time::sleep(Duration::ZERO)),
@@ -296,6 +301,8 @@ impl Hub {
         self.uncommitted.clear();
         self.keepers.committed(false);
         if has_entries || output.run_states_changed {
+            let entries = output.batch.head - self.feed.borrow().head;
+            self.rush.committed(entries, output.batch.bytes, !output.state_changed);
             let erased = output.amendments.iter().any(|amendment| matches!(amendment, Amendment::Erase(..)));
             self.trim.get_or_insert_with(|| (now() + TRIM.as_millis() as u64, output.batch.head));
             self.feed.send_modify(|feed| {

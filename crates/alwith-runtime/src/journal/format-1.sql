@@ -22,9 +22,14 @@ CREATE TABLE log (
   keeper INTEGER NOT NULL,
   record INTEGER NOT NULL,
   checksum INTEGER NOT NULL,
+  size INTEGER NOT NULL,
   answer TEXT,
   body BLOB NOT NULL
 ) STRICT;
+
+-- The rest of a body that is shorter than its `size`. SQLite copies a value twice on its way in, so none is large.
+CREATE TABLE pieces (first INTEGER NOT NULL, number INTEGER NOT NULL, bytes BLOB NOT NULL, PRIMARY KEY (first, number)) STRICT;
+CREATE TRIGGER remove_pieces AFTER DELETE ON log BEGIN DELETE FROM pieces WHERE first = old.first; END;
 
 -- An index of `log` that is filled at each snapshot, so that a lone frame's commit writes one page and not several.
 CREATE TABLE session_runs (

@@ -130,7 +130,7 @@ fn visit(
     for source in sources {
         for first in db.prepare_cached(&source)?.query_map(values, |row| row.get::<_, u64>(0))? {
             let mut select = db.prepare_cached("SELECT * FROM log WHERE first = ?")?;
-            let (run, answer) = select.query_row([first?], |row| Ok((rows::run(row), rows::answer(row)?)))?;
+            let (run, answer) = select.query_row([first?], |row| Ok((rows::run(db, row), rows::answer(row)?)))?;
             let run = run?;
             if answer.is_some() && !selection.include_answered {
                 continue;

@@ -124,7 +124,7 @@ impl Journal {
             || self.bytes_since_snapshot >= self.snapshot_bytes;
         let mut sizes = Vec::new();
         match &batch.runs[..] {
-            [run] if !snapshot => rows::insert_run(&self.db, run)?,
+            [run] if !snapshot && run.body.len() <= rows::PIECE => rows::insert_run(&self.db, run)?,
             runs => transaction(&self.db, |db| {
                 runs.iter().try_for_each(|run| rows::insert_run(db, run))?;
                 if snapshot {
@@ -197,7 +197,7 @@ fn index_runs(db: &Connection, from: u64) -> Result<Vec<(String, u64)>> {
         return Ok(Vec::new());
     }
     let sizes = "INSERT INTO session_sizes
-        SELECT session, sum(length(body)) FROM log WHERE first >= ? AND session IS NOT NULL GROUP BY session
+        SELECT session, sum(size) FROM log WHERE first >= ? AND session IS NOT NULL GROUP BY session
         ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes RETURNING session, bytes";
     Ok(db.prepare_cached(sizes)?.query_map([from], |row| row.try_into())?.collect::<Result<_, _>>()?)
 }

@@ -22,7 +22,7 @@ const BUSY_TRIES: i32 = 200_000;
 
 /// The connection that writes. A store that is not `durable` is deleted with its runtime, so it is never synced.
 pub fn writer(path: &Path, durable: bool) -> Result<Connection> {
-    let mut db = Connection::open(path)?;
+    let mut db = connect(path)?;
     // Closing would otherwise fold the write-ahead log into a store that we are about to refuse.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
     db.busy_handler(Some(|tries| {
@@ -63,7 +63,14 @@ pub fn writer(path: &Path, durable: bool) -> Result<Connection> {
 
 /// A further connection to a store that [`writer`] has opened.
 pub fn companion(path: &Path) -> rusqlite::Result<Connection> {
-    let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
+    let db = connect(path)?;
     db.execute_batch("PRAGMA cache_size = -256")?;
     Ok(db)
+}
+
+/// The store is one process's, so on Unix its connections lock it once and share the log's index in plain memory. That
+/// spares every commit its system calls for locks.
+fn connect(path: &Path) -> rusqlite::Result<Connection> {
+    let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    Connection::open_with_flags_and_vfs(path, flags, if cfg!(unix) { "unix-excl" } else { "win32" })
 }

@@ -62,7 +62,7 @@ impl Reader {
             while bytes < READ_BYTES
                 && let Some(row) = found.next()?
             {
-                let run = match rows::run(row) {
+                let run = match rows::run(db, row) {
                     Ok(run) => run,
                     // The cursor reports it as it does any hole.
                     Err(error) => {

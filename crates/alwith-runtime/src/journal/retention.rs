@@ -50,7 +50,7 @@ struct Candidate {
     bytes: u64,
 }
 
-const CANDIDATE: &str = "log.first, at, client, log.session, log.epoch, log.sequence, length(body)";
+const CANDIDATE: &str = "log.first, at, client, log.session, log.epoch, log.sequence, size";
 
 /// Removal goes a tenth further than the limit asks, so that it does not start again with the next commit.
 fn goal(limit: u64) -> u64 {

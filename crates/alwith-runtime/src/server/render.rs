@@ -97,6 +97,7 @@ pub fn render(run: &Run, position: u64, subscription: &Subscription, out: &mut V
     }
     let fixed: usize = forms.iter().map(|form| form.before.len() + form.after.len() + 48).sum();
     out.reserve(run.body.len() * forms.len() + fixed * run.count as usize);
+    crate::memory::will_fill(out);
     for entry in run.entries() {
         forms.iter().filter(|form| form.slot.of(entry.index) > position).for_each(|form| form.fill(entry, out));
     }

@@ -1,0 +1,1 @@
+//! The core under random inputs, held to its invariants.
