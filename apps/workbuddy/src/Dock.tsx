@@ -1,0 +1,152 @@
+/** What stands below the transcript: a problem, a question, the prompts in line, and the composer. */
+
+import { type Conversation, type ConversationSnapshot, type FrameRuntimeClient, reasonOf, textOf } from "@alwith/api"
+import { Clock, Eye, LoaderCircle, X } from "lucide-react"
+import { useRef, useState } from "react"
+import { Composer, type Content } from "./composer/Composer"
+import { EnginePicker, Options } from "./composer/Options"
+import { Failure, Interruption, Login } from "./Problem"
+import { Question } from "./questions/Question"
+import { engineName, nameAfter } from "./sessions"
+
+interface Props {
+  port: FrameRuntimeClient
+  conversation: Conversation
+  snapshot: ConversationSnapshot
+  engines: string[]
+  /** Whether another window owns the agent. */
+  elsewhere: boolean
+  /** Why a call that is not the conversation's failed. */
+  failure: Error | null
+}
+
+export function Dock({ port, conversation, snapshot, engines, elsewhere, failure }: Props) {
+  const { session, engine, pending, waiting, login, runState } = snapshot
+  const [switching, setSwitching] = useState<string | null>(null)
+  const [dismissed, dismiss] = useState<Error | null>(null)
+  const dock = useRef<HTMLDivElement>(null)
+  const [question] = pending
+  const error = [failure, snapshot.error].find((each) => each && each !== dismissed)
+  const working = (snapshot.agentId !== null && session.state !== "idle") || waiting.length > 0
+
+  /** A stored session is only watched until the user does something in it. Failures show in the snapshot. */
+  async function act<Result>(action: () => Promise<Result>) {
+    if (conversation.snapshot().readOnly) await conversation.takeOver()
+    return action()
+  }
+  const attempt = (action: () => Promise<unknown>) => void act(action).catch(() => {})
+
+  /** Tells whether the prompt is safe: false if it failed before the transcript had it. */
+  async function send(content: Content) {
+    const last = () => conversation.snapshot().turns.at(-1)?.prompt?.at
+    const before = last()
+    nameAfter(port, conversation, content)
+    return act(() => conversation.prompt(content)).then(
+      () => true,
+      () => last() !== before,
+    )
+  }
+
+  async function switchEngine(name: string) {
+    setSwitching(name)
+    // An engine that is no longer installed cannot be started, and need not be: the takeover may fail.
+    if (snapshot.readOnly) await conversation.takeOver().catch(() => {})
+    await conversation.switchEngine({ engine: name }).catch(() => {})
+    setSwitching(null)
+  }
+
+  function settle() {
+    dismiss(error ?? null)
+    if (runState?.interruption) conversation.markRead()
+  }
+  const dismissal = (
+    <button type="button" className="icon small dismiss" aria-label="Dismiss" onClick={settle}>
+      <X />
+    </button>
+  )
+
+  return (
+    <div className="dock" ref={dock}>
+      {login && <Login engine={engine} login={login} onLogin={(id) => conversation.login(id)} />}
+      {runState?.interruption && !working && <Interruption snapshot={snapshot}>{dismissal}</Interruption>}
+      {error && port.closed === null && !isExplained(error, snapshot) && <Failure error={error}>{dismissal}</Failure>}
+      {question && (
+        <Question
+          key={question.key}
+          request={question}
+          session={snapshot.subagents[question.sessionId ?? ""]?.session ?? session}
+          more={pending.length - 1}
+          onAnswer={
+            elsewhere
+              ? undefined
+              : (answer) => {
+                  attempt(() => conversation.answer(question.key, answer))
+                  if (matchMedia("(hover: hover)").matches) dock.current?.querySelector("textarea")?.focus()
+                }
+          }
+        />
+      )}
+      {waiting.length > 0 && (
+        <ol className="waiting" aria-label="Waiting prompts">
+          {waiting.map(({ id, content }) => (
+            <li key={id}>
+              <Clock />
+              <span className="clip">{textOf(content) || "An image"}</span>
+              <button
+                type="button"
+                className="icon small"
+                aria-label="Withdraw"
+                onClick={() => conversation.withdraw(id)}
+              >
+                <X />
+              </button>
+            </li>
+          ))}
+        </ol>
+      )}
+      {elsewhere ? (
+        <div className="panel watching">
+          <Eye />
+          <p>Another window has this session. You are watching.</p>
+          <button type="button" className="primary" onClick={() => conversation.takeOver()}>
+            Take over
+          </button>
+        </div>
+      ) : (
+        <Composer
+          draftKey={snapshot.sessionId}
+          placeholder={working ? "Add a message to the line" : `Message ${engineName(engine)}`}
+          commands={session.commands}
+          onSend={send}
+          onStop={working ? () => attempt(() => conversation.cancel()) : undefined}
+        >
+          <EnginePicker
+            engines={engines}
+            engine={switching ?? engine}
+            disabled={switching !== null}
+            onChange={switchEngine}
+          />
+          {switching ? (
+            <span className="pill">
+              <LoaderCircle className="spin" /> Starting…
+            </span>
+          ) : (
+            <Options
+              options={session.configOptions}
+              onChange={(id, value) => attempt(() => conversation.setConfigOption(id, value))}
+            />
+          )}
+        </Composer>
+      )}
+    </div>
+  )
+}
+
+/** Whether something else on the page already says what `error` does. */
+function isExplained(error: Error, { login, runState, session, exit }: ConversationSnapshot) {
+  const reason = reasonOf(error)
+  if (reason === "agent_exited" || reason === "outcome_unknown") {
+    return Boolean(runState?.interruption) || (exit !== null && !exit.code && !exit.stderr?.length)
+  }
+  return error.message === login?.message || error.message === session.error?.error?.message
+}

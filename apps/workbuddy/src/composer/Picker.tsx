@@ -1,0 +1,37 @@
+/** A compact choice. The browser's own select lies over it unseen, so keyboards, screen readers and phones just work. */
+
+import { ChevronDown } from "lucide-react"
+import type { ReactNode } from "react"
+
+export interface Choice {
+  value: string
+  name: string
+}
+
+interface Props {
+  label: string
+  icon?: ReactNode
+  value: string
+  choices: Choice[]
+  disabled?: boolean
+  onChange(value: string): void
+}
+
+export function Picker({ label, icon, value, choices, disabled, onChange }: Props) {
+  const current = choices.find((choice) => choice.value === value)
+  return (
+    <span className="pill" title={label}>
+      {icon}
+      <span aria-hidden>{current?.name ?? value}</span>
+      <ChevronDown />
+      <select aria-label={label} value={value} disabled={disabled} onChange={(event) => onChange(event.target.value)}>
+        {!current && <option disabled>{value}</option>}
+        {choices.map((choice) => (
+          <option key={choice.value} value={choice.value}>
+            {choice.name}
+          </option>
+        ))}
+      </select>
+    </span>
+  )
+}

@@ -1,0 +1,86 @@
+/** This window's conversations, and the hook that draws one. */
+
+import { Conversation, type ConversationOptions, type FrameRuntimeClient, type RuntimeLaunch } from "@alwith/api"
+import { startTransition, useEffect, useState } from "react"
+
+/** How many turns a session opens with, and "Show earlier turns" adds. */
+export const TURNS = 15
+
+const OPTIONS: ConversationOptions = {
+  info: { name: "workbuddy", title: "WorkBuddy", version: "1" },
+  capabilities: { elicitation: { form: {}, url: {} } },
+  turns: TURNS,
+}
+
+/** A conversation that owns an agent stays open out of sight, so the prompts in its line still go out. */
+export class Conversations {
+  readonly #open = new Set<Conversation>()
+
+  constructor(readonly port: FrameRuntimeClient) {}
+
+  async start(launch: RuntimeLaunch) {
+    return this.#keep(await Conversation.start(this.port, launch, OPTIONS))
+  }
+
+  find(sessionId: string) {
+    return [...this.#open].find((conversation) => conversation.sessionId === sessionId)
+  }
+
+  /** Starts no agent and takes none from another window, but picks up one that a reload left without an owner. */
+  async open(sessionId: string) {
+    const conversation = await Conversation.watch(this.port, sessionId, OPTIONS)
+    const opened = this.find(sessionId)
+    if (opened) {
+      conversation.close()
+      return opened
+    }
+    const { agentId, runState } = conversation.snapshot()
+    if (agentId !== null && !runState?.owner) conversation.takeOver()
+    return this.#keep(conversation)
+  }
+
+  /** Closes those that are neither shown nor at work for this window. */
+  tidy(shown: string | null) {
+    for (const conversation of this.#open) {
+      const { sessionId, owned, waiting } = conversation.snapshot()
+      if (sessionId !== shown && !owned && waiting.length === 0) this.#close(conversation)
+    }
+  }
+
+  /** Ends the agent and erases the session. */
+  async erase(conversation: Conversation) {
+    const { agentId, sessionId } = conversation.snapshot()
+    if (agentId !== null) await this.port.stop(agentId)
+    if (sessionId) await this.port.sessionDelete(sessionId)
+    this.#close(conversation)
+  }
+
+  #keep(conversation: Conversation) {
+    this.#open.add(conversation)
+    return conversation
+  }
+
+  #close(conversation: Conversation) {
+    conversation.close()
+    this.#open.delete(conversation)
+  }
+}
+
+/** The snapshot, at most once a frame and as a transition, so that typing comes first however fast an agent streams. */
+export function useSnapshot(conversation: Conversation) {
+  const [snapshot, setSnapshot] = useState(conversation.snapshot)
+  useEffect(() => {
+    let frame = 0
+    const unsubscribe = conversation.subscribe(() => {
+      frame ||= requestAnimationFrame(() => {
+        frame = 0
+        startTransition(() => setSnapshot(conversation.snapshot()))
+      })
+    })
+    return () => {
+      unsubscribe()
+      cancelAnimationFrame(frame)
+    }
+  }, [conversation])
+  return snapshot
+}

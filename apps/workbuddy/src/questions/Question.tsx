@@ -1,0 +1,126 @@
+/** Something that the agent waits for: a permission, a form, or a visit to a web page. */
+
+import {
+  isFormElicitation,
+  isToolCallSubject,
+  isUrlElicitation,
+  type PendingRequest,
+  type Session,
+  type ToolItem,
+} from "@alwith/api"
+import { MessageCircleQuestion, ShieldQuestion } from "lucide-react"
+import { Link } from "../text/Link"
+import { Markdown } from "../text/Markdown"
+import { Guard } from "../transcript/Entry"
+import { ToolBody } from "../transcript/ToolBody"
+import { Questionnaire } from "./Questionnaire"
+
+type Permission = Extract<PendingRequest, { kind: "permission" }>["params"]
+type Elicitation = Extract<PendingRequest, { kind: "elicitation" }>["params"]
+
+export type Answer =
+  | { outcome: { outcome: "selected"; optionId: string } }
+  | { action: "accept"; content?: Record<string, string | number | boolean | string[]> }
+  | { action: "decline" }
+
+interface Props {
+  request: PendingRequest
+  session: Session
+  /** How many more wait behind it. */
+  more: number
+  /** Not given in a window that only watches. */
+  onAnswer?(answer: Answer): void
+}
+
+export function Question({ request, session, more, onAnswer }: Props) {
+  const permission = request.kind === "permission"
+  const answer = (response: Answer) => onAnswer?.(response)
+  return (
+    <section className="panel question" aria-label={permission ? "Permission request" : "Question"}>
+      <Guard entry={request}>
+        <h2>
+          {permission ? <ShieldQuestion /> : <MessageCircleQuestion />}
+          <span>{permission ? request.params.title || "Allow this?" : request.params.message}</span>
+          {more > 0 && <small>{more} more</small>}
+        </h2>
+        {permission && <Subject params={request.params} session={session} />}
+        <fieldset disabled={!onAnswer}>
+          {permission ? (
+            <Choices params={request.params} answer={answer} />
+          ) : (
+            <Form params={request.params} answer={answer} />
+          )}
+        </fieldset>
+      </Guard>
+    </section>
+  )
+}
+
+/** The tool that a request is about. */
+export function toolIdOf(request: PendingRequest) {
+  if (request.kind !== "permission") return null
+  const { subject } = request.params
+  return isToolCallSubject(subject) ? subject.toolCall?.toolCallId : (subject as { toolCallId?: string })?.toolCallId
+}
+
+/** What is to be allowed. The request's own account of it comes before the tool's. */
+function Subject({ params: { subject, title, description }, session }: { params: Permission; session: Session }) {
+  const call = isToolCallSubject(subject) ? subject.toolCall : null
+  const known = session.items.findLast((item): item is ToolItem => item.kind === "tool" && item.id === call?.toolCallId)
+  const rawInput = call ? (call.rawInput ?? known?.rawInput) : subject
+  const tool = { content: call?.content ?? known?.content ?? [], rawInput, rawOutput: null }
+  return (
+    <>
+      {description && <Markdown text={description} />}
+      <div className="card-body">
+        <ToolBody tool={tool} cwd={session.cwd} said={title} />
+      </div>
+    </>
+  )
+}
+
+function Choices({ params, answer }: { params: Permission; answer(response: Answer): void }) {
+  const usual = params.options.find((option) => option.kind === "allow_once")
+  return (
+    <div className="actions">
+      {params.options.map((option) => (
+        <button
+          key={option.optionId}
+          type="button"
+          className={option === usual ? "primary" : undefined}
+          // The second click of a double click would land on the next question.
+          onClick={(event) =>
+            event.detail < 2 && answer({ outcome: { outcome: "selected", optionId: option.optionId } })
+          }
+        >
+          {option.name}
+        </button>
+      ))}
+    </div>
+  )
+}
+
+function Form({ params, answer }: { params: Elicitation; answer(response: Answer): void }) {
+  const decline = () => answer({ action: "decline" })
+  if (isFormElicitation(params)) {
+    const accept = (content: Record<string, string | number | boolean | string[]>) =>
+      answer({ action: "accept", content })
+    return <Questionnaire schema={params.requestedSchema} onAccept={accept} onDecline={decline} />
+  }
+  const url = isUrlElicitation(params) ? params.url : null
+  return (
+    <>
+      <p className="fields">{url ? <code>{url}</code> : "WorkBuddy cannot show this kind of question."}</p>
+      <div className="actions">
+        {url && (
+          <Link href={url} className="button primary" onClick={() => answer({ action: "accept" })}>
+            Open the page
+          </Link>
+        )}
+        <button type="button" onClick={decline}>
+          Decline
+        </button>
+      </div>
+    </>
+  )
+}

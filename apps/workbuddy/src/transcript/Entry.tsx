@@ -1,0 +1,188 @@
+/** One thing in a turn: a message, a thought, a tool, a plan or a subagent. */
+
+import {
+  isDiffEntry,
+  isPlanItems,
+  isPlanMarkdown,
+  type PlanItem,
+  type Terminal,
+  type ToolEntry,
+  type TurnEntry,
+  terminalOf,
+} from "@alwith/api"
+import {
+  Bot,
+  Brain,
+  Circle,
+  CircleCheck,
+  CircleDot,
+  FilePen,
+  FileText,
+  FoldVertical,
+  Globe,
+  ListChecks,
+  MessagesSquare,
+  Search,
+  SquareTerminal,
+  Trash2,
+  Wrench,
+} from "lucide-react"
+import { Component, createContext, memo, type ReactNode, use } from "react"
+import { Markdown } from "../text/Markdown"
+import { Blocks } from "./Blocks"
+import { Card, Status } from "./Card"
+import { ToolBody } from "./ToolBody"
+
+/** What a tool needs of its session. It is context, so that a command's output redraws tools and nothing else. */
+export const Surroundings = createContext({
+  cwd: "",
+  terminals: {} as Record<string, Terminal>,
+  /** The tools that wait for permission. */
+  asking: [] as string[],
+  drawSubagent: (_sessionId: string): ReactNode => null,
+})
+
+export function Entries({ entries, live }: { entries: TurnEntry[]; live?: boolean }) {
+  return entries.map((entry, index) => (
+    <Entry key={`${entry.kind}:${entry.id}`} entry={entry} live={live && index === entries.length - 1} />
+  ))
+}
+
+const Entry = memo((props: { entry: TurnEntry; live?: boolean }) => (
+  <Guard entry={props.entry}>
+    <Drawn {...props} />
+  </Guard>
+))
+
+function Drawn({ entry, live }: { entry: TurnEntry; live?: boolean }) {
+  switch (entry.kind) {
+    case "user":
+    case "assistant":
+      return (
+        <div className={`message ${entry.kind}`}>
+          <Blocks content={entry.content} verbatim={entry.kind === "user"} />
+        </div>
+      )
+    case "thought":
+      return (
+        <Card className="thought" icon={<Brain />} title={live ? "Thinking…" : "Thought"}>
+          <Blocks content={entry.content} />
+        </Card>
+      )
+    case "tool":
+      return <Tool tool={entry} />
+    case "plan":
+      return <Plan plan={entry.plan} />
+    case "subagent":
+      return (
+        <Card
+          icon={<Bot />}
+          title={entry.title ?? "Subagent"}
+          status={<Status status={SUBAGENT_STATUSES.get(entry.state) ?? "completed"} />}
+          open={entry.state === "running"}
+        >
+          {entry.description && <p className="aside">{entry.description}</p>}
+          <div className="nested">{use(Surroundings).drawSubagent(entry.sessionId)}</div>
+        </Card>
+      )
+    case "compaction":
+      return (
+        <Card icon={<FoldVertical />} title="Shortened the context" status={<Status status={entry.status} />}>
+          {entry.error && <p>{entry.error}</p>}
+          <Blocks content={entry.summary} />
+        </Card>
+      )
+    case "message":
+      return (
+        <Card icon={<MessagesSquare />} title="Message between agents">
+          <Blocks content={entry.content} />
+        </Card>
+      )
+    case "unknown":
+      return null
+  }
+}
+
+const SUBAGENT_STATUSES = new Map<string | null, string>([
+  ["running", "in_progress"],
+  ["requires_action", "waiting"],
+])
+
+const TOOL_ICONS = new Map([
+  ["read", FileText],
+  ["edit", FilePen],
+  ["move", FilePen],
+  ["delete", Trash2],
+  ["search", Search],
+  ["execute", SquareTerminal],
+  ["think", Brain],
+  ["fetch", Globe],
+])
+
+function Tool({ tool }: { tool: ToolEntry }) {
+  const { cwd, terminals, asking } = use(Surroundings)
+  const terminal = terminalOf(tool, terminals)
+  const nests = tool.children.length > 0
+  const Icon = nests ? Bot : (TOOL_ICONS.get(tool.toolKind) ?? Wrench)
+  const title = tool.title ?? tool.name ?? "Tool"
+  // The question shows the details while it is open.
+  const waiting = asking.includes(tool.id)
+  const printed = Boolean(terminal?.output) || (tool.toolKind === "execute" && tool.content.length > 0 && !terminal)
+  const worthSeeing = printed || tool.content.some(isDiffEntry) || tool.status === "failed"
+  return (
+    <Card
+      className={tool.toolKind === "execute" ? "card execute" : "card"}
+      icon={<Icon />}
+      title={title}
+      status={<Status status={waiting ? "waiting" : tool.status} />}
+      open={!waiting && (worthSeeing || (nests && tool.endedAt === null))}
+    >
+      {nests && (
+        <div className="nested">
+          <Entries entries={tool.children} />
+        </div>
+      )}
+      <ToolBody tool={tool} terminal={terminal} cwd={cwd} said={title.length < 32 ? title : null} />
+    </Card>
+  )
+}
+
+function Plan({ plan }: { plan: PlanItem["plan"] }) {
+  const steps = isPlanItems(plan) ? plan.entries : []
+  const done = steps.filter((step) => step.status === "completed").length
+  const progress = steps.length > 0 && <span className="status">{`${done} of ${steps.length}`}</span>
+  return (
+    <Card icon={<ListChecks />} title="Plan" status={progress} open={steps.length === 0 || done < steps.length}>
+      {isPlanMarkdown(plan) ? (
+        <Markdown text={plan.content} />
+      ) : (
+        <ol className="steps">
+          {steps.map(({ content, status }, index) => {
+            const Icon = status === "completed" ? CircleCheck : status === "in_progress" ? CircleDot : Circle
+            return (
+              // biome-ignore lint/suspicious/noArrayIndexKey: steps have no id
+              <li key={index} className={status === "completed" ? "done" : status === "in_progress" ? "now" : ""}>
+                <Icon role="img" aria-label={status.replace("_", " ")} /> {content}
+              </li>
+            )
+          })}
+        </ol>
+      )}
+    </Card>
+  )
+}
+
+/** Keeps one malformed thing from an agent from blanking the window. It tries again when `entry` changes. */
+export class Guard extends Component<{ entry: unknown; children: ReactNode }> {
+  state = { failed: false, entry: this.props.entry }
+  static getDerivedStateFromError = () => ({ failed: true })
+  static getDerivedStateFromProps = ({ entry }: Guard["props"], state: Guard["state"]) =>
+    entry === state.entry ? null : { failed: false, entry }
+  render() {
+    return this.state.failed ? (
+      <p className="aside">The agent sent something that cannot be shown.</p>
+    ) : (
+      this.props.children
+    )
+  }
+}

@@ -1,0 +1,111 @@
+/** The turns of a session. */
+
+import { type ConversationSnapshot, type Turn, textOf } from "@alwith/api"
+import { ArrowLeftRight, CircleAlert, CircleSlash, LoaderCircle } from "lucide-react"
+import { memo, useMemo } from "react"
+import { toolIdOf } from "../questions/Question"
+import { engineName } from "../sessions"
+import { CopyButton } from "../text/Code"
+import { Output } from "../text/Output"
+import { Card } from "./Card"
+import { Entries, Surroundings } from "./Entry"
+import { Scroller } from "./Scroller"
+
+export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnapshot; onEarlier(): void }) {
+  const { turns, session, pending, hasEarlier, carried, engine } = snapshot
+  const running = session.state === "running" && pending.length === 0
+  return (
+    <Scroller
+      first={turns[0] && keyOf(turns[0])}
+      last={turns.findLast((turn) => turn.prompt?.local)?.prompt?.local?.id}
+    >
+      {hasEarlier && (
+        <button type="button" className="quiet" onClick={onEarlier}>
+          Show earlier turns
+        </button>
+      )}
+      {carried && !hasEarlier && (
+        <Card icon={<ArrowLeftRight />} title={`The conversation so far, carried over to ${engineName(engine)}`}>
+          <Output text={carried} />
+        </Card>
+      )}
+      <Turns view={snapshot} pending={pending} subagents={snapshot.subagents} />
+      {running && (
+        <p className="aside working">
+          <LoaderCircle className="spin" /> Working…
+        </p>
+      )}
+    </Scroller>
+  )
+}
+
+interface Props extends Pick<ConversationSnapshot, "pending" | "subagents"> {
+  view: Pick<ConversationSnapshot, "session" | "turns">
+  /** The sessions that this one is nested in, which an agent could name again as its subagents. */
+  above?: string
+}
+
+function Turns({ view: { session, turns }, pending, subagents, above = "" }: Props) {
+  const { id, cwd, terminals } = session
+  // biome-ignore lint/correctness/useExhaustiveDependencies: `Turns` is this function, which never changes
+  const surroundings = useMemo(() => {
+    const path = `${above}\n${id}\n`
+    const drawSubagent = (child: string) => {
+      const view = path.includes(`\n${child}\n`) ? undefined : subagents[child]
+      return view && <Turns view={view} pending={pending} subagents={subagents} above={path} />
+    }
+    return { cwd, terminals, asking: pending.flatMap((request) => toolIdOf(request) ?? []), drawSubagent }
+  }, [id, cwd, terminals, pending, subagents, above])
+  return (
+    <Surroundings value={surroundings}>
+      {turns.map((turn) => (
+        <TurnView key={keyOf(turn)} turn={turn} nested={above !== ""} />
+      ))}
+    </Surroundings>
+  )
+}
+
+/** Stays the same when the agent's echo gives a prompt another id. */
+function keyOf({ prompt, entries, startedAt }: Turn) {
+  return prompt ? `prompt:${prompt.local?.id ?? prompt.id}` : `${entries[0]?.kind}:${entries[0]?.id ?? startedAt}`
+}
+
+const ENDINGS = new Map([
+  ["cancelled", "Stopped"],
+  ["interrupted", "Interrupted"],
+  ["max_tokens", "The answer reached its length limit. Ask the agent to go on."],
+  ["max_turn_requests", "The turn reached its limit of steps. Ask the agent to go on."],
+  ["refusal", "The model declined to go on."],
+])
+
+const TurnView = memo(({ turn, nested }: { turn: Turn; nested: boolean }) => {
+  const { prompt, entries, endedAt, error, stopReason } = turn
+  const ending = ENDINGS.get(stopReason ?? "")
+  const answer = entries.findLast((entry) => entry.kind === "assistant")
+  return (
+    <article className="turn">
+      {prompt && <Entries entries={[prompt]} />}
+      <Entries entries={entries} live={endedAt === null} />
+      {ending ? (
+        <p className="aside">
+          <CircleSlash /> {ending}
+        </p>
+      ) : error ? (
+        <p className="failed">
+          <CircleAlert />
+          <span>
+            {error.error?.message ?? "The turn failed."} <small>Send a message to try again.</small>
+          </span>
+        </p>
+      ) : (
+        endedAt !== null &&
+        !nested &&
+        answer?.kind === "assistant" && (
+          <footer>
+            <CopyButton text={textOf(answer.content)} label="Copy the answer" />
+          </footer>
+        )
+      )}
+    </article>
+  )
+})
