@@ -1,0 +1,174 @@
+//! `acp`, with the test as the editor.
+
+use serde_json::{Value, json};
+use testkit::{Sandbox, eventually, parse, process};
+
+use crate::shell::{Running, command};
+
+struct Editor {
+    bridge: Running,
+    /// The updates that it has been sent.
+    updates: Vec<Value>,
+}
+
+impl Editor {
+    fn open(sandbox: &Sandbox, engine: &str) -> Self {
+        let mut editor = Self { bridge: Running::piped(command(sandbox, &["acp", engine])), updates: Vec::new() };
+        let handshake =
+            editor.call("initialize", json!({"protocolVersion": 1, "clientCapabilities": {"terminal": true}}));
+        assert_eq!(
+            (&handshake["protocolVersion"], &handshake["agentCapabilities"]["loadSession"]),
+            (&json!(1), &json!(true))
+        );
+        editor
+    }
+
+    fn send(&mut self, frame: Value) {
+        self.bridge.write(&format!("{frame}\n"));
+    }
+
+    /// The next frame that is no update.
+    fn next(&mut self) -> Value {
+        loop {
+            let mut frame = parse(&self.bridge.read_to("\n"));
+            if frame["method"] != "session/update" {
+                return frame;
+            }
+            self.updates.push(frame["params"]["update"].take());
+        }
+    }
+
+    #[track_caller]
+    fn call(&mut self, method: &str, params: Value) -> Value {
+        self.send(json!({"id": 0, "method": method, "params": params}));
+        let mut response = self.next();
+        assert!(response.get("result").is_some(), "{response}");
+        response["result"].take()
+    }
+
+    fn new_session(&mut self) -> String {
+        self.call("session/new", json!({"cwd": "/", "mcpServers": []}))["sessionId"].as_str().unwrap().into()
+    }
+
+    fn load(&mut self, session: &str) -> Value {
+        self.call("session/load", json!({"sessionId": session, "cwd": "/", "mcpServers": []}))
+    }
+
+    /// Gives what comes first: the response, or a question.
+    fn prompt(&mut self, session: &str, text: &str) -> Value {
+        let params = json!({"sessionId": session, "prompt": [{"type": "text", "text": text}]});
+        self.send(json!({"id": "p", "method": "session/prompt", "params": params}));
+        self.next()
+    }
+
+    fn allow(&mut self, request: &Value) {
+        assert!(request["params"]["toolCall"]["toolCallId"].is_string(), "{request}");
+        self.send(json!({"id": request["id"], "result": {"outcome": {"outcome": "selected", "optionId": "allow"}}}));
+    }
+
+    /// The messages since the last call, with the user's in brackets.
+    fn conversation(&mut self) -> String {
+        let text = |update: Value| match (update["sessionUpdate"].as_str().unwrap(), update["content"]["text"].as_str())
+        {
+            ("user_message_chunk", Some(text)) => format!("[{text}]"),
+            ("agent_message_chunk", Some(text)) => text.into(),
+            ("tool_call" | "tool_call_update", _) => String::new(),
+            _ => panic!("{update} is not for a v1 editor"),
+        };
+        self.updates.drain(..).map(text).collect()
+    }
+}
+
+#[test]
+fn a_turn_outlives_the_editor_and_is_taken_over_by_loading() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let (mut app, mut editor) = (runtime.connect(), Editor::open(&sandbox, "v2"));
+    let session = editor.new_session();
+    assert_eq!(editor.prompt(&session, "say one; ask")["method"], "session/request_permission");
+    assert_eq!(editor.conversation(), "one");
+    let pid = app.call("agents", json!({}))[0]["pid"].as_u64().unwrap() as u32;
+    editor.bridge.close_stdin();
+    assert_eq!(editor.bridge.code(), 0);
+    assert_eq!(app.await_state(&session, "owner", "")["state"], "requires_action");
+
+    let mut editor = Editor::open(&sandbox, "v2");
+    assert_eq!(editor.call("session/list", json!({"cwd": "/"}))["sessions"][0]["sessionId"], session);
+    assert_eq!(editor.load(&session)["configOptions"][0]["id"], "model");
+    assert_eq!(editor.conversation(), "[say one; ask]one");
+    let request = editor.next();
+    editor.allow(&request);
+    assert_eq!(editor.prompt(&session, "say two")["result"]["stopReason"], "end_turn");
+    assert_eq!(editor.conversation(), "allowtwo");
+    assert!(process::is_alive(pid));
+
+    editor.bridge.close_stdin();
+    assert_eq!(editor.bridge.code(), 0);
+    assert_eq!(app.call("agents", json!({})), json!([]), "idle agents end with the editor");
+}
+
+#[test]
+fn a_killed_editors_idle_agent_is_cleared_up_and_its_session_loads_again() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let (mut app, mut editor) = (runtime.connect(), Editor::open(&sandbox, "v1"));
+    let session = editor.new_session();
+    editor.prompt(&session, "say one");
+    let pid = app.call("agents", json!({}))[0]["pid"].as_u64().unwrap() as u32;
+    drop(editor);
+    app.await_state(&session, "owner", "");
+
+    let mut editor = Editor::open(&sandbox, "v1");
+    eventually("the old agent is gone", || !process::is_alive(pid));
+    editor.load(&session);
+    editor.prompt(&session, "say two");
+    assert_eq!(editor.conversation(), "[say one]onetwo");
+}
+
+#[test]
+fn an_applications_v2_session_is_shown_in_v1_and_can_be_taken_back() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let (mut app, mut editor) = (runtime.connect(), Editor::open(&sandbox, "v2"));
+    let session = app.start_session("a", "v2");
+    app.turn("a", &session, "say one");
+    editor.load(&session);
+    let request = editor.prompt(&session, "ask");
+    editor.allow(&request);
+    assert_eq!(editor.next()["result"]["stopReason"], "end_turn");
+    assert_eq!(editor.conversation(), "[say one]oneallow");
+    let set = json!({"sessionId": session, "configId": "model", "value": "large"});
+    assert_eq!(editor.call("session/set_config_option", set)["configOptions"][0]["currentValue"], "large");
+
+    app.call("attachSession", json!({"sessionId": session}));
+    let refusal = editor.prompt(&session, "say no");
+    assert!(
+        refusal["error"]["code"] == -32603 && refusal["error"]["message"].as_str().unwrap().contains("load it again")
+    );
+    editor.bridge.close_stdin();
+    assert_eq!(editor.bridge.code(), 0);
+    assert!(process::is_alive(app.pid("a")));
+}
+
+#[test]
+fn cancels_failures_and_other_methods_pass_through() {
+    let sandbox = Sandbox::new();
+    let _runtime = sandbox.runtime().ws();
+    let mut editor = Editor::open(&sandbox, "v1");
+    let session = editor.new_session();
+    assert_eq!(editor.call("_echo", json!({"x": 1})), json!({"x": 1}));
+    assert_eq!(editor.prompt(&session, "fail")["error"]["message"], "the model failed");
+
+    let request = editor.prompt(&session, "ask; hang");
+    editor.send(json!({"method": "session/cancel", "params": {"sessionId": session}}));
+    assert_eq!(editor.next()["params"], json!({"requestId": request["id"]}));
+    assert_eq!(editor.next()["result"]["stopReason"], "cancelled");
+
+    editor.send(json!({"id": 7, "method": "_hang"}));
+    editor.send(json!({"method": "$/cancel_request", "params": {"requestId": 7}}));
+    assert_eq!(editor.next()["error"]["code"], -32800);
+    editor.bridge.write("not json\n");
+    assert_eq!(editor.next()["error"]["code"], -32700);
+    editor.send(json!({"id": 8, "method": "session/load", "params": {"sessionId": "none", "cwd": "/"}}));
+    assert_eq!(editor.next()["error"]["code"], -32002);
+}

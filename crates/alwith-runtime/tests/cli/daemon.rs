@@ -1,0 +1,154 @@
+//! `ps`, `logs`, `stop` and `attach`, which find the running runtime.
+
+use serde_json::json;
+use testkit::{Puppet, Sandbox, TOKEN, parse, process};
+
+use crate::shell::{Running, cli, command, finish};
+
+#[test]
+fn without_a_runtime_they_say_how_to_start_one() {
+    let sandbox = Sandbox::new();
+    for args in [&["ps"][..], &["logs", "s"], &["stop", "s"], &["attach", "s"], &["acp", "v1"]] {
+        cli(&sandbox, args).with(1, "--listen ws://");
+    }
+}
+
+#[test]
+fn ps_lists_what_lives_or_wants_attention() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let old = client.start_session("old", "v1");
+    client.call("stop", json!({"agentId": "old"}));
+    let session = client.start_session("a", "v2");
+    client.prompt("a", &session, "title Plans\x1b[2J; ask");
+    client.await_state(&session, "state", "requires_action");
+    client.start("bare", "v1", &[]);
+
+    let rows = parse(&cli(&sandbox, &["ps", "--json"]).with(0, "").stdout);
+    let listed = |field| rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect::<Vec<_>>();
+    assert_eq!(listed("sessionId"), [json!(session), json!(null)]);
+    assert_eq!(listed("pid"), [client.pid("a"), client.pid("bare")]);
+
+    let mut remote = command(&sandbox, &["ps", "--all", "--journal", "elsewhere", "--url", runtime.url()]);
+    remote.env("ALWITH_RUNTIME_TOKEN", TOKEN);
+    let table = finish(remote, "").with(0, "").stdout;
+    let row = table.lines().find(|row| row.starts_with(&session)).unwrap();
+    assert!(row.contains("requires_action  v2") && row.ends_with(" Plans") && table.contains(&old), "{table}");
+}
+
+#[test]
+fn logs_prints_markdown_or_json_and_follows_to_the_agents_end() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let session = client.start_session("a", "v1");
+    client.turn("a", &session, "say one");
+    client.turn("a", &session, "flood 2");
+    let markdown = "## User\n\nsay one\n\n## Agent\n\none\n\n## User\n\nflood 2\n\n## Agent\n\n0 1 \n";
+    assert_eq!(cli(&sandbox, &["logs", &session[..3]]).with(0, "").stdout, markdown);
+    assert_eq!(cli(&sandbox, &["logs", &session, "--json"]).json_lines(), client.history(&session));
+
+    let mut follow = Running::piped(command(&sandbox, &["logs", &session, "--follow"]));
+    follow.read_to("0 1 ");
+    client.turn("a", &session, "flood 3");
+    assert_eq!(follow.read_to("2 "), "\n\n## User\n\nflood 3\n\n## Agent\n\n0 1 2 ");
+    client.call("stop", json!({"agentId": "a"}));
+    assert_eq!(follow.code(), 0);
+
+    client.start_session("b", "v1");
+    cli(&sandbox, &["logs", "s"]).with(1, "2 sessions begin");
+    cli(&sandbox, &["logs", "x"]).with(1, "no session");
+}
+
+#[test]
+fn stop_needs_force_only_for_an_agent_that_somebody_owns() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let (owned, orphan) = (client.start_session("a", "v1"), client.start_session("b", "v1"));
+    let pids = [client.pid("a"), client.pid("b")];
+    client.call("releaseSession", json!({"sessionId": orphan}));
+
+    cli(&sandbox, &["stop", &owned]).with(1, "--force");
+    cli(&sandbox, &["stop", &orphan]).with(0, "");
+    assert_eq!(pids.map(process::is_alive), [true, false]);
+    cli(&sandbox, &["stop", "a", "--force"]).with(0, "");
+    assert!(!process::is_alive(pids[0]));
+    cli(&sandbox, &["stop", &owned]).with(1, "no live agent");
+}
+
+#[test]
+fn attach_answers_an_open_question_chats_and_leaves_a_turn_running() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let session = client.start_session("a", "v1");
+    let turn = client.prompt("a", &session, "flood 3; ask");
+    client.event("acpAgentRequest");
+
+    let mut chat = Running::at_terminal(command(&sandbox, &["attach", &session]));
+    assert_eq!(chat.read_to("y/n: ").matches("0 1 2 ").count(), 1);
+    chat.write("y\n");
+    assert_eq!(client.result(turn)["stopReason"], "end_turn");
+    chat.read_to("allow\r\n");
+    chat.read_to("> ");
+    chat.write("flood 2; hang\n");
+    chat.read_to("0 1 ");
+    chat.write("\x03");
+    chat.read_to("The turn was cancelled.");
+    chat.read_to("> ");
+    chat.write("flood 4; hang\n");
+    chat.read_to("2 3 ");
+    chat.write("\x04");
+    assert_eq!(chat.code(), 0);
+    assert_eq!(client.await_state(&session, "owner", "")["state"], "running");
+
+    let mut chat = Running::at_terminal(command(&sandbox, &["attach", &session]));
+    chat.read_to("2 3 ");
+    client.call("attachSession", json!({"sessionId": session}));
+    chat.read_to("taken this session over");
+    assert_eq!(chat.code(), 1);
+}
+
+#[test]
+fn attach_takes_a_scripts_prompts_in_turn_and_revives_an_agent_that_is_gone() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let session = client.start_session("a", "v2");
+    client.turn("a", &session, "say past");
+    client.call("stop", json!({"agentId": "a"}));
+    let chat = finish(command(&sandbox, &["attach", &session]), "say one\nsay two; fail\n").with(1, "the model failed");
+    assert_eq!(chat.stdout, "past\none\ntwo\n");
+}
+
+#[test]
+fn attach_fills_in_a_questionnaire() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let mut puppet = Puppet::with_session(&mut client, "a", 2, "s");
+    let properties = json!({"name": {"type": "string"}, "age": {"type": "integer"}, "note": {"type": "string"},
+        "pets": {"type": "array", "items": {"anyOf": [{"const": "c", "title": "Cat"}, {"const": "d", "title": "Dog"}]}}});
+    let schema = json!({"properties": properties, "required": ["name"]});
+    let params = json!({"sessionId": "s", "mode": "form", "message": "Who?", "requestedSchema": schema});
+    puppet.send(json!({"id": 0, "method": "elicitation/create", "params": params}));
+
+    let mut chat = Running::at_terminal(command(&sandbox, &["attach", "s"]));
+    let lines = [
+        ("name: ", ""),
+        ("name: ", "小明"),
+        ("age: ", "old"),
+        ("age: ", "7"),
+        ("note: ", ""),
+        ("): ", "2 1"),
+        ("y/n: ", "y"),
+    ];
+    for (question, answer) in lines {
+        chat.read_to(question);
+        chat.write(&format!("{answer}\n"));
+    }
+    let content = json!({"name": "小明", "age": 7, "pets": ["d", "c"]});
+    assert_eq!(puppet.receive()["result"], json!({"action": "accept", "content": content}));
+}

@@ -1,0 +1,9 @@
+//! The command line, run as a user runs it: through pipes, and at a terminal.
+#![cfg(target_os = "linux")]
+
+mod acp;
+mod daemon;
+mod demo;
+mod doctor;
+mod run;
+mod shell;

@@ -1,0 +1,12 @@
+//! The Rust SDK, against the real runtime and against peers that a test plays by hand.
+#![cfg(target_os = "linux")]
+
+mod agents;
+mod hand_port;
+mod ledger;
+mod lines;
+mod module;
+mod resume;
+mod samples;
+mod scene;
+mod turns;
