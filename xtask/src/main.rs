@@ -1,1 +1,46 @@
-fn main() {}
+//! `cargo xtask`: the project's tasks. Each does its own set-up.
+
+mod app;
+mod bench;
+mod cross;
+mod demo;
+mod dist;
+mod test;
+mod workspace;
+
+use std::process::ExitCode;
+
+const USAGE: &str = "\
+usage: cargo xtask TASK
+
+  demo [--engine NAME] [PROMPT]  run one turn through the TypeScript SDK
+  app [--no-open] [FLAG...]      build, start and open WorkBuddy; flags go to the runtime
+  test [STAGE...]                run every check, or only: lint, rust, cross, sdk, e2e, packages, tauri
+  bench [PART...]                measure everything, or only the parts named in docs/performance.md
+  dist                           write release builds to target/release and npm tarballs to dist/";
+
+fn main() -> ExitCode {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    let done = match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
+        Some(("demo", rest)) => demo::run(rest),
+        Some(("app", rest)) => app::run(rest),
+        Some(("test", rest)) => test::run(rest),
+        Some(("bench", rest)) => bench::run(rest),
+        Some(("dist", [])) => dist::run(),
+        Some(("help" | "--help" | "-h", _)) => {
+            println!("{USAGE}");
+            Ok(())
+        }
+        _ => {
+            eprintln!("{USAGE}");
+            return ExitCode::from(2);
+        }
+    };
+    match done {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,38 @@
+//! `cargo xtask bench`.
+
+use anyhow::{Result, ensure};
+use xshell::cmd;
+
+use crate::workspace;
+
+/// The parts that are measured in Node or a browser. `crates/bench` has the others.
+const SCRIPTS: [(&str, &str); 3] =
+    [("sdk", "e2e/bench/sdk.mjs"), ("session", "packages/api/bench/session.mjs"), ("app", "e2e/bench/app.mjs")];
+
+pub fn run(arguments: &[String]) -> Result<()> {
+    ensure!(cfg!(target_os = "linux"), "the benchmark reads /proc, so it runs on Linux only");
+    let sh = workspace::shell()?;
+    workspace::page(&sh)?;
+    workspace::install(
+        &sh,
+        "crates/bench/peers",
+        "package.json",
+        &["install", "--ignore-scripts", "--no-package-lock"],
+    )?;
+    // Alone, so that the runtime is built exactly as `cargo xtask dist` builds it.
+    cmd!(sh, "cargo build --release -p alwith-runtime").run()?;
+    cmd!(sh, "cargo build --release -p bench -p testkit").run()?;
+    let built = |name| workspace::executable(&sh, "release", name);
+    sh.set_var("ALWITH_TEST_RUNTIME", built("alwith-runtime"));
+    sh.set_var("ALWITH_TEST_AGENT", built("scripted-agent"));
+    sh.set_var("ALWITH_BENCH", built("bench"));
+
+    let native: Vec<_> = arguments.iter().filter(|argument| SCRIPTS.iter().all(|(part, _)| part != argument)).collect();
+    if arguments.is_empty() || !native.is_empty() {
+        sh.cmd(built("bench")).args(native).run()?;
+    }
+    for (_, script) in SCRIPTS.iter().filter(|(part, _)| arguments.is_empty() || arguments.iter().any(|a| a == part)) {
+        cmd!(sh, "node {script}").run()?;
+    }
+    Ok(())
+}

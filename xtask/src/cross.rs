@@ -1,0 +1,50 @@
+//! Type-checks the code for Windows and macOS, which needs their standard libraries but no linker or SDK.
+
+use std::path::Path;
+
+use anyhow::Result;
+use xshell::{Shell, cmd};
+
+use crate::workspace;
+
+/// A standard library works only with the compiler that built it, so both come from conda-forge, in a version that it
+/// has for every target.
+const TOOLCHAIN: &str = "1.96.0";
+
+const TARGETS: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"];
+
+/// Fails on any error or warning for either target.
+pub fn run() -> Result<()> {
+    let sh = workspace::shell()?;
+    if which::which("micromamba").is_err() {
+        return workspace::skip("the type checks for Windows and macOS", "micromamba is not on PATH");
+    }
+    let directory = sh.current_dir().join("target/cross");
+    let toolchain = directory.join(format!("rust-{TOOLCHAIN}"));
+    install(&sh, &toolchain)?;
+    let targets = TARGETS.map(|target| format!("--target={target}"));
+    // `testkit` drives the tests through Unix signals, and bundling SQLite would need each target's C compiler.
+    cmd!(sh, "cargo check --locked --workspace --exclude testkit --no-default-features {targets...}")
+        .env("CARGO_TARGET_DIR", &directory)
+        .env("RUSTC", toolchain.join("bin/rustc"))
+        .env("RUSTFLAGS", "--deny warnings")
+        .run()?;
+    Ok(())
+}
+
+fn install(sh: &Shell, toolchain: &Path) -> Result<()> {
+    let installed = toolchain.join("installed");
+    if !sh.path_exists(&installed) {
+        let host = cmd!(sh, "rustc --print host-tuple").read()?;
+        let libraries =
+            TARGETS.into_iter().chain([host.as_str()]).map(|target| format!("rust-std-{target}={TOOLCHAIN}"));
+        sh.remove_path(toolchain)?;
+        cmd!(
+            sh,
+            "micromamba create --yes --quiet --no-deps -c conda-forge -p {toolchain} rust={TOOLCHAIN} {libraries...}"
+        )
+        .run()?;
+        sh.write_file(installed, "")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,92 @@
+//! `cargo xtask dist`: a release build in target/release, and the npm tarballs in dist/.
+
+mod notices;
+mod versions;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use serde_json::Value;
+use xshell::{Shell, cmd};
+
+use crate::workspace;
+
+const NOTICES: &str = "THIRD-PARTY-NOTICES.txt";
+
+/// Builds both packages for this platform.
+pub fn run() -> Result<()> {
+    let sh = workspace::shell()?;
+    versions::check(&sh)?;
+    workspace::sdk(&sh)?;
+    cmd!(sh, "cargo build --release --locked --package alwith-runtime").run()?;
+
+    let stage = sh.current_dir().join("target/npm");
+    sh.remove_path(&stage)?;
+    let api = stage_api(&sh, &stage)?;
+    let runtime = stage_runtime(&sh, &stage)?;
+    sh.remove_path("dist")?;
+    let dist = sh.create_dir("dist")?;
+    for package in [api, runtime] {
+        let _inside = sh.push_dir(package);
+        let tarball = workspace::npm(&sh)?.args(["pack", "--loglevel=warn", "--pack-destination"]).arg(&dist).read()?;
+        println!("dist/{tarball}");
+    }
+    Ok(())
+}
+
+fn stage_api(sh: &Shell, stage: &Path) -> Result<PathBuf> {
+    let package = stage_package(sh, stage, "api")?;
+    // Compiled afresh, because packages/api/dist keeps the output of sources that have since been removed.
+    let tsc = ["exec", "--no", "--", "tsc", "--project", "packages/api", "--sourceRoot", "@alwith/api/src", "--outDir"];
+    workspace::npm(sh)?.args(tsc).arg(package.join("dist")).run()?;
+    let rust = sh.create_dir(package.join("rust"))?;
+    sh.copy_file("LICENSE", &rust)?;
+    sh.copy_file("crates/alwith-api/Cargo.toml", &rust)?;
+    copy_tree(sh, Path::new("crates/alwith-api/src"), &rust.join("src"))?;
+    sh.write_file(package.join(NOTICES), notices::api(sh)?)?;
+    Ok(package)
+}
+
+fn stage_runtime(sh: &Shell, stage: &Path) -> Result<PathBuf> {
+    let package = stage_package(sh, stage, "runtime")?;
+    sh.copy_file("packages/runtime/launch.js", &package)?;
+    let platform = cmd!(sh, "node --print").arg("process.platform + '-' + process.arch").read()?;
+    let directory = sh.create_dir(package.join("bin").join(platform))?;
+    sh.copy_file(workspace::executable(sh, "release", "alwith-runtime"), directory)?;
+    sh.write_file(package.join(NOTICES), notices::runtime(sh)?)?;
+    Ok(package)
+}
+
+/// A directory with what both packages have.
+fn stage_package(sh: &Shell, stage: &Path, name: &str) -> Result<PathBuf> {
+    let package = sh.create_dir(stage.join(name))?;
+    for file in ["LICENSE".into(), format!("packages/{name}/package.json"), format!("packages/{name}/README.md")] {
+        sh.copy_file(file, &package)?;
+    }
+    Ok(package)
+}
+
+fn copy_tree(sh: &Shell, from: &Path, to: &Path) -> Result<()> {
+    sh.create_dir(to)?;
+    for entry in sh.read_dir(from)? {
+        let copy = to.join(entry.strip_prefix(sh.current_dir().join(from))?);
+        if entry.is_dir() { copy_tree(sh, &entry, &copy)? } else { sh.copy_file(entry, copy)? }
+    }
+    Ok(())
+}
+
+/// The package.json in a directory.
+fn manifest(sh: &Shell, directory: &str) -> Result<Value> {
+    let path = format!("{directory}/package.json");
+    serde_json::from_str(&sh.read_file(&path)?).with_context(|| format!("cannot parse {path}"))
+}
+
+/// The crates that `cargo metadata` reports with these flags.
+fn crates(sh: &Shell, flags: &[&str]) -> Result<Vec<Value>> {
+    let mut metadata: Value = serde_json::from_str(&cmd!(sh, "cargo metadata --format-version 1 {flags...}").read()?)?;
+    Ok(serde_json::from_value(metadata["packages"].take())?)
+}
+
+fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}

@@ -1,0 +1,82 @@
+//! `cargo xtask test`: every check, in stages that can be run alone.
+
+use std::time::Instant;
+
+use anyhow::{Result, bail, ensure};
+use xshell::{Shell, cmd};
+
+use crate::workspace::{self, install, npm, skip};
+
+type Stage = fn(&Shell) -> Result<()>;
+
+const STAGES: [(&str, Stage); 7] = [
+    ("lint", lint),
+    ("rust", rust),
+    ("cross", |_| crate::cross::run()),
+    ("sdk", sdk),
+    ("e2e", e2e),
+    ("packages", packages),
+    ("tauri", tauri),
+];
+
+pub fn run(wanted: &[String]) -> Result<()> {
+    let names = STAGES.map(|(name, _)| name);
+    if let Some(unknown) = wanted.iter().find(|name| !names.contains(&name.as_str())) {
+        bail!("there is no stage {unknown:?}; the stages are {}", names.join(", "));
+    }
+    let sh = workspace::shell()?;
+    workspace::page(&sh)?;
+    let mut outcomes = Vec::new();
+    for (name, stage) in STAGES.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name)) {
+        eprintln!("\n=== {name} ===");
+        let started = Instant::now();
+        outcomes.push((name, stage(&sh), started.elapsed().as_secs()));
+    }
+    eprintln!();
+    for (name, outcome, seconds) in &outcomes {
+        let outcome = outcome.as_ref().map_or_else(|error| format!("FAILED: {error:#}"), |()| "ok".into());
+        eprintln!("{name:<9} {seconds:>4} s  {outcome}");
+    }
+    workspace::repeat_skips();
+    ensure!(outcomes.iter().all(|(_, outcome, _)| outcome.is_ok()), "not every check passed");
+    Ok(())
+}
+
+fn lint(sh: &Shell) -> Result<()> {
+    cmd!(sh, "cargo fmt --all --check").run()?;
+    npm(sh)?.args(["exec", "--no", "--", "biome", "check", "--error-on-warnings"]).run()?;
+    npm(sh)?.args(["run", "--silent", "typecheck", "-w", "apps/workbuddy"]).run()?;
+    Ok(cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?)
+}
+
+fn rust(sh: &Shell) -> Result<()> {
+    Ok(cmd!(sh, "cargo test --locked --workspace --no-fail-fast").run()?)
+}
+
+fn vitest(sh: &Shell, dir: &str, arguments: &[&str]) -> Result<()> {
+    cmd!(sh, "cargo build --locked --workspace --bins --examples").run()?;
+    let _dir = sh.push_dir(dir);
+    Ok(npm(sh)?.args(["exec", "--no", "--", "vitest", "run"]).args(arguments).run()?)
+}
+
+fn sdk(sh: &Shell) -> Result<()> {
+    vitest(sh, "packages/api", &[])
+}
+
+fn e2e(sh: &Shell) -> Result<()> {
+    install(sh, "e2e/agents", "package.json", &["install", "--ignore-scripts", "--no-package-lock"])?;
+    install(sh, "e2e/cli/acpx", "package.json", &["install", "--no-package-lock"])?;
+    vitest(sh, "e2e", &["--exclude", "packages/**", "--exclude", "tauri/**"])
+}
+
+fn packages(sh: &Shell) -> Result<()> {
+    crate::dist::run()?;
+    vitest(sh, "e2e", &["packages/"])
+}
+
+fn tauri(sh: &Shell) -> Result<()> {
+    if cmd!(sh, "pkg-config --exists webkit2gtk-4.1").quiet().run().is_err() {
+        return skip("the Tauri crate and app", "they need libwebkit2gtk-4.1-dev");
+    }
+    vitest(sh, "e2e", &["tauri/"])
+}
