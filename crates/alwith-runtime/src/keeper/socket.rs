@@ -82,8 +82,11 @@ mod platform {
 mod platform {
     use std::io;
 
-    use interprocess::local_socket::traits::{Listener as _, Stream as _, tokio::Stream as _};
-    use interprocess::local_socket::{self, GenericNamespaced, ListenerOptions, Name, ToNsName, tokio};
+    use interprocess::TryClone;
+    use interprocess::local_socket::tokio::Stream;
+    use interprocess::local_socket::traits::{Listener as _, tokio::Stream as _};
+    use interprocess::local_socket::{self, GenericNamespaced, ListenerOptions, Name, ToNsName};
+    use tokio::io::{ReadHalf, WriteHalf};
 
     use super::{Reader, Writer};
 
@@ -102,13 +105,13 @@ mod platform {
 
         /// Waits for the next runtime.
         pub fn accept(&self) -> io::Result<(Reader, Writer)> {
-            let (reader, writer) = self.0.accept()?.split();
-            Ok((Box::new(reader), Box::new(writer)))
+            let stream = self.0.accept()?;
+            Ok((Box::new(stream.try_clone()?), Box::new(stream)))
         }
     }
 
     /// Connects a runtime to the keeper with this tag.
-    pub async fn connect(tag: &str) -> io::Result<(tokio::RecvHalf, tokio::SendHalf)> {
-        Ok(tokio::Stream::connect(name(tag)?).await?.split())
+    pub async fn connect(tag: &str) -> io::Result<(ReadHalf<Stream>, WriteHalf<Stream>)> {
+        Ok(tokio::io::split(Stream::connect(name(tag)?).await?))
     }
 }
