@@ -74,6 +74,10 @@ pub async fn run(
         }
     };
     if let Err(error) = served.await {
+        // The hub has stopped listening, and leaves the keeper to its successor.
+        if hub.is_closed() {
+            return;
+        }
         socket::remove(&tag);
         let _ = tokio::task::spawn_blocking(move || processes::sweep(&tag)).await;
         let _ = hub.send(Event::Link(agent, Report::Lost(error.to_string()))).await;
