@@ -15,7 +15,7 @@ async function flood(port, agentId) {
   await port.start(agentId, { engine: "bench", args: ["agent", String(FRAMES), "0", "200"] })
   const { sessionId } = await port.sessionNew(agentId, "/")
   const store = new SessionStore()
-  const unsubscribe = await port.onAcpNotification(({ params }) => store.accept(params))
+  const unsubscribe = await port.onAcpNotification(({ params }) => store.accept(sessionId, params.update))
   const began = performance.now()
   await port.prompt(agentId, sessionId, [{ type: "text", text: "go" }])
   const reply = store.get(sessionId).items.find((item) => item.kind === "assistant")
