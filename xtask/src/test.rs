@@ -78,5 +78,13 @@ fn tauri(sh: &Shell) -> Result<()> {
     if cmd!(sh, "pkg-config --exists webkit2gtk-4.1").quiet().run().is_err() {
         return skip("the Tauri crate and app", "they need libwebkit2gtk-4.1-dev");
     }
+    {
+        let _target = sh.push_env("CARGO_TARGET_DIR", sh.current_dir().join("target/tauri"));
+        let _dir = sh.push_dir("crates/alwith-tauri");
+        cmd!(sh, "cargo fmt -p alwith-tauri -p workbuddy --check").run()?;
+        cmd!(sh, "cargo build --locked --workspace").run()?;
+        cmd!(sh, "cargo test --locked --workspace").run()?;
+        cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
+    }
     vitest(sh, "e2e", &["tauri/"])
 }
