@@ -78,7 +78,7 @@ impl Options {
             return Ok(None);
         }
         let Some(named) = self.listen.strip_prefix("ws://") else {
-            bail!("cannot listen on {:?}: use stdio:// or ws://[host:port]", self.listen)
+            bail!("cannot listen on {:?}: --listen takes stdio:// or ws://[host:port]", self.listen)
         };
         let address = Some(named.trim_end_matches('/')).filter(|named| !named.is_empty()).unwrap_or(&self.addr);
         let found =
@@ -175,11 +175,14 @@ async fn serve(options: Options) -> Result<()> {
 }
 
 fn explain(error: anyhow::Error, file: &std::path::Path) -> anyhow::Error {
-    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
-    let code = error.downcast_ref::<rusqlite::Error>().and_then(rusqlite::Error::sqlite_error_code);
-    let damaged = matches!(code, Some(DatabaseCorrupt | NotADatabase)) || error.is::<serde_json::Error>();
+    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase, Unknown};
+    // An error without a code of its own means that a table, a row or a value is not what the format says.
+    let damaged = match error.downcast_ref::<rusqlite::Error>() {
+        Some(error) => matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase | Unknown) | None),
+        None => error.is::<serde_json::Error>(),
+    };
     let advice = if damaged {
-        " (it is damaged, and was left as it is; restore it, or move it away to start afresh)"
+        " (it is damaged, and was left as it is; restore it, or move it away with its -wal file to start afresh)"
     } else {
         ""
     };

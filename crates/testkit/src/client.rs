@@ -68,6 +68,17 @@ impl Client {
         Self { frames: Vec::new(), last_id: 0, taken: HashSet::new(), transport }
     }
 
+    /// Carries on from the frames that another connection has read, as a client does after a break.
+    pub fn inherit(&mut self, old: &Self) {
+        (self.frames, self.taken) = (old.frames.clone(), old.taken.clone());
+    }
+
+    /// Forgets the frames that have been read so far.
+    pub fn forget(&mut self) {
+        self.frames.clear();
+        self.taken.clear();
+    }
+
     /// Sends one message or line as it is, and tells whether the connection took it.
     pub fn write(&mut self, text: &str) -> bool {
         match &mut self.transport {

@@ -32,7 +32,12 @@ impl Puppet {
         args.extend([json!("--puppet"), json!(listener.local_addr().unwrap().to_string())]);
         params["launch"]["args"] = args.into();
         client.call("start", params);
+        Self::accept(&listener)
+    }
 
+    /// Waits for one that was started by other means, with the address of `listener`.
+    #[track_caller]
+    pub fn accept(listener: &TcpListener) -> Self {
         listener.set_nonblocking(true).unwrap();
         let mut accepted = None;
         eventually("the puppet calls", || {

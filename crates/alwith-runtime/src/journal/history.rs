@@ -76,12 +76,13 @@ impl Reader {
                 if lines.len() > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })
         })?;
+        lines += "]";
         if lines.len() > limit {
             let mut error = too_large(&format!("the history of session {session}"), limit, "max-replay");
             error.message += "; read it in pages with sessionEvents";
             return Err(error);
         }
-        Ok(lines + "]")
+        Ok(lines)
     }
 }
 

@@ -22,6 +22,12 @@ const BUSY_TRIES: i32 = 200_000;
 
 /// The connection that writes. A store that is not `durable` is deleted with its runtime, so it is never synced.
 pub fn writer(path: &Path, durable: bool) -> Result<Connection> {
+    // SQLite would delete such a log, which holds the last commits of a store that may yet be put back.
+    let (log, is_empty) =
+        (path.with_extension("db-wal"), |path: &Path| path.metadata().map_or(true, |file| file.len() == 0));
+    if is_empty(path) && !is_empty(&log) {
+        bail!("it is missing or empty, but {} is not; put it back, or move that away too", log.display());
+    }
     let mut db = connect(path)?;
     // Closing would otherwise fold the write-ahead log into a store that we are about to refuse.
     db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -32,14 +38,14 @@ pub fn writer(path: &Path, durable: bool) -> Result<Connection> {
     let header = |name| db.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
     let (application, format) = (header("application_id")?, header("user_version")? as usize);
     let tables: u32 = db.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
+    if application != APPLICATION_ID && (tables > 0 || format > 0) {
+        bail!("it is a database of another program");
+    }
     if format > MIGRATIONS.len() {
         bail!(
             "it has the newer format {format}, and this runtime knows formats up to {}; upgrade alwith-runtime",
             MIGRATIONS.len()
         );
-    }
-    if application != APPLICATION_ID && tables > 0 {
-        bail!("it is a database of another program");
     }
     db.pragma_update(None, "synchronous", if durable { "NORMAL" } else { "OFF" })?;
     if format == 0 {

@@ -1,0 +1,24 @@
+//! The runtime as a client sees it: real processes, raw frames, no SDK.
+#![cfg(target_os = "linux")]
+
+mod adoption;
+mod engines;
+mod full_disk;
+mod history;
+mod limits;
+mod listeners;
+mod modules;
+mod owners;
+mod pipe;
+mod processes;
+mod questions;
+mod raw;
+mod requests;
+mod resume;
+mod retention;
+mod run_states;
+mod scene;
+mod secrets;
+mod sessions;
+mod store;
+mod turns;
