@@ -24,7 +24,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let client = args.runtime.connect().await?;
     let session = reach::find_session(&client, &args.session).await?;
     let label = format!("terminal-{}", reach::nonce());
-    let mut chat = Chat::new(&client, Transcript::new(Format::Terminal), args.policy)?;
+    let mut chat = Chat::new(&client, Transcript::new(Format::Terminal, &session.engine), args.policy)?;
     if session.agent_id.is_none() {
         chat.unless_interrupted(revive(&client, &session, &label)).await?;
     }

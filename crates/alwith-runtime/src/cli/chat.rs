@@ -89,10 +89,15 @@ impl Chat {
         }
         let states = self.client.run_states().await?;
         self.follow_states(&states)?;
+        self.handle_arrived().await?;
+        self.label = Some(label);
+        Ok(())
+    }
+
+    async fn handle_arrived(&mut self) -> Result<()> {
         while let Some(event) = self.events.recv_arrived().await {
             self.handle(event).await?;
         }
-        self.label = Some(label);
         Ok(())
     }
 
@@ -123,10 +128,14 @@ impl Chat {
         let mut invited = false;
         self.cancelled = false;
         loop {
+            if !self.busy && !invited {
+                // Run states may overtake a turn's last words. An answer never does.
+                self.client.mark_read(&self.session_id).await?;
+                self.handle_arrived().await?;
+            }
             self.ask().await?;
             let free = !self.busy && self.dialog.is_none();
             if free && !invited {
-                self.client.mark_read(&self.session_id).await?;
                 self.transcript.end_message()?;
                 if self.at_terminal {
                     write!(anstream::stderr(), "\n{BOLD}> {BOLD:#}")?;
@@ -135,8 +144,8 @@ impl Chat {
             invited = free;
             match self.wait(None, free).await {
                 Wake::Line(Some(line)) if free && line.trim().is_empty() => invited = false,
-                Wake::Line(line) if self.dialog.is_none() && (free || line.is_none()) => return Ok(line),
-                Wake::Interrupt if free => return Ok(None),
+                Wake::Line(Some(line)) if free => return Ok(Some(line)),
+                Wake::Line(None) | Wake::Interrupt if free => return Ok(self.end_typed_line().map(|()| None)?),
                 wake => self.react(wake).await?,
             }
         }
@@ -167,11 +176,18 @@ impl Chat {
             Wake::Interrupt => {
                 (self.cancelled, self.dialog) = (true, None);
                 self.requests.release();
+                self.end_typed_line()?;
                 self.transcript.note(DIM, "Cancelling; Ctrl-C again quits.")?;
                 self.client.cancel(&self.agent_id, &self.session_id).await?;
             }
-            Wake::Line(None) if self.label.is_some() => bail!(Exit::Done),
-            Wake::Line(None) => (self.at_terminal, self.dialog) = (false, None),
+            Wake::Line(None) if self.label.is_some() => {
+                self.end_typed_line()?;
+                bail!(Exit::Done)
+            }
+            Wake::Line(None) => {
+                self.end_typed_line()?;
+                (self.at_terminal, self.policy.deny, self.dialog) = (false, true, None);
+            }
             Wake::Line(Some(line)) => match self.dialog.as_mut().map(|dialog| dialog.hear(&line)) {
                 Some(Some(response)) => self.answer(response).await?,
                 Some(None) => self.invite()?,
@@ -231,8 +247,7 @@ impl Chat {
             self.transcript.note(DIM, "\nThe question is no longer open.")?;
         }
         while let (None, Some(request)) = (&self.dialog, self.requests.pending().first()) {
-            let dialog = Dialog::new(request.clone());
-            let title = dialog.title(self.transcript.tool_title(&request.params["toolCall"]["toolCallId"]));
+            let dialog = Dialog::new(request.clone(), &self.transcript.tools);
             let (allow, deny) = (self.policy.allow, self.policy.deny);
             let (style, verdict, response) = match (request.kind, dialog.allowance()) {
                 _ if self.at_terminal && !allow && !deny => (ASKING, "?", None),
@@ -242,6 +257,7 @@ impl Chat {
                 _ if deny => (BAD, "Denied:", Some(dialog.refusal())),
                 _ => (BAD, "Denied, with no terminal to ask at and no --allow:", Some(dialog.refusal())),
             };
+            let title = if response.is_some() { dialog.summary() } else { dialog.title() };
             self.transcript.note(style, &format!("{verdict} {title}"))?;
             let details = dialog.details();
             self.dialog = Some(dialog);
@@ -256,6 +272,14 @@ impl Chat {
             self.invite()?;
         }
         Ok(())
+    }
+
+    /// Ctrl-C and Ctrl-D leave the cursor in the middle of a line.
+    fn end_typed_line(&mut self) -> io::Result<()> {
+        match self.at_terminal && !self.transcript.is_mid_line() {
+            true => writeln!(io::stderr()),
+            false => self.transcript.end_message(),
+        }
     }
 
     /// What was typed before a question appeared must not answer it.

@@ -2,48 +2,78 @@
 
 use std::collections::VecDeque;
 
+use alwith_api::session::Diff;
 use alwith_api::{PendingRequest, RequestKind};
 use serde_json::{Map, Value, json};
 
 use super::inert;
-use super::transcript::{entry_text, indent};
+use super::tools::{Tools, content_text};
+use super::transcript::indent;
 
 pub struct Dialog {
     pub request: PendingRequest,
+    /// The tool call that a permission is about.
+    tool: Value,
     /// A questionnaire's fields that are still to ask, with their schemas.
     fields: VecDeque<(String, Value)>,
     content: Map<String, Value>,
 }
 
 impl Dialog {
-    pub fn new(request: PendingRequest) -> Self {
+    pub fn new(request: PendingRequest, tools: &Tools) -> Self {
         let properties = request.params["requestedSchema"]["properties"].as_object().cloned().unwrap_or_default();
-        Self { request, fields: properties.into_iter().collect(), content: Map::new() }
+        let subject = &request.params["subject"];
+        let mut tool = subject["toolCall"].as_object().cloned().unwrap_or_default();
+        tool.retain(|_, value| !value.is_null());
+        // A request need not repeat what earlier updates said of its tool.
+        if let Some(known) = tools.get(tool.get("toolCallId").unwrap_or(&subject["toolCallId"])) {
+            tool.entry("title").or_insert_with(|| json!(known.title));
+            tool.entry("rawInput").or_insert_with(|| known.raw_input.clone());
+            tool.entry("content").or_insert_with(|| json!(known.content));
+            tool.entry("locations").or_insert_with(|| json!(known.locations));
+        }
+        Self { request, tool: tool.into(), fields: properties.into_iter().collect(), content: Map::new() }
     }
 
-    /// What is asked. An agent may name its tool only in an earlier update, which gave `tool_title`.
-    pub fn title(&self, tool_title: Option<&str>) -> String {
+    /// What is asked.
+    pub fn title(&self) -> String {
         let params = &self.request.params;
-        let untitled = params["toolCall"].is_object() && params["toolCall"]["title"].is_null();
-        let title = tool_title.filter(|_| untitled).or(params["title"].as_str()).or(params["message"].as_str());
-        inert::line(title.unwrap_or_default())
+        // A v1 request has no title but its tool's.
+        let of_tool = self.tool["title"].as_str().filter(|_| params["toolCall"].is_object());
+        inert::line(of_tool.or(params["title"].as_str()).or(params["message"].as_str()).unwrap_or_default())
+    }
+
+    /// The title, with the command or the files if it does not name them.
+    pub fn summary(&self) -> String {
+        let title = self.title();
+        let subjects = self.command().map_or_else(|| self.paths().collect(), |command| vec![command]);
+        match inert::line(&subjects.join(", ")) {
+            subject if title.contains(&subject) => title,
+            subject => format!("{title} ({subject})"),
+        }
     }
 
     /// All that the user should know before answering, uncut.
     pub fn details(&self) -> String {
-        let (params, subject) = (&self.request.params, &self.request.params["subject"]);
-        let tool = &subject["toolCall"];
-        let input = match &tool["rawInput"] {
-            Value::Object(input) if input.is_empty() => None,
-            Value::Null => None,
-            input => {
-                Some(input["command"].as_str().map_or_else(|| input.to_string(), |command| format!("$ {command}")))
-            }
+        let params = &self.request.params;
+        let content = self.tool["content"].as_array().map_or(&[][..], Vec::as_slice);
+        let input = match (self.command(), &self.tool["rawInput"]) {
+            (Some(command), _) => format!("$ {command}"),
+            _ if content.iter().filter_map(Diff::read).any(|diff| diff.patch.is_some()) => String::new(),
+            (_, input) if input.is_null() || *input == json!({}) => self.paths().collect::<Vec<_>>().join("\n"),
+            (_, input) => input.to_string(),
         };
-        let texts = [&params["description"], &subject["command"], &params["url"]].into_iter().filter_map(Value::as_str);
-        let content = tool["content"].as_array().into_iter().flatten().map(entry_text);
-        let details = texts.map(str::to_owned).chain(input).chain(content).filter(|detail| !detail.is_empty());
-        indent(&details.collect::<Vec<_>>().join("\n"), 2)
+        let texts = [&params["description"], &params["url"]].into_iter().filter_map(Value::as_str);
+        let details = texts.map(str::to_owned).chain([input, content_text(content)]);
+        indent(&details.filter(|detail| !detail.is_empty()).collect::<Vec<_>>().join("\n"), 2)
+    }
+
+    fn command(&self) -> Option<&str> {
+        self.request.params["subject"]["command"].as_str().or(self.tool["rawInput"]["command"].as_str())
+    }
+
+    fn paths(&self) -> impl Iterator<Item = &str> {
+        self.tool["locations"].as_array().into_iter().flatten().filter_map(|location| location["path"].as_str())
     }
 
     /// The choices, and the words before the cursor.

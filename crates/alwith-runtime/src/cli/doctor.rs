@@ -57,20 +57,17 @@ pub async fn run(args: Args) -> Result<Exit> {
 async fn examine_all(client: &RuntimeClient, args: &Args) -> Result<Exit> {
     let offered: Vec<String> = client.engines().await?.into_iter().map(|engine| engine.name).collect();
     let well_known = WELL_KNOWN.iter().filter(|_| args.runtime.has_default_engines());
-    let absent: Vec<_> = well_known.filter(|(name, ..)| !offered.iter().any(|offered| offered == name)).collect();
+    let absent = well_known.map(|(name, ..)| name.to_string()).filter(|name| !offered.contains(name));
     let mut names = args.names.clone();
     if names.is_empty() {
-        names.extend(offered.iter().cloned().chain(absent.iter().map(|(name, ..)| name.to_string())));
+        names.extend(offered.iter().cloned().chain(absent));
     }
     ensure!(!names.is_empty(), "the engine table is empty");
     let (width, cwd) = (names.iter().map(|name| name.chars().count()).max().unwrap_or(0), tempfile::tempdir()?);
     let mut findings = Vec::new();
     for engine in names {
-        let finding = match absent.iter().find(|(name, ..)| *name == engine) {
-            Some((_, command, _)) => {
-                let (detail, advice) = (format!("{command} is not on PATH"), Some(install_advice(&engine)));
-                Finding { engine, status: Status::Absent, detail, advice }
-            }
+        let finding = match absence(&engine, &args.runtime).filter(|_| !offered.contains(&engine)) {
+            Some((detail, advice)) => Finding { engine, status: Status::Absent, detail, advice: Some(advice) },
             None => examine(client, engine, cwd.path(), args.timeout).await,
         };
         if !args.json {
@@ -131,6 +128,12 @@ fn advice(engine: &str, error: &AgentError, handshake: &Value) -> String {
         }
         _ => "That is the agent's own error; check its configuration.".into(),
     }
+}
+
+/// Why a well-known engine would be missing from the default table, and what to do about it.
+pub fn absence(engine: &str, runtime: &Private) -> Option<(String, String)> {
+    let (_, command, _) = WELL_KNOWN.iter().find(|(name, ..)| *name == engine && runtime.has_default_engines())?;
+    Some((format!("{command} is not on PATH"), install_advice(engine)))
 }
 
 fn install_advice(engine: &str) -> String {

@@ -28,7 +28,8 @@ pub async fn run(args: Args) -> Result<Exit> {
     let session = reach::find_session(&client, &args.session).await?;
     let mut events = client.events();
     let agent = client.agent_for_session(&session.session_id).await?.filter(|_| args.follow);
-    let mut log = Log { client, session, next: 0, transcript: (!args.json).then(|| Transcript::new(Format::Markdown)) };
+    let transcript = (!args.json).then(|| Transcript::new(Format::Markdown, &session.engine));
+    let mut log = Log { client, session, next: 0, transcript };
     log.print_new().await?;
     let Some(agent) = agent else { return log.finish() };
     // Events only say that there is more; the entries themselves are read from the history, a burst at a time.
@@ -95,7 +96,7 @@ impl Log {
     }
 
     fn finish(mut self) -> Result<Exit> {
-        self.transcript.iter_mut().try_for_each(Transcript::end_message)?;
+        self.transcript.iter_mut().try_for_each(Transcript::finish)?;
         Ok(Exit::Done)
     }
 }

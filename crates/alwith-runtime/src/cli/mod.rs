@@ -12,6 +12,7 @@ mod ps;
 mod reach;
 mod run;
 mod stop;
+mod tools;
 mod transcript;
 
 use std::fmt;
@@ -19,10 +20,10 @@ use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::CommandFactory;
+use clap::{Args, Subcommand};
 
 /// What a user can ask for, beside running the daemon.
-#[derive(clap::Subcommand)]
+#[derive(Subcommand)]
 pub enum Command {
     /// Run one turn of an agent, with no daemon
     #[command(
@@ -91,9 +92,11 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Doctor(args) => doctor::run(args).await,
         Command::Acp(args) => acp::run(args).await,
         Command::Completions { shell } => {
-            // The generator panics when a write fails.
+            // The generator would offer the program's hidden commands too, and panics when a write fails.
+            let daemon = crate::daemon::Options::augment_args(clap::Command::new("alwith-runtime"));
+            let mut program = Command::augment_subcommands(daemon).version(crate::VERSION);
             let mut script = Vec::new();
-            clap_complete::generate(shell, &mut crate::Arguments::command(), "alwith-runtime", &mut script);
+            clap_complete::generate(shell, &mut program, "alwith-runtime", &mut script);
             io::stdout().write_all(&script)?;
             Ok(Exit::Done)
         }

@@ -3,8 +3,8 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use alwith_api::{Launch, ResponseError, RuntimeClient};
-use anyhow::{Context, Result, anyhow};
+use alwith_api::{Launch, Reason, ResponseError, RuntimeClient};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::chat::{Chat, Policy};
@@ -43,6 +43,7 @@ pub async fn run(mut args: Args) -> Result<Exit> {
     if args.prompt == "-" {
         args.prompt = io::read_to_string(io::stdin()).context("cannot read the prompt from stdin")?;
     }
+    ensure!(!args.prompt.trim().is_empty(), "the prompt is empty");
     let client = args.runtime.spawn().await?;
     let outcome = converse(&client, args).await;
     client.close(reach::GRACE).await;
@@ -50,12 +51,16 @@ pub async fn run(mut args: Args) -> Result<Exit> {
 }
 
 async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
-    let mut transcript = Transcript::new(if args.json { Format::Json } else { Format::Terminal });
+    let mut transcript = Transcript::new(if args.json { Format::Json } else { Format::Terminal }, &args.engine);
     transcript.shows_prompts = false;
     let mut chat = Chat::new(client, transcript, args.policy)?;
     let cwd = std::path::absolute(&args.cwd)?;
     let opening = async {
-        client.start(AGENT, Launch::new(&args.engine).cwd(cwd.to_string_lossy())).await?;
+        let started = client.start(AGENT, Launch::new(&args.engine).cwd(cwd.to_string_lossy())).await;
+        started.map_err(|error| match doctor::absence(&args.engine, &args.runtime) {
+            Some((cause, advice)) if error.reason() == Some(Reason::UnknownEngine) => anyhow!("{cause}. {advice}"),
+            _ => error.into(),
+        })?;
         let handshake = reach::introduce(client, AGENT).await?;
         let session =
             client.session_new(AGENT, &cwd).await.map_err(|error| explain(error, &args.engine, &handshake))?;

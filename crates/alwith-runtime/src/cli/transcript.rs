@@ -1,19 +1,18 @@
 //! Prints a session's updates as they come, in either version of ACP.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
 
 use super::inert;
+use super::tools::{Progress, Tools, block_text};
 
 pub const DIM: Style = Style::new().dimmed();
 pub const BOLD: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const ASKING: Style = AnsiColor::Yellow.on_default().bold();
-const OUTPUT_LINES: usize = 6;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -43,18 +42,12 @@ pub struct Transcript {
     agent_has_floor: bool,
     /// Whether anything is printed yet, and whether a message was last.
     last_was_message: Option<bool>,
-    open_tools: HashMap<String, Tool>,
+    pub tools: Tools,
     plan: Vec<String>,
 }
 
-#[derive(Default)]
-struct Tool {
-    title: String,
-    output: String,
-}
-
 impl Transcript {
-    pub fn new(format: Format) -> Self {
+    pub fn new(format: Format, engine: &str) -> Self {
         Self {
             format,
             shows_prompts: true,
@@ -62,16 +55,21 @@ impl Transcript {
             prompt_announced: false,
             agent_has_floor: false,
             last_was_message: None,
-            open_tools: HashMap::new(),
+            tools: Tools::new(engine),
             plan: Vec::new(),
         }
     }
 
     pub fn update(&mut self, update: &Value) -> io::Result<()> {
+        let kind = update["sessionUpdate"].as_str().unwrap_or_default();
+        let of_tool = kind.starts_with("tool_call") || kind.starts_with("terminal_");
+        let progress = of_tool.then(|| self.tools.apply(update)).flatten();
         if self.format == Format::Json {
             return writeln!(io::stdout(), "{}", inert::json(update));
         }
-        let kind = update["sessionUpdate"].as_str().unwrap_or_default();
+        if let Some(progress) = progress {
+            return self.tool(progress);
+        }
         match kind.trim_end_matches("_chunk") {
             "user_message" => {
                 let announced = update["_meta"]["alwith"]["synthetic"] == true;
@@ -81,18 +79,12 @@ impl Transcript {
             }
             "agent_message" => self.speak(Voice::Agent, update),
             "agent_thought" => self.speak(Voice::Thought, update),
-            "tool_call" | "tool_call_update" => self.tool(update),
             "plan" => self.plan(&update["entries"]),
             "plan_update" => self.plan(&update["plan"]["entries"]),
             "notice" => self.note(ASKING, update["title"].as_str().unwrap_or_default()),
             "state_update" if update["state"] == "idle" => self.end_turn(update),
             _ => Ok(()),
         }
-    }
-
-    /// The title of a tool that has not finished.
-    pub fn tool_title(&self, id: &Value) -> Option<&str> {
-        self.open_tools.get(id.as_str()?).map(|tool| tool.title.as_str()).filter(|title| !title.is_empty())
     }
 
     /// Prints lines that are not part of a message.
@@ -102,6 +94,10 @@ impl Transcript {
             Format::Markdown => writeln!(io::stdout(), "{}", inert::text(text)),
             _ => writeln!(anstream::stderr(), "{style}{}{style:#}", inert::text(text)),
         }
+    }
+
+    pub fn is_mid_line(&self) -> bool {
+        self.message.as_ref().is_some_and(|(_, _, text)| !text.ends_with('\n'))
     }
 
     /// Ends the line of the message being printed.
@@ -172,38 +168,31 @@ impl Transcript {
         }
     }
 
-    fn tool(&mut self, update: &Value) -> io::Result<()> {
-        let id = update["toolCallId"].as_str().unwrap_or_default();
-        let known = self.open_tools.remove(id);
-        let (new, mut tool) = (known.is_none(), known.unwrap_or_default());
-        match update["title"].as_str() {
-            Some(title) => tool.title = inert::line(title),
-            // An afterthought about a tool that has finished.
-            None if new => return Ok(()),
-            None => {}
-        }
-        if let Some(content) = update["content"].as_array() {
-            tool.output = excerpt(&content.iter().map(entry_text).collect::<Vec<_>>().join("\n"));
-        }
+    fn tool(&mut self, progress: Progress) -> io::Result<()> {
         self.give_floor(true)?;
         let markdown = self.format == Format::Markdown;
-        let (style, mark) = match update["status"].as_str() {
-            Some("completed") => (GOOD, "✓"),
-            Some("failed" | "cancelled") => (BAD, "✗"),
-            _ => {
-                if new && !markdown {
-                    self.note(DIM, &format!("▸ {}", tool.title))?;
-                }
-                self.open_tools.insert(id.to_owned(), tool);
-                return Ok(());
-            }
+        let (title, succeeded, output) = match progress {
+            Progress::Begun { .. } if markdown => return Ok(()),
+            Progress::Begun { title } => return self.note(DIM, &format!("▸ {title}")),
+            Progress::Ended { title, succeeded, output } => (title, succeeded, output),
         };
-        self.note(style, &format!("{}{mark} {}", if markdown { "- " } else { "" }, tool.title))?;
-        match (tool.output.as_str(), markdown) {
+        let (style, mark) = if succeeded { (GOOD, "✓") } else { (BAD, "✗") };
+        self.note(style, &format!("{}{mark} {title}", if markdown { "- " } else { "" }))?;
+        match (output.as_str(), markdown) {
             ("", _) => Ok(()),
-            (output, true) => self.note(DIM, &format!("\n{}\n", indent(output, 6))),
+            (output, true) => self.note(DIM, &format!("\n{}", indent(output, 6))),
             (output, false) => self.note(DIM, &indent(output, 2)),
         }
+    }
+
+    /// Ends the last message. A document also names the tools that are still going, which it has not shown yet.
+    pub fn finish(&mut self) -> io::Result<()> {
+        for title in self.tools.end_turn() {
+            if self.format == Format::Markdown {
+                self.note(DIM, &format!("- ▸ {title}"))?;
+            }
+        }
+        self.end_message()
     }
 
     /// Prints a plan when its steps change. A change of status alone is not worth printing it again.
@@ -226,12 +215,7 @@ impl Transcript {
     fn end_turn(&mut self, idle: &Value) -> io::Result<()> {
         self.prompt_announced = false;
         self.plan.clear();
-        if self.format == Format::Markdown {
-            for tool in std::mem::take(&mut self.open_tools).into_values() {
-                self.note(DIM, &format!("- ▸ {}", tool.title))?;
-            }
-        }
-        self.end_message()?;
+        self.finish()?;
         match idle["stopReason"].as_str() {
             None | Some("end_turn") => Ok(()),
             Some(reason) => self.note(BAD, &early_end(reason, &idle["error"])),
@@ -245,40 +229,6 @@ fn early_end(reason: &str, error: &Value) -> String {
         ("cancelled", _) => "The turn was cancelled.".into(),
         _ => format!("The turn ended early: {reason}"),
     }
-}
-
-fn block_text(block: &Value) -> String {
-    match (block["text"].as_str(), block["type"].as_str()) {
-        (Some(text), _) => text.to_owned(),
-        (None, Some(kind)) => match block["uri"].as_str().or(block["resource"]["uri"].as_str()) {
-            Some(uri) => format!("[{uri}]"),
-            None => format!("[{kind}]"),
-        },
-        (None, None) => String::new(),
-    }
-}
-
-/// What a piece of a tool's content amounts to: its text, or the files that it changes.
-pub fn entry_text(entry: &Value) -> String {
-    if entry["type"] != "diff" {
-        return block_text(&entry["content"]);
-    }
-    let changes = entry["changes"].as_array().map_or(std::slice::from_ref(entry), Vec::as_slice);
-    changes
-        .iter()
-        .filter_map(|change| Some(format!("edit {}", change["path"].as_str()?)))
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
-fn excerpt(output: &str) -> String {
-    let mut lines = output.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("```"));
-    let mut kept: Vec<String> =
-        lines.by_ref().take(OUTPUT_LINES).map(|line| line.chars().take(200).collect()).collect();
-    if let more @ 1.. = lines.count() {
-        kept.push(format!("… {more} more"));
-    }
-    kept.join("\n")
 }
 
 pub fn indent(text: &str, by: usize) -> String {

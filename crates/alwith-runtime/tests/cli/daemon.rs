@@ -124,6 +124,29 @@ fn attach_takes_a_scripts_prompts_in_turn_and_revives_an_agent_that_is_gone() {
 }
 
 #[test]
+fn a_question_shows_the_whole_edit_that_an_earlier_update_described() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let mut puppet = Puppet::with_session(&mut client, "a", 1, "s");
+    let diff = json!({"type": "diff", "path": "/f", "newText": "line\n".repeat(20) + "last\n"});
+    let update = json!({"sessionUpdate": "tool_call", "toolCallId": "t", "title": "Write f", "content": [diff]});
+    puppet.send(json!({"method": "session/update", "params": {"sessionId": "s", "update": update}}));
+    let options = json!([{"optionId": "always", "name": "Always", "kind": "allow_always"}]);
+    let params = json!({"sessionId": "s", "toolCall": {"toolCallId": "t"}, "options": options});
+    puppet.send(json!({"id": 0, "method": "session/request_permission", "params": params}));
+    client.event("acpAgentRequest");
+
+    let mut chat = Running::at_terminal(command(&sandbox, &["attach", "s"]));
+    let question = chat.read_to("y/n: ");
+    assert!(question.contains("? Write f\r\n  add /f") && question.contains("+last"), "{question}");
+    chat.write("y\n");
+    chat.read_to("y/n: ");
+    chat.write("n\n");
+    assert_eq!(puppet.receive()["result"]["outcome"]["outcome"], "cancelled", "y grants no standing permission");
+}
+
+#[test]
 fn attach_fills_in_a_questionnaire() {
     let sandbox = Sandbox::new();
     let runtime = sandbox.runtime().ws();

@@ -39,4 +39,7 @@ fn an_agent_that_is_not_installed_is_a_fault_only_when_asked_for() {
         assert!(report.contains("npm install -g @agentclientprotocol/codex-acp"), "{report}");
         assert_eq!(report.contains("✓ demo"), code == 0);
     }
+    let mut run = command(&sandbox, &["run", "codex", "hi"]);
+    run.env_remove("ALWITH_RUNTIME_ENGINES").env("PATH", sandbox.root());
+    finish(run, "").with(1, "codex-acp is not on PATH. Install it with");
 }

@@ -34,6 +34,7 @@ fn the_exit_code_tells_how_it_went() {
         cli(&sandbox, &["run", engine, "stop max_tokens"]).with(3, "max_tokens");
         cli(&sandbox, &["run", engine, "stderr last words; exit 9"]).with(1, "last words");
     }
+    cli(&sandbox, &["run", "v1", "-"]).with(1, "the prompt is empty");
     cli(&sandbox, &["run", "other", "hi"]).with(1, "known: v1, v2");
     cli(&sandbox, &["run", "v1", "hi", "--cwd", "nowhere"]).with(1, "nowhere");
     cli(&sandbox, &["run", "v1", "hi", "--set", "model=huge"]).with(1, "cannot set model");
@@ -90,6 +91,32 @@ fn at_a_terminal_it_asks_until_it_has_an_answer_and_ignores_what_was_typed_ahead
 }
 
 #[test]
+fn ctrl_d_at_a_question_denies_it() {
+    let sandbox = Sandbox::new();
+    let mut run = Running::at_terminal(command(&sandbox, &["run", "v1", "ask"]));
+    run.read_to("y/n: ");
+    run.write("\x04");
+    assert!(run.read_to("reject").starts_with("\r\nDenied:"));
+    assert_eq!(run.code(), 0);
+}
+
+#[test]
+fn a_tool_ends_with_the_start_of_its_terminals_output_or_its_diff() {
+    let tool = |id, status, entry| json!({"sessionUpdate": "tool_call_update", "toolCallId": id, "title": id, "status": status, "content": [entry]});
+    let terminal = json!({"type": "terminal", "terminalId": "t"});
+    let updates = [
+        tool("count", "in_progress", terminal.clone()),
+        // The numbers from 1 to 9, a line each.
+        json!({"sessionUpdate": "terminal_update", "terminalId": "t", "output": {"data": "MQoyCjMKNAo1CjYKNwo4CjkK"}}),
+        tool("count", "failed", terminal),
+        tool("edit", "completed", json!({"type": "diff", "path": "/f", "oldText": "a\n", "newText": "b\n"})),
+    ];
+    let script = updates.map(|update| format!("update {update}")).join(";");
+    let shown = "▸ count\n✗ count\n  1\n  2\n  3\n  4\n  5\n  6\n  … 3 more\n✓ edit\n  modify /f\n  @@ -1,1 +1,1 @@\n  -a\n  +b\n";
+    assert_eq!(cli(&Sandbox::new(), &["run", "v2", &script]).stderr, shown);
+}
+
+#[test]
 fn ctrl_c_cancels_the_turn_and_a_second_one_quits() {
     let sandbox = Sandbox::new();
     let mut run = Running::at_terminal(command(&sandbox, &["run", "v1", "ask; hang"]));
@@ -121,6 +148,7 @@ fn help_completions_and_the_docs_cover_every_command() {
     let sandbox = Sandbox::new();
     let docs = include_str!("../../../../docs/cli.md");
     let script = cli(&sandbox, &["completions", "bash"]).with(0, "").stdout;
+    assert!(!script.contains("demo-agent"), "a hidden command is offered");
     let mut bash = sandbox.command("bash");
     bash.arg(sandbox.write("completions.sh", &script));
     finish(bash, "").with(0, "");

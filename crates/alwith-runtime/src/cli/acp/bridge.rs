@@ -251,10 +251,16 @@ impl Bridge {
                     self.views.values_mut().filter(|view| view.agent_id == agent_id || view.agent_id.is_empty());
                 views.for_each(|view| view.deferred.retain(|request| request.id != id));
                 for (asked, _) in self.asked.extract_if(|_, (agent, request)| *agent == agent_id && request.id == id) {
-                    write(json!({"method": "$/cancel_request", "params": {"requestId": asked}}))?;
+                    withdraw(asked)?;
                 }
             }
-            RuntimeEvent::RunStates { sessions } => self.states = sessions,
+            RuntimeEvent::RunStates { sessions } => {
+                self.states = sessions;
+                let moved = |request: &PendingAgentRequest| taken_over(&self.states, request, &self.host.name);
+                for (asked, _) in self.asked.extract_if(|_, (_, request)| moved(request)) {
+                    withdraw(asked)?;
+                }
+            }
             RuntimeEvent::Exit { agent_id, stderr, .. } if agent_id == self.host.name => {
                 bail!("the agent has ended{}", stderr.iter().map(|line| format!("\n{line}")).collect::<String>());
             }
@@ -289,9 +295,8 @@ impl Bridge {
             None if agent_id != self.host.name => return Ok(()),
             _ => {}
         }
-        let state = self.states.iter().find(|state| state.session_id == session_id);
-        let taken_over = state.is_some_and(|state| !state.owner.ends_with(&self.host.name));
-        if taken_over || self.asked.values().any(|(agent, asked)| *agent == agent_id && asked.id == request.id) {
+        let has_it = self.asked.values().any(|(agent, asked)| *agent == agent_id && asked.id == request.id);
+        if has_it || taken_over(&self.states, &request, &self.host.name) {
             return Ok(());
         }
         let mut params = request.params.clone();
@@ -303,6 +308,16 @@ impl Bridge {
         self.asked.insert(self.last_id, (agent_id, request));
         Ok(())
     }
+}
+
+/// Whether the session of a question has an owner other than `label`.
+fn taken_over(states: &[RunState], request: &PendingAgentRequest, label: &str) -> bool {
+    let state = states.iter().find(|state| request.params["sessionId"] == state.session_id);
+    state.is_some_and(|state| !state.owner.is_empty() && !state.owner.ends_with(label))
+}
+
+fn withdraw(asked: u64) -> io::Result<()> {
+    write(json!({"method": "$/cancel_request", "params": {"requestId": asked}}))
 }
 
 /// v1 has no stop reason for a turn that broke: the request fails.

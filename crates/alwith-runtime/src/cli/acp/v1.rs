@@ -4,6 +4,9 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
+use crate::cli::tools::content_text;
+use crate::cli::transcript::indent;
+
 /// Translates the updates of one session.
 #[derive(Default)]
 pub struct Downgrade {
@@ -28,7 +31,7 @@ impl Downgrade {
                 self.last_message = update["messageId"].clone();
             }
             "tool_call_update" => {
-                drop_v2_content(&mut update);
+                downgrade_tool(&mut update);
                 if self.announced_tools.insert(update["toolCallId"].to_string()) {
                     update["sessionUpdate"] = "tool_call".into();
                     update["title"] = update["title"].as_str().unwrap_or("Tool").into();
@@ -45,11 +48,15 @@ impl Downgrade {
     }
 }
 
-/// v2's diffs and terminals have no v1 shape that could be made from them.
-fn drop_v2_content(tool: &mut Value) {
+/// A v1 diff needs whole files, so v2's patch becomes a block of code. Its terminals have no v1 shape at all.
+fn downgrade_tool(tool: &mut Value) {
     let Some(tool) = tool.as_object_mut() else { return };
     tool.retain(|_, value| !value.is_null());
     if let Some(Value::Array(content)) = tool.get_mut("content") {
+        for entry in content.iter_mut().filter(|entry| entry["type"] == "diff") {
+            let text = indent(&content_text(std::slice::from_ref(entry)), 4);
+            *entry = json!({"type": "content", "content": {"type": "text", "text": text}});
+        }
         content.retain(|entry| entry["type"] == "content");
     }
     if tool.get("status").is_some_and(|status| status == "cancelled") {
@@ -85,6 +92,6 @@ pub fn permission(params: &mut Value) {
     if tool["title"].is_null() {
         tool["title"] = params["title"].clone();
     }
-    drop_v2_content(&mut tool);
+    downgrade_tool(&mut tool);
     params["toolCall"] = tool;
 }
