@@ -2,7 +2,7 @@
 
 export { until, untilSnapshot } from "./deadline.ts"
 export { BINARY, REAL_AGENTS, REAL_ENGINES, ROOT } from "./engines.ts"
-export { choose, GREETING, replyOf, text, turnOf } from "./mock.ts"
-export { descendantsOf, isAlive, stopProcess } from "./processes.ts"
+export { choose, counted, GREETING, INFO, outline, replyOf, text, turnOf } from "./mock.ts"
+export { descendantsOf, firstLine, isAlive, pidOf, stopProcess } from "./processes.ts"
 export { Relay } from "./relay.ts"
 export { Rig } from "./rig.ts"

@@ -5,6 +5,12 @@ import { type ConversationSnapshot, type PendingRequest, type RuntimeClient, tex
 /** What the mock model answers to a prompt without a keyword. */
 export const GREETING = "Hello from the mock. 你好，世界！ 👋🌍"
 
+/** What the tests say of themselves in a handshake. */
+export const INFO = { name: "e2e", version: "1.0" }
+
+/** What an agent says when it counts in `chunks` chunks. */
+export const counted = (chunks: number) => Array.from({ length: chunks }, (_, at) => `${at} `).join("")
+
 export const text = (text: string) => [{ type: "text" as const, text }]
 
 /** The id of a permission's option of this kind, such as `allow_once`. Each agent has its own ids. */
@@ -31,4 +37,15 @@ export async function turnOf(port: RuntimeClient, agentId: string, sessionId: st
   })
   const result = await port.prompt(agentId, sessionId, text(prompt)).finally(unsubscribe)
   return { ...result, chunks, said: chunks.join("") }
+}
+
+/** Each turn as a list of lines, such as `user: hello` and `tool: completed`. */
+export function outline({ turns }: Pick<ConversationSnapshot, "turns">): string[][] {
+  return turns.map(({ prompt, entries }) =>
+    [...(prompt ? [prompt] : []), ...entries].map((entry) => {
+      if (entry.kind === "tool") return `tool: ${entry.status}`
+      const isMessage = entry.kind === "user" || entry.kind === "assistant" || entry.kind === "thought"
+      return isMessage ? `${entry.kind}: ${textOf(entry.content)}` : entry.kind
+    }),
+  )
 }

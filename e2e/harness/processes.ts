@@ -4,6 +4,7 @@ import type { ChildProcess } from "node:child_process"
 import { once } from "node:events"
 import { readdirSync, readFileSync } from "node:fs"
 import { createInterface } from "node:readline"
+import type { RuntimeClient } from "@alwith/api"
 
 function statusOf(pid: number | string): { state: string; parent: number } | null {
   try {
@@ -17,6 +18,12 @@ function statusOf(pid: number | string): { state: string; parent: number } | nul
 
 export function isAlive(pid: number): boolean {
   return (statusOf(pid)?.state ?? "Z") !== "Z"
+}
+
+export async function pidOf(port: RuntimeClient, agentId: string): Promise<number> {
+  const pid = (await port.agents()).find((agent) => agent.agentId === agentId)?.pid
+  if (!pid) throw new Error(`no agent ${agentId} is running`)
+  return pid
 }
 
 export function descendantsOf(pid: number): number[] {

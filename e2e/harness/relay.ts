@@ -16,6 +16,8 @@ export class Relay {
   refusing = false
   /** How many connections were let through. */
   accepted = 0
+  /** The direction of each piece of data that was lost. */
+  readonly swallowed: string[] = []
   readonly #server = createServer((client) => this.#accept(client))
   readonly #links: Link[] = []
   readonly #port: number
@@ -64,7 +66,7 @@ export class Relay {
     const link = { client, runtime, toRuntime: true, toClient: true }
     this.#links.push(link)
     const carry = (from: Socket, to: Socket, direction: "toRuntime" | "toClient") => {
-      from.on("data", (data) => link[direction] && to.write(data))
+      from.on("data", (data) => (link[direction] ? to.write(data) : this.swallowed.push(direction)))
       from.on("close", () => link[direction] && to.end())
       from.on("error", () => {})
     }

@@ -45,7 +45,10 @@ export class Agents<Launch = RuntimeLaunch> {
     return this.#inTurn(agentId, () => this.#start(agentId, launch, engine))
   }
 
-  /** Stops the agent of this id, if there is one, waits for its exit, and starts another. */
+  /**
+   * Stops the agent of this id, if there is one, waits for its exit, and starts another.
+   * Of a process that is not held here, the port's `stop` has to resolve after the exit, as the runtime's does.
+   */
   replace(agentId: string, launch: Launch, engine?: string): Promise<Agent> {
     return this.#inTurn(agentId, async () => {
       await (this.get(agentId)?.stop() ?? this.#port.stop(agentId))

@@ -1,5 +1,6 @@
 // Which agent holds a session and whether it is ours; starts one or takes one over when asked.
 
+import { AgentGoneError } from "../agent/agent.js"
 import type { ClientCapabilities, InitializeResponse } from "../runtime/acp.js"
 import { isAuthRequired, reasonOf, refusal } from "../runtime/errors.js"
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
@@ -194,7 +195,7 @@ export class Claim {
       // Another window restarted the session at the same moment.
       const winner = reasonOf(error) === "session_claimed" && (await this.#attach())
       if (winner) return winner
-      throw error
+      throw this.#explain(error, agentId)
     }
   }
 
@@ -226,8 +227,14 @@ export class Claim {
       return agentId
     } catch (error) {
       await this.#stopIfOpening()
-      throw error
+      throw this.#explain(error, agentId)
     }
+  }
+
+  /** Of an agent that exited just before a request, the runtime says only that there is none. */
+  #explain(error: unknown, agentId: string): unknown {
+    const { exit } = this
+    return reasonOf(error) === "no_agent" && exit?.agentId === agentId ? new AgentGoneError(agentId, exit) : error
   }
 
   async #shakeHands(agentId: string): Promise<void> {

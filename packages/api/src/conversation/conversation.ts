@@ -113,7 +113,12 @@ export class Conversation {
    * An agent that has died is started again first.
    */
   prompt(content: string | ContentBlock[]): Promise<RuntimePromptResult> {
-    return this.#act(() => this.#line.add(blocksOf(content)))
+    return this.#act(async () => {
+      // It is refused now, not after the running turn, unless a `takeOver` is under way.
+      if (this.#thread.claim.readOnly) await this.#thread.claim.ensure("prompt")
+      if (this.#closed) throw closedError()
+      return this.#line.add(blocksOf(content))
+    })
   }
 
   /** Takes back a prompt that is still `waiting`, which then ends as `cancelled`. Tells whether it was in time. */
