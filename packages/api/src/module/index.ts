@@ -46,8 +46,11 @@ export class ModuleRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntimeCli
     output.on("error", end)
   }
 
-  /** Broadcasts `event` to every client, as a `module` event. */
+  /** Broadcasts `event` to every client, as a `module` event. A field named `method` would make it a request. */
   emit<Event extends { type: string }>(event: Event): void {
+    const { type, method } = Object(event)
+    if (typeof type !== "string") throw new TypeError('a module\'s event needs a "type"')
+    if (method != null) throw new TypeError(`the event ${type} cannot have a "method", which marks a request`)
     this.sendLine(JSON.stringify(event))
   }
 
@@ -61,7 +64,14 @@ export class ModuleRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntimeCli
       this.sendLine(JSON.stringify({ id, result, error: null }))
     } catch (thrown) {
       const { code, message, data = null } = toResponseError(thrown)
-      this.sendLine(JSON.stringify({ id, result: null, error: { code, message, data } }))
+      const fail = (data: unknown) =>
+        this.sendLine(JSON.stringify({ id, result: null, error: { code, message, data } }))
+      try {
+        fail(data)
+      } catch {
+        // The caller still needs its answer if `data` is not JSON.
+        fail(null)
+      }
     }
   }
 }

@@ -1,0 +1,137 @@
+// Every TypeScript sample in the documentation is compiled strictly, and run against a real runtime.
+//
+// A fence tagged `ts` or `tsx` is a module of its own, which may use the free names of project.ts. A comment
+// `// prints: TEXT` is checked. A word after the tag marks an exception: `continued` joins the fence before it,
+// `browser` runs in Chromium, `module` is installed in a runtime, and `compile-only` is for what needs Tauri or React.
+
+import { join } from "node:path"
+import { type Browser, chromium, type Page } from "playwright-core"
+import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest"
+import { Rig, ROOT } from "../harness/index.ts"
+import { PAGES, type Sample, samplesOf } from "./fences.ts"
+import { Project } from "./project.ts"
+
+const samples = PAGES.flatMap((page) => samplesOf(page))
+const [mistyped, failing] = samplesOf(
+  "broken.md",
+  [
+    "```ts",
+    "await port.stop(7)",
+    "```",
+    "```ts",
+    'void port.start("a", { engine: "nope" }); await port.ping()',
+    "```",
+  ].join("\n"),
+) as [Sample, Sample]
+
+let project: Project
+let rig: Rig
+let browser: Browser | undefined
+let errors: string[]
+
+beforeAll(async () => {
+  project = new Project()
+  errors = await project.compile([...samples, mistyped, failing])
+  rig = await Rig.start({ real: true, flags: ["--ui", project.site, "--modules-dir", join(ROOT, "examples")] })
+})
+afterAll(async () => {
+  await browser?.close()
+  await rig?.dispose()
+  project.remove()
+})
+
+const errorsOf = ({ stem }: Sample) => errors.filter((error) => error.startsWith(`${stem}.`))
+
+/** Publishes a sample, and gives the means to open it in tabs that share their storage. */
+async function tabsOf(sample: Sample) {
+  const address = rig.url.replace(/^ws/, "http") + (await project.publish(sample))
+  browser ??= await chromium.launch({ executablePath: process.env.ALWITH_TEST_CHROMIUM ?? "/usr/bin/chromium" })
+  const context = await browser.newContext()
+  onTestFinished(() => context.close())
+  context.setDefaultTimeout(90_000)
+  const given = { url: rig.url, token: rig.token, cwd: rig.folder() }
+  await context.addInitScript((given) => Object.assign(globalThis, given), given)
+  const thrown: Error[] = []
+  context.on("weberror", (event) => thrown.push(event.error()))
+  const open = async () => {
+    const page = await context.newPage()
+    await page.goto(address)
+    return page
+  }
+  return { open, thrown }
+}
+
+/** A client of a runtime that has the sample as its one module. */
+async function hostOf(sample: Sample) {
+  const host = await Rig.start({ flags: ["--modules-dir", project.install(sample)] })
+  onTestFinished(() => host.dispose())
+  return host.connect()
+}
+
+test.for(samples.map((sample) => [sample.name, sample] as const))("%s", async ([, sample]) => {
+  expect(errorsOf(sample)).toEqual([])
+  const needsHost = /from "(@alwith\/api\/tauri|@tauri-apps\/|react)/.test(sample.code)
+  expect(sample.where === "compile-only", "compile-only marks exactly what needs Tauri or React").toBe(needsHost)
+  if (needsHost) return
+  if (sample.where === "browser") {
+    const { open, thrown } = await tabsOf(sample)
+    await (await open()).locator("body > :not(script)").first().waitFor({ state: "attached" })
+    expect(thrown).toEqual([])
+  } else if (sample.where === "module") {
+    const port = await hostOf(sample)
+    const [module] = await port.modules()
+    await port.request(`modules/${module?.name}/any`).catch(() => {})
+    expect(await port.modules()).toMatchObject([{ alive: true }])
+  } else {
+    const { failure, stdout } = await project.run(sample, rig)
+    expect(failure).toBeNull()
+    for (const text of sample.prints) expect(stdout).toContain(text)
+  }
+})
+
+test("the README's first sample is a chat that survives a reload and a second tab", async () => {
+  const sample = samples.find(({ page }) => page === "README.md") as Sample
+  expect(sample.code.trim().split("\n").length).toBeLessThan(20)
+  const { open, thrown } = await tabsOf(sample)
+  const button = (page: Page, name: RegExp) => page.getByRole("button", { name })
+  const first = await open()
+  first.on("dialog", (dialog) => dialog.accept("<b>你好</b>"))
+  await button(first, /^Say/).click()
+  await button(first, /^Allow/).waitFor()
+
+  await first.reload()
+  await button(first, /^Allow/).waitFor()
+  expect(await first.getByText("<b>你好</b>", { exact: true }).count()).toBe(1)
+
+  const second = await open()
+  await button(first, /^Take over/).click()
+  await button(second, /^Take over/).waitFor()
+  await button(first, /^Allow/).click()
+  for (const page of [first, second]) await page.getByText("The directory is empty.").waitFor()
+  expect(await button(second, /^Allow/).count()).toBe(0)
+  expect(thrown).toEqual([])
+})
+
+test("the module of docs/modules.md counts exits", async () => {
+  const port = await hostOf(samples.find(({ page }) => page === "docs/modules.md") as Sample)
+  expect(await port.request("modules/counter/count")).toEqual({ exits: 0 })
+  const event = new Promise((resolve) => port.onModuleEvent("counter", resolve))
+  await port.start("brief", { engine: "demo" })
+  await port.stop("brief")
+  expect(await event).toEqual({ type: "counted", agentId: "brief", exits: 1 })
+  expect(await port.request("modules/counter/count")).toEqual({ exits: 1 })
+})
+
+describe("the checks themselves", () => {
+  test("every error of the compiler belongs to a sample", () => {
+    expect([...samples, mistyped].flatMap(errorsOf).sort()).toEqual(errors.toSorted())
+  })
+
+  test("a wrong type is found, at its line", () => {
+    expect(errorsOf(mistyped)).toEqual([expect.stringMatching(/\(2,\d+\): error TS2345/)])
+  })
+
+  test("a rejection that nobody awaits is found", async () => {
+    expect((await project.run(failing, rig)).failure).toContain("unknown engine nope")
+  })
+})
