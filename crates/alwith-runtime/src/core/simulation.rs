@@ -1,1 +1,215 @@
-//! The core under random inputs, held to its invariants.
+//! The core under random requests, frames, exits, disconnects and restarts, held to its invariants.
+//!
+//! `SIMULATION_SEED` is the first seed and `SIMULATION_RUNS` their number. A seed settles the whole run.
+
+mod client;
+mod ledger;
+mod process;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use client::Client;
+use fastrand::Rng;
+use ledger::Ledger;
+use process::Process;
+use serde_json::{Value, json};
+
+use super::state::{AgentKey, Millis};
+use super::{Config, Core, Effect, Input, Job};
+use crate::journal::Journal;
+use crate::limits::Limits;
+use crate::server::request::{self, Peer};
+
+const STEPS: usize = 1500;
+
+/// Few names, so that they collide.
+const AGENTS: [&str; 3] = ["a", "b", "c"];
+const SESSIONS: [&str; 4] = ["s", "t", "u", "v"];
+
+fn pick<T: Copy>(rng: &mut Rng, from: &[T]) -> T {
+    from[rng.usize(..from.len())]
+}
+
+/// The core and its real journal, with everything around them made up.
+struct World {
+    rng: Rng,
+    now: Millis,
+    core: Core,
+    journal: Journal,
+    clients: [Client; 3],
+    /// The processes that the core has not released.
+    processes: BTreeMap<AgentKey, Process>,
+    ledger: Ledger,
+}
+
+fn boot(journal: &mut Journal, now: Millis) -> Core {
+    let limits = Limits { max_requests: 12, max_input: 4096, ..Limits::default() };
+    let engines = [("v1".into(), 1), ("v2".into(), 2)].into();
+    let (state, head) = journal.load().unwrap();
+    let config = Config { limits, engines, base_dir: "/".into(), journal: "journal".into() };
+    Core::new(config, state, head, journal.archive(), now)
+}
+
+impl World {
+    fn step(&mut self) {
+        let (client, process) = (self.rng.usize(..self.clients.len()), self.rng.choice(self.processes.keys()).copied());
+        match (self.rng.u8(..100), process) {
+            (0, _) => self.restart(),
+            (1, _) => self.reconnect(client),
+            (2, _) => self.pass(),
+            (3, _) => self.clients[client].latest.clone().into_iter().for_each(|line| self.send(client, &line)),
+            (4..30, Some(key)) => self.processes.get_mut(&key).unwrap().act(&mut self.rng),
+            (30..70, Some(key)) => self.deliver(key),
+            _ => {
+                let (method, params) = self.clients[client].invent(&mut self.rng, &self.core.state);
+                let line = self.clients[client].request(method, params);
+                self.ledger.asked(self.clients[client].key, &line);
+                self.send(client, &line);
+            }
+        }
+        if self.rng.u8(..3) == 0 {
+            self.commit();
+        }
+    }
+
+    fn send(&mut self, client: usize, line: &str) {
+        let message = request::parse(line, Peer::Web, usize::MAX).unwrap();
+        self.core.handle(self.now, Input::Message(self.clients[client].connection, message));
+    }
+
+    fn deliver(&mut self, key: AgentKey) {
+        let inputs = self.processes.get_mut(&key).unwrap().news(key, self.rng.usize(1..5));
+        inputs.into_iter().for_each(|input| self.core.handle(self.now, input));
+    }
+
+    fn pass(&mut self) {
+        self.now += 1000 * pick(&mut self.rng, &[1, 1, 5, 11, 130]);
+        if self.core.alarm().is_some_and(|alarm| alarm <= self.now) {
+            self.core.handle(self.now, Input::Alarm);
+        }
+    }
+
+    fn commit(&mut self) {
+        let output = self.core.take_output();
+        self.journal.commit(&output, &mut self.core.state).unwrap();
+        output.batch.runs.iter().for_each(|run| self.ledger.stored(run));
+        for effect in output.effects {
+            match effect {
+                Effect::Spawn(key, launch) => {
+                    let process = Process::new(&launch, &mut self.rng);
+                    let twin = self.processes.values().any(|other| other.id == process.id);
+                    assert!(!twin, "agent {} has two processes", process.id);
+                    assert!(self.processes.insert(key, process).is_none(), "key {key} is used twice");
+                }
+                Effect::Write(key, number, line) => self.processes.get_mut(&key).unwrap().take(number, &line),
+                Effect::Stop(key) => self.processes.get_mut(&key).unwrap().stopping = true,
+                Effect::Release(key) => assert!(self.processes.remove(&key).unwrap().ended, "a live agent is let go"),
+                Effect::Job(_, Job::Reply(id, outcome)) => panic!("request {id} is malformed: {outcome:?}"),
+                Effect::Job(_, Job::Resume(_, resumption)) => {
+                    assert_eq!(resumption.position.is_some(), resumption.returning, "a client was forgotten")
+                }
+                _ => {}
+            }
+        }
+        self.ledger.check(&self.core.state, &self.processes);
+    }
+
+    /// Loses all that is not committed.
+    fn restart(&mut self) {
+        self.core = boot(&mut self.journal, self.now);
+        for (key, process) in &mut self.processes {
+            process.rewind(self.core.state.agents[key].record);
+        }
+        // A request that was lost is sent again before the ledger next looks for it.
+        self.ledger.leave(self.clients.iter().filter(|client| client.secret.is_none()).map(|client| client.key));
+        (0..self.clients.len()).for_each(|client| self.connect(client));
+        self.commit();
+    }
+
+    fn reconnect(&mut self, client: usize) {
+        self.commit();
+        let Client { secret, key, connection, .. } = self.clients[client];
+        // One that resumes may be back before its old socket is known to be dead.
+        if secret.is_none() || self.rng.bool() {
+            self.core.handle(self.now, Input::Disconnected(connection));
+        }
+        self.ledger.leave(secret.is_none().then_some(key));
+        self.connect(client);
+        self.commit();
+    }
+
+    fn connect(&mut self, number: usize) {
+        let client = &mut self.clients[number];
+        client.connection = self.core.connect(format!("web-{number}")).unwrap();
+        let returning = client.secret.is_some() && client.key != 0;
+        if !returning {
+            client.key = client.connection;
+        }
+        let Some(secret) = client.secret else { return };
+        let params = json!({"client": secret, "journal": returning.then_some("journal"), "position": 0});
+        self.send(number, &json!({"id": 0, "method": "resume", "params": params}).to_string());
+        self.ledger.unanswered(self.clients[number].key).iter().for_each(|line| self.send(number, line));
+    }
+
+    /// Lets each process do `this` and be heard, until nothing is left to do.
+    fn quiesce(&mut self, this: impl Fn(&mut Process, &mut Rng)) {
+        // Each pass ends at least one of the prompts that can wait in a line.
+        for _ in 0..40 {
+            self.commit();
+            for (key, process) in &mut self.processes {
+                this(process, &mut self.rng);
+                process.news(*key, usize::MAX).into_iter().for_each(|input| self.core.handle(self.now, input));
+            }
+            self.commit();
+            if self.ledger.open().is_empty() {
+                return;
+            }
+        }
+        panic!("these requests hang: {:#?}", self.ledger.open());
+    }
+}
+
+/// Gives the kinds of thing that happened.
+fn run(seed: u64) -> BTreeSet<String> {
+    let directory = tempfile::tempdir().unwrap();
+    let path = directory.path().join("journal.db");
+    std::fs::File::create(&path).unwrap();
+    let mut journal = Journal::open(&path, false, &Limits::default()).unwrap();
+    let (rng, now, clients) = (Rng::with_seed(seed), 1, [Some("one"), Some("two"), None].map(Client::new));
+    let core = boot(&mut journal, now);
+    let mut world = World { rng, now, core, journal, clients, processes: BTreeMap::new(), ledger: Ledger::default() };
+    world.restart();
+    (0..STEPS).for_each(|_| world.step());
+
+    // Every request ends either way: when the agents do all that they were asked, and when they die.
+    if world.rng.bool() {
+        world.quiesce(Process::oblige);
+    }
+    world.core.handle(world.now, Input::End);
+    world.quiesce(|process, _| process.obey_stop());
+    world.quiesce(|process, _| process.obey_stop());
+    assert!(world.processes.is_empty(), "an agent outlives the runtime");
+    world.journal.close();
+    world.ledger.seen
+}
+
+#[test]
+fn the_invariants_hold_under_random_inputs() {
+    let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
+    let (first, runs) = (setting("SIMULATION_SEED", 0), setting("SIMULATION_RUNS", 30));
+    let mut seen = BTreeSet::new();
+    for seed in first..first + runs {
+        let outcome = std::panic::catch_unwind(|| run(seed));
+        seen.extend(outcome.unwrap_or_else(|_| panic!("with SIMULATION_SEED={seed} SIMULATION_RUNS=1")));
+    }
+    // Inputs that were all refused would prove nothing.
+    let wanted = "start stop stopSession attachSession sessionNew sessionLoad prompt cancel acpRespond send \
+        agent_exited agent_running spawn_failed not_owner session_claimed request_settled turn_running limit \
+        cancel_unconfirmed handshake_timeout outcome_unknown";
+    let missed = Vec::from_iter(wanted.split(' ').filter(|kind| !seen.contains(*kind)));
+    assert!(runs < 30 || missed.is_empty(), "no run came to {missed:?}");
+}
+
+fn parse(json: &[u8]) -> Value {
+    serde_json::from_slice(json).unwrap()
+}

@@ -1,0 +1,166 @@
+//! An agent that answers in any order and says things unasked, with the keeper that holds its records.
+
+use std::collections::BTreeSet;
+
+use alwith_api::Launch;
+use fastrand::Rng;
+use serde_json::{Value, json};
+
+use super::{SESSIONS, parse, pick};
+use crate::core::Input;
+use crate::core::state::AgentKey;
+use crate::keeper::protocol::{Record, Status};
+
+#[derive(Default)]
+pub struct Process {
+    pub id: String,
+    pub stopping: bool,
+    pub ended: bool,
+    v2: bool,
+    records: Vec<Record>,
+    /// Whether the keeper vanishes after its records.
+    lost: bool,
+    linked: bool,
+    delivered: usize,
+    taken: u64,
+    /// The requests that it has yet to answer.
+    calls: Vec<Value>,
+    /// Its own requests that have had no answer.
+    questions: BTreeSet<u64>,
+    prompts: BTreeSet<String>,
+    /// The session that it was last spoken to about.
+    session: Option<String>,
+}
+
+impl Process {
+    pub fn new(launch: &Launch, rng: &mut Rng) -> Self {
+        let ended = rng.u8(..10) == 0;
+        let records = vec![if ended { Record::NotStarted("no such file".into()) } else { Record::Started(2) }];
+        Self {
+            id: launch.args.as_ref().unwrap()[0].clone(),
+            v2: launch.engine == "v2",
+            ended,
+            records,
+            ..Self::default()
+        }
+    }
+
+    /// What the runtime hears next, with at most `limit` records.
+    pub fn news(&mut self, key: AgentKey, limit: usize) -> Vec<Input> {
+        let mut news = Vec::from_iter((!self.linked).then_some(Input::Linked(key, self.taken)));
+        self.linked = true;
+        for record in self.records[self.delivered..].iter().take(limit) {
+            self.delivered += 1;
+            news.push(Input::Record(key, self.delivered as u64, record.clone()));
+        }
+        news.extend((self.lost && self.delivered == self.records.len()).then(|| Input::KeeperLost(key, "lost".into())));
+        news
+    }
+
+    /// A new runtime has the records up to `stored`.
+    pub fn rewind(&mut self, stored: u64) {
+        (self.linked, self.delivered) = (false, stored as usize);
+    }
+
+    pub fn take(&mut self, number: u64, line: &str) {
+        assert!(number > self.taken, "input {number} comes after {}", self.taken);
+        self.taken = number;
+        self.record(Record::Written(number));
+        let frame = parse(line.as_bytes());
+        self.session = frame["params"]["sessionId"].as_str().map(Into::into).or(self.session.take());
+        if frame["method"] == "session/prompt" {
+            assert!(self.prompts.insert(frame["params"]["prompt"].to_string()), "a prompt is run twice: {line}");
+        }
+        match (frame.get("method"), frame.get("id")) {
+            (Some(_), Some(_)) => self.calls.push(frame),
+            (None, Some(id)) => assert!(self.questions.remove(&id.as_u64().unwrap()), "a second answer: {line}"),
+            _ => {}
+        }
+    }
+
+    pub fn act(&mut self, rng: &mut Rng) {
+        let session = self.session.clone().filter(|_| rng.u8(..5) > 0).unwrap_or_else(|| pick(rng, &SESSIONS).into());
+        match rng.u16(..200) {
+            0 => self.exit(),
+            1 => (self.lost, self.ended) = (self.lost || !self.ended, true),
+            2..100 if self.stopping => self.exit(),
+            2..100 if !self.calls.is_empty() => {
+                let (call, fails) = (self.calls.remove(rng.usize(..self.calls.len())), rng.u8(..8) == 0);
+                self.answer(&call, fails, rng);
+            }
+            100..120 => {
+                let (id, method) =
+                    (self.records.len(), pick(rng, &["session/request_permission", "elicitation/create"]));
+                self.questions.insert(id as u64);
+                self.say(json!({"id": id, "method": method, "params": {"sessionId": session}}));
+            }
+            120..125 => {
+                let id = rng.choice(&self.questions);
+                self.say(json!({"method": "$/cancel_request", "params": {"requestId": id}}));
+            }
+            125..160 if self.v2 => self.report(&session, pick(rng, &["running", "requires_action", "idle", "idle"])),
+            160..165 => self.record(Record::Stderr(b"grumble\n".into())),
+            165..168 => {
+                self.update(&session, json!({"sessionUpdate": "subagent_update", "sessionId": pick(rng, &SESSIONS)}))
+            }
+            _ => self.update(&session, json!({"sessionUpdate": "agent_message_chunk"})),
+        }
+    }
+
+    /// Does all that it was asked.
+    pub fn oblige(&mut self, rng: &mut Rng) {
+        self.obey_stop();
+        std::mem::take(&mut self.calls).iter().for_each(|call| self.answer(call, false, rng));
+        for session in if self.v2 { &SESSIONS[..] } else { &[] } {
+            self.report(session, "running");
+            self.report(session, "idle");
+        }
+    }
+
+    pub fn obey_stop(&mut self) {
+        if self.stopping {
+            self.exit();
+        }
+    }
+
+    fn exit(&mut self) {
+        self.record(Record::Exited(Status { code: Some(1), signal: None }));
+        self.ended = true;
+    }
+
+    fn answer(&mut self, call: &Value, fails: bool, rng: &mut Rng) {
+        if fails {
+            return self
+                .say(json!({"id": call["id"], "error": {"code": pick(rng, &[-32602, -32603]), "message": "no"}}));
+        }
+        let result = match call["method"].as_str().unwrap() {
+            "initialize" => json!({
+                "protocolVersion": 1 + u8::from(self.v2),
+                "capabilities": {"session": {"fork": {}}},
+                "agentCapabilities": {"loadSession": true},
+            }),
+            "session/new" | "session/fork" => json!({"sessionId": pick(rng, &SESSIONS)}),
+            _ => json!({"stopReason": "end_turn", "messageId": "m"}),
+        };
+        self.say(json!({"id": call["id"], "result": result}));
+    }
+
+    fn report(&mut self, session: &str, state: &str) {
+        self.update(session, json!({"sessionUpdate": "state_update", "state": state}));
+    }
+
+    fn update(&mut self, session: &str, update: Value) {
+        self.say(json!({"method": "session/update", "params": {"sessionId": session, "update": update}}));
+    }
+
+    fn say(&mut self, mut frame: Value) {
+        frame["jsonrpc"] = "2.0".into();
+        self.record(Record::Stdout(format!("{frame}\n").into()));
+    }
+
+    fn record(&mut self, record: Record) {
+        if !self.ended {
+            self.records.push(record);
+        }
+    }
+}
