@@ -1,4 +1,7 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+
 // The ACP types that the SDK's signatures use. They follow v2, and take v1's shape too where the two differ.
+// The reference above is for ACP's declarations, which use `Symbol.dispose`.
 
 import type * as v2 from "@agentclientprotocol/sdk/experimental/v2/unstable"
 import type * as v1 from "@agentclientprotocol/sdk/unstable"
