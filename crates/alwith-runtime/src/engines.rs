@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use alwith_api::Launch;
 use anyhow::{Context, Result, anyhow, ensure};
 use serde::Deserialize;
-use serde::de::{Error, MapAccess, Visitor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
 
 /// The variable that holds the table as JSON.
 pub const VARIABLE: &str = "ALWITH_RUNTIME_ENGINES";
@@ -20,9 +21,11 @@ pub const WELL_KNOWN: [(&str, &str, &[&str]); 4] = [
     ("opencode", "opencode", &["acp"]),
 ];
 
+const SYNTAX: &str = r" (it must be plain JSON: straight quotes, no comments, and \\ for each \ of a path)";
+
 /// A way to launch an agent.
 #[derive(Debug, Clone, Default, Deserialize)]
-#[serde(rename_all = "camelCase", deny_unknown_fields, expecting = "an object with a command")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Engine {
     /// The executable: a path, or a name to look for on the agent's PATH.
     pub command: String,
@@ -66,15 +69,11 @@ impl Engines {
 
     fn parse(text: &str) -> Result<Self> {
         let mut json = serde_json::Deserializer::from_str(text.trim_start_matches('\u{feff}'));
-        let table: Self = serde_path_to_error::deserialize(&mut json)
-            .map_err(|error| anyhow!(without_quoted_value(&error.to_string())))?;
+        let table = serde_path_to_error::deserialize(&mut json).map_err(|error| {
+            let hint = if error.inner().is_syntax() { SYNTAX } else { "" };
+            anyhow!(without_quoted_value(&error.to_string()) + hint)
+        })?;
         json.end()?;
-        for (name, engine) in &table.0 {
-            ensure!(!engine.command.trim().is_empty(), "{name}.command is empty");
-            ensure!(matches!(engine.offer(), 1 | 2), "{name}.acpVersion must be 1 or 2");
-            let mut argv = engine.args.iter().flatten().chain([&engine.command]);
-            ensure!(!argv.any(|word| word.contains('\0')), "the command line of {name} holds a NUL character");
-        }
         Ok(table)
     }
 }
@@ -106,13 +105,45 @@ impl<'de> Visitor<'de> for Engines {
             if self.0.contains_key(&name) {
                 return Err(A::Error::custom(format!("engine {name} is listed twice")));
             }
-            self.0.insert(name, map.next_value()?);
+            self.0.insert(name, map.next_value_seed(Checked)?);
         }
         Ok(self)
     }
 }
 
+/// Reads an engine and checks it before its closing brace is left, so that an error has that line.
+struct Checked;
+
+impl<'de> DeserializeSeed<'de> for Checked {
+    type Value = Engine;
+
+    fn deserialize<D: serde::Deserializer<'de>>(self, deserializer: D) -> Result<Engine, D::Error> {
+        deserializer.deserialize_map(self)
+    }
+}
+
+impl<'de> Visitor<'de> for Checked {
+    type Value = Engine;
+
+    fn expecting(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.write_str("an object with a command")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Engine, A::Error> {
+        let engine = Engine::deserialize(MapAccessDeserializer::new(map))?;
+        engine.check().map(|()| engine).map_err(A::Error::custom)
+    }
+}
+
 impl Engine {
+    fn check(&self) -> Result<()> {
+        ensure!(!self.command.trim().is_empty(), "command is empty");
+        ensure!(matches!(self.offer(), 1 | 2), "acpVersion must be 1 or 2");
+        let mut argv = self.args.iter().flatten().chain([&self.command]);
+        ensure!(!argv.any(|word| word.contains('\0')), "command or args holds a NUL character");
+        Ok(())
+    }
+
     /// The ACP version to offer it.
     pub fn offer(&self) -> u8 {
         self.acp_version.unwrap_or(2)

@@ -57,6 +57,13 @@ fn a_mistyped_table_names_the_line_and_the_cause() {
         (r#""x": {"command": "a", "args": "--acp"}"#, "x.args"),
         (r#""x": {"command": "a", "env": {"PORT": 80}}"#, "x.env.PORT"),
         (r#""x": {"command": "a", "acpVersion": "1"}"#, "acpVersion"),
+        (r#""x": {"command": "a", "acpVersion": 3}"#, "x: acpVersion must be 1 or 2"),
+        (r#""x": {"command": " "}"#, "command is empty"),
+        (r#""x": ["a", "--acp"]"#, "an object with a command"),
+        (r#""fine": {"command": "b"}"#, "twice"),
+        (r#""x": {"command": "C:\Users\a.exe"}"#, r"\\ for each \"),
+        (r#""x": {"command": “a”}"#, "straight quotes"),
+        (r#"// "x": {"command": "a"}"#, "no comments"),
     ];
     for (entry, cause) in cases {
         let table = format!("{{\n\"fine\": {{\"command\": \"a\"}},\n{entry}\n}}");
@@ -67,6 +74,8 @@ fn a_mistyped_table_names_the_line_and_the_cause() {
             [source, "line 3", cause].iter().for_each(|part| assert_mentions(&complaint, part));
         }
     }
+    sandbox.write("engines.json", Vec::from_iter("\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes)));
+    assert_mentions(&sandbox.runtime().args(["--engines", "engines.json"]).fails(), "UTF-8");
     assert_mentions(&sandbox.runtime().args(["--engines", "absent.json"]).fails(), "absent.json");
 }
 
