@@ -128,10 +128,17 @@ impl Fold<'_> {
                 session.rewrite(vec![(found, prompt)]);
             }
             Some((position, other)) => match other.local() {
-                Some(others) => session.rewrite(vec![
-                    (found, moved(&other, prompt.at, &local)),
-                    (position, moved(&prompt, other.at, others)),
-                ]),
+                Some(others) => {
+                    let (here, there) = (moved(&other, prompt.at, &local), moved(&prompt, other.at, others));
+                    // A local id that the agent has since used for a message cannot be taken back.
+                    let is_taken =
+                        |id| session.items.position(Kind::User, id).is_some_and(|at| at != found && at != position);
+                    if here.id == there.id || is_taken(&here.id) || is_taken(&there.id) {
+                        session.rewrite(vec![(found, prompt)]);
+                    } else {
+                        session.rewrite(vec![(found, here), (position, there)]);
+                    }
+                }
                 None => {
                     session.rewrite(vec![(position, moved(&other, other.at, &local))]);
                     if mistaken { session.rewrite(vec![(found, disowned(prompt))]) } else { session.discard(found) }

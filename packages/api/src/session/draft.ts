@@ -1,6 +1,6 @@
 /** A session being changed. Each part is copied when first written, so a run of updates pays for one copy. */
 
-import { type Changes, merged, patched, same, write } from "./json.js"
+import { type Changes, copied, merged, patched, same, write } from "./json.js"
 import { extend, isFinal, type Lineage, Lookup, lineageOf } from "./lookup.js"
 import type { FoldPolicy, Item, MessageItem, Meta, Session, Terminal, TurnRecord } from "./types.js"
 
@@ -119,7 +119,7 @@ export class Draft {
   /** One of the session's records by id, ready to be written. */
   table<Key extends "terminals" | "turnUsage">(key: Key): Session[Key] {
     const session = this.writable()
-    if (session[key] === this.base[key]) session[key] = { ...session[key] }
+    if (session[key] === this.base[key]) session[key] = copied(session[key])
     return session[key]
   }
 

@@ -53,9 +53,14 @@ export const isUpdate = (value: unknown): value is UnknownItem["update"] =>
 /** Folds one update into the draft, and tells whether it was one to look at. */
 export function fold(draft: Draft, update: unknown): update is UnknownItem["update"] {
   if (!isUpdate(update) || draft.policy.ignores?.(update)) return false
+  foldWanted(draft, update)
+  return true
+}
+
+/** Folds an update that the policy does not ignore. */
+export function foldWanted(draft: Draft, update: UnknownItem["update"]): void {
   const variant = VARIANTS.get(update.sessionUpdate) ?? timeline.unknownUpdate
   variant(draft, update)
-  return true
 }
 
 /** The session after `change`. */

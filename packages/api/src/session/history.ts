@@ -1,8 +1,9 @@
 /** Folds the runtime's stored frames, in time proportional to their number. */
 
 import type { Draft } from "./draft.js"
-import { fold } from "./fold.js"
+import { fold, foldWanted } from "./fold.js"
 import { endReplay } from "./lifecycle.js"
+import { Stencil, updateIn } from "./stencil.js"
 import type { UnknownItem } from "./types.js"
 
 /** What the fold reads of an entry of `sessionEvents`. */
@@ -11,15 +12,6 @@ export interface RecordedFrame {
   recordedAt: number
   direction: "in" | "out"
   line: string
-}
-
-function updateIn(line: string): unknown {
-  try {
-    const frame = JSON.parse(line)
-    return frame.method === "session/update" ? frame.params.update : undefined
-  } catch {
-    return undefined
-  }
 }
 
 /** A history shows where a replay ended but not that it began, since it begins with it. */
@@ -39,15 +31,29 @@ export function foldHistory(
 ): void {
   draft.grown = new Set()
   let first = true
-  for (const entry of entries) {
-    if (first) draft.partial = (entry.sequence ?? 0) > 0
+  let stencil: Stencil | undefined
+  const texts: string[] = []
+  const endRun = () => {
+    if (stencil && texts.length > 0) foldWanted(draft, stencil.filled(texts.splice(0).join("")))
+    stencil = undefined
+  }
+  for (const { sequence = 0, recordedAt, direction, line } of entries) {
+    if (first) draft.partial = sequence > 0
     first = false
-    if (entry.direction !== "in") continue
-    const update = updateIn(entry.line)
+    if (direction !== "in") continue
+    const text = stencil?.textIn(line)
+    if (stencil && text !== undefined) {
+      if (!draft.policy.ignores?.(stencil.filled(text))) texts.push(text)
+      continue
+    }
+    endRun()
+    const update = updateIn(line)
     const { restoring } = draft.session
-    draft.time = entry.recordedAt
+    draft.time = recordedAt
     if (!fold(draft, update)) continue
     if (update.sessionUpdate === "replay_complete" && !restoring) markReplayed(draft)
+    stencil = Stencil.of(line, update)
     folded(update)
   }
+  endRun()
 }

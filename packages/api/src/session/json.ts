@@ -18,6 +18,13 @@ export function write<T>(record: Record<string, T>, key: string, value: T): void
   else Object.defineProperty(record, key, { value, enumerable: true, writable: true, configurable: true })
 }
 
+/** A copy of a record whose keys are data. Built without a prototype, it is a hash table, which beats a spread. */
+export function copied<T extends Meta>(record: T): T {
+  const copy = Object.create(null)
+  for (const key of Object.keys(record)) copy[key] = record[key]
+  return Object.setPrototypeOf(copy, Object.prototype)
+}
+
 /** The value at `meta[namespace][key]`. */
 export function metaField(meta: unknown, namespace: string, key: string): unknown {
   const fields = isObject(meta) ? meta[namespace] : undefined

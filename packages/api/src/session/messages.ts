@@ -29,7 +29,9 @@ function messageFor(draft: Draft, kind: Kind, id: string | null, content: Conten
     (kind === "user" ? adopt(draft, id, content, named) : undefined)
   if (existing) return existing
   const start = arrival(draft, id ?? draft.freshId(kind), kind === "user" ? turnForPrompt(draft) : undefined)
-  const message: MessageItem = { ...start, kind, content: [], echo: null }
+  const { at, replayed, turn } = start
+  // Spelled out, since V8 is many times slower to add fields to a spread, and to copy the result.
+  const message: MessageItem = { id: start.id, kind, at, replayed, _meta: null, turn, content: [], echo: null }
   draft.push(message)
   return message
 }

@@ -131,7 +131,11 @@ export function acknowledge(draft: Draft, localId: string, messageId: string): v
   if (other === found || (!other && !mistaken)) {
     rewrite(draft, [found, prompt.echo === "adopted" ? { ...prompt, id: messageId } : prompt])
   } else if (other?.local) {
-    rewrite(draft, [found, moved(other, prompt)], [other, moved(prompt, other as Added)])
+    const [here, there] = [moved(other, prompt), moved(prompt, other as Added)]
+    // A local id that the agent has since used for a message cannot be taken back.
+    const isTaken = ({ id }: MessageItem) => id !== found.id && id !== other.id && draft.find("user", id)
+    if (here.id === there.id || isTaken(here) || isTaken(there)) rewrite(draft, [found, prompt])
+    else rewrite(draft, [found, here], [other, there])
   } else if (other) {
     if (mistaken) rewrite(draft, [found, disowned(prompt)])
     else discard(draft, found)

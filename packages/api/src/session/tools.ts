@@ -15,9 +15,14 @@ const entry = (value: unknown): value is ToolContent =>
 function toolFor(draft: Draft, id: string): ToolItem {
   const existing = draft.find("tool", id)
   if (existing) return existing
+  const { at, replayed, turn } = arrival(draft, id)
   const tool: ToolItem = {
-    ...arrival(draft, id),
+    id,
     kind: "tool",
+    at,
+    replayed,
+    _meta: null,
+    turn,
     name: null,
     title: null,
     toolKind: "other",
@@ -74,6 +79,12 @@ export const toolUpdate = variant(
     const given = <T>(value: T) => (v1 && value === null ? undefined : value)
     const { content } = update
     const appends = draft.policy.toolContent === "append" && content
+    const { status, endedAt, guessed } = statusChanges(
+      draft,
+      tool,
+      resetTo(given(update.status), "pending"),
+      update._meta ?? null,
+    )
     draft.patch(tool, {
       name: given(update.name),
       title: given(update.title),
@@ -85,7 +96,9 @@ export const toolUpdate = variant(
       capabilities: given(update.capabilities),
       _meta: draft.metaAfter(tool._meta, given(update._meta)),
       v1,
-      ...statusChanges(draft, tool, resetTo(given(update.status), "pending"), update._meta ?? null),
+      status,
+      endedAt,
+      guessed,
     })
     if (update._meta && draft.policy.terminalMeta) foldTerminalMeta(draft, update._meta, update.rawInput)
   },

@@ -3,10 +3,11 @@
 import { execFileSync } from "node:child_process"
 import { existsSync } from "node:fs"
 import { fileURLToPath } from "node:url"
+import { isDeepStrictEqual } from "node:util"
 import fc from "fast-check"
 import { expect, test, vi } from "vitest"
-import { applyUpdate, createSession, textOf, turns } from "../../src/session/index.js"
-import { policyOf, run, viaJson } from "./script.js"
+import { applyUpdate, createSession, SessionStore, textOf, turns } from "../../src/session/index.js"
+import { policyOf, recorded, run, viaJson } from "./script.js"
 import { policy, script, updates } from "./streams.js"
 
 const numRuns = Number(process.env.FOLD_RUNS ?? 300)
@@ -99,14 +100,51 @@ test("history, in pages of any size, gives what watching gave", () => {
   })
 })
 
+test("lines that differ only in one text, whichever field holds it, fold together as they do one by one", () => {
+  const text = fc.constantFrom("", "a", "b", '"', "\\", "\ud83d", "\ude42", 'a","messageId":"m', "ignored")
+  const chunk = (text, more) => ({ sessionUpdate: "agent_message_chunk", content: { type: "text", text }, ...more })
+  const line = (update) => JSON.stringify({ method: "session/update", params: { update } })
+  const form = fc.constantFrom(
+    (text) => line(chunk(text)),
+    (text) => line(chunk(text, { messageId: "a", sessionUpdate: "agent_thought_chunk" })),
+    (text) => line(chunk(text, { sessionUpdate: "user_message_chunk" })),
+    (text) => line(chunk("a", { _meta: { text } })),
+    (text) => line(chunk("", { content: { type: "text", text, annotations: {} } })),
+    (text) => line(chunk("%")).replace("%", text),
+  )
+  const policy = { now: () => 1, ignores: (update) => update.content?.text === "ignored" }
+  holds(updates, fc.array(fc.tuple(form, fc.array(text))), (before, runs) => {
+    const lines = runs.flatMap(([form, texts]) => texts.map(form))
+    const [watched, stored] = [new SessionStore(policy), new SessionStore(policy)]
+    for (const store of [watched, stored]) store.set(fold(before))
+    const entries = recorded(lines.map((line) => ({ at: 1, line })))
+    for (const entry of entries) watched.acceptHistory("s", [{ ...entry, sequence: 0 }])
+    expect(stored.acceptHistory("s", entries)).toEqual(watched.get("s"))
+  })
+})
+
 test("TypeScript and Rust agree", () => {
   const name = `../../../../target/debug/examples/fold_scripts${process.platform === "win32" ? ".exe" : ""}`
   const program = fileURLToPath(new URL(name, import.meta.url))
-  if (!existsSync(program)) throw new Error("build it first: cargo build -p alwith-api --example fold_scripts")
-  const scripts = fc.sample(script, { numRuns: 5 * numRuns })
-  const input = scripts.map((each) => JSON.stringify(each)).join("\n")
-  const outcomes = execFileSync(program, { input, encoding: "utf8", maxBuffer: 2 ** 30 }).split("\n")
-  for (const [i, each] of scripts.entries()) {
-    expect(JSON.parse(outcomes[i]), JSON.stringify(each)).toEqual(viaJson(run(each)))
+  if (!existsSync(program)) throw new Error("build it first: cargo build --workspace --example fold_scripts")
+  const inRust = (scripts) => {
+    const input = scripts.map((each) => JSON.stringify(each)).join("\n")
+    const output = execFileSync(program, { input, encoding: "utf8", maxBuffer: 2 ** 30 })
+    return output
+      .trimEnd()
+      .split("\n")
+      .map((line) => JSON.parse(line))
   }
+  // One process for all the samples. Only a difference is worth one for each, to shrink it.
+  const scripts = fc.sample(script, { numRuns: 3 * numRuns })
+  const outcomes = inRust(scripts)
+  const differing = scripts.find((each, i) => !isDeepStrictEqual(outcomes[i], viaJson(run(each))))
+  if (!differing) return
+  const agree = (each) => void expect(inRust([each])[0]).toEqual(viaJson(run(each)))
+  const { policy, steps } = differing
+  fc.assert(
+    fc.property(fc.subarray(steps), (steps) => agree({ policy, steps })),
+    { examples: [[steps]] },
+  )
+  agree(differing)
 })

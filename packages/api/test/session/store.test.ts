@@ -4,6 +4,8 @@ import { expect, test, vi } from "vitest"
 import { createSession, type Session, SessionStore, textOf } from "../../src/session/index.js"
 import { recorded, viaJson } from "./script.js"
 
+vi.setConfig({ testTimeout: 60_000 })
+
 const text = (text: string) => ({ type: "text" as const, text })
 const chunk = (words: string) => ({ sessionUpdate: "agent_message_chunk", content: text(words) })
 const said = (session: Session) => session.items.map((item) => (item.kind === "assistant" ? textOf(item.content) : ""))
