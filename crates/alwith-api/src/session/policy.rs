@@ -123,13 +123,14 @@ impl Policy for Engine {
         flagged(tool.meta, "runInBackground")
     }
 
-    /// Gemini replays the preamble that it gave its model as if the user had written it.
+    /// Gemini replays its preamble, and a mark for each tool's result, as if the user had written them.
     fn ignores(&self, update: &Value) -> bool {
         *self == Self::Gemini
             && update["sessionUpdate"] == "user_message_chunk"
             && update["content"]["type"] == "text"
-            && update["content"]["text"]
-                .as_str()
-                .is_some_and(|text| text.starts_with("<session_context>") && text.ends_with("</session_context>"))
+            && update["content"]["text"].as_str().is_some_and(|text| {
+                (text.starts_with("<session_context>") && text.ends_with("</session_context>"))
+                    || (text.starts_with("[Function Response: ") && text.ends_with(']') && !text.contains('\n'))
+            })
     }
 }

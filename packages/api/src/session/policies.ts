@@ -23,13 +23,12 @@ export const policies: Readonly<Record<"claude" | "codex" | "gemini" | "opencode
   codex: standard,
   gemini: {
     ...standard,
-    // It replays the preamble that it gave its model as if the user had written it.
+    // It replays its preamble, and a mark for each tool's result, as if the user had written them.
     ignores: ({ sessionUpdate, content }) =>
       sessionUpdate === "user_message_chunk" &&
       isText(content) &&
       typeof content.text === "string" &&
-      content.text.startsWith("<session_context>") &&
-      content.text.endsWith("</session_context>"),
+      /^(<session_context>.*<\/session_context>|\[Function Response: [^\n]*\])$/s.test(content.text),
   },
   opencode: standard,
 }

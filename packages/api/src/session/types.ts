@@ -1,3 +1,6 @@
+/// <reference lib="esnext.disposable" preserve="true" />
+// ACP's declarations use `Symbol.dispose`.
+
 /** The shapes that a UI draws. All of them are plain JSON, and none is changed after it has been handed out. */
 
 import type * as acp from "@agentclientprotocol/sdk/experimental/v2/unstable"
