@@ -1,6 +1,6 @@
 // `Conversation` on the scripted agents: opening, joining, restarting, and what the user can do.
 
-import { writeFileSync } from "node:fs"
+import { readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { Conversation, type ConversationOptions, type ConversationSnapshot, textOf } from "@alwith/api"
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest"
@@ -98,6 +98,27 @@ describe.each(["v1", "v2"])("on %s", (engine) => {
     expect(outline(again.snapshot())).toEqual([...outline(chat.snapshot()).slice(0, 2), ...echoed("three")])
     await untilSnapshot(chat, ({ turns }) => turns[2]?.endedAt)
     expect(outline(chat.snapshot())).toEqual(outline(again.snapshot()))
+  })
+
+  test("a session that the runtime has erased is replayed by its agent, also to those who had it open", async () => {
+    const { chat, port } = await start()
+    await chat.prompt("one")
+    await chat.stop()
+    await port.sessionDelete(chat.sessionId)
+    const again = await Conversation.attach(connect(), chat.sessionId, { launch: { engine, cwd: rig.dir } })
+    await again.prompt("two")
+    expect(outline(again.snapshot())).toEqual(echoed("one", "two"))
+    await untilSnapshot(chat, ({ turns }) => turns[1]?.endedAt)
+    expect(outline(chat.snapshot())).toEqual(echoed("one", "two"))
+  })
+
+  test("a conversation goes on after its session was erased", async () => {
+    const { chat, port } = await start()
+    await chat.prompt("one")
+    await chat.stop()
+    await port.sessionDelete(chat.sessionId)
+    await chat.prompt("two")
+    expect(outline(chat.snapshot()).at(-1)).toEqual(echoed("two")[0])
   })
 
   test("two windows that attach to a stopped session at once share one agent", async () => {
@@ -324,15 +345,71 @@ test("a replay that fails leaves the conversation as it was", async () => {
   expect(chat.snapshot().session.restoring).toBe(false)
 })
 
-test("a subagent's session is shown, live and from history", async () => {
+test("a subagent's session is shown with its true state, live and from history", async () => {
   const puppet = await Puppet.prepare(rig)
   const chat = await Conversation.start(connect(), puppet.launch)
   const child = crypto.randomUUID()
-  puppet.update({ sessionUpdate: "subagent_update", sessionId: child, title: "Search" })
-  puppet.say("found it", child)
-  await untilSnapshot(chat, ({ subagents }) => subagents[child] && replyOf(subagents[child]) === "found it")
-  const { subagents } = (await Conversation.watch(connect(), chat.sessionId)).snapshot()
-  expect(Object.values(subagents).map(replyOf)).toEqual(["found it"])
+  const report = (state: string) =>
+    puppet.update({ sessionUpdate: "subagent_update", sessionId: child, state: { state } })
+  async function expectChild(state: string, lines: string[]) {
+    await untilSnapshot(chat, ({ subagents }) => {
+      const view = subagents[child]
+      return view?.session.state === state && replyOf(view)
+    })
+    for (const each of [chat, await Conversation.watch(connect(), chat.sessionId)]) {
+      const views = Object.values(each.snapshot().subagents)
+      expect(views.map((view) => [view.session.state, outline(view)])).toEqual([[state, [lines]]])
+    }
+  }
+  report("running")
+  puppet.update({ sessionUpdate: "tool_call", toolCallId: "t", title: "Search", status: "in_progress" }, child)
+  puppet.say("looking", child)
+  await expectChild("running", ["tool: in_progress", "assistant: looking"])
+  puppet.update({ sessionUpdate: "tool_call_update", toolCallId: "t", status: "failed" }, child)
+  report("idle")
+  await expectChild("idle", ["tool: failed", "assistant: looking"])
+})
+
+test("a watcher can switch the engine of a session only when no agent holds it", async () => {
+  const chat = await Conversation.start(connect(), { engine: "v1", cwd: rig.dir })
+  await chat.prompt("one")
+  const watcher = await Conversation.watch(connect(), chat.sessionId)
+  await expect(watcher.switchEngine({ engine: "v2" })).rejects.toMatchObject({ data: { reason: "not_owner" } })
+  await chat.stop()
+  await untilSnapshot(watcher, ({ agentId }) => agentId === null)
+  await watcher.switchEngine({ engine: "v2" })
+  expect(watcher.snapshot()).toMatchObject({ engine: "v2", owned: true, carried: "User: one\n\nAgent: one" })
+})
+
+test("without a cwd, the agent is given the runtime's, as an absolute path", async () => {
+  const record = join(rig.folder(), "record")
+  const chat = await Conversation.start(connect(), { engine: "v1", args: ["--record", record] })
+  const frames = readFileSync(record, "utf8")
+    .trim()
+    .split("\n")
+    .map((line) => JSON.parse(JSON.parse(line).line))
+  expect(frames.find(({ method }) => method === "session/new").params.cwd).toBe(rig.dir)
+  expect(chat.snapshot().runState?.cwd).toBe(rig.dir)
+})
+
+describe.each([
+  ["ends in order", () => rig.kill("SIGTERM")],
+  ["is killed and loses its state", () => rig.kill().then(() => rmSync(rig.state, { recursive: true }))],
+])("when the runtime %s", (_, end) => {
+  test("the open turn fails, its question closes, and the next prompt resumes the session", async () => {
+    const chat = await Conversation.start(connect(), { engine: "v2", cwd: rig.dir })
+    await chat.prompt("one")
+    const turn = chat.prompt("ask").catch((error) => error)
+    await untilSnapshot(chat, ({ pending }) => pending[0])
+    await end()
+    await rig.launch()
+    expect(await turn).toBeInstanceOf(Error)
+    await untilSnapshot(chat, ({ agentId, pending, session }) => !agentId && !pending[0] && session.state === "idle")
+    expect(outline(chat.snapshot())).toEqual([...echoed("one"), ["user: ask"]])
+    await chat.prompt("two")
+    expect(outline(chat.snapshot())).toEqual([...echoed("one"), ["user: ask"], ...echoed("two")])
+    expect(outline((await Conversation.watch(connect(), chat.sessionId)).snapshot())).toEqual(outline(chat.snapshot()))
+  })
 })
 
 test("handlers answer the agent's other requests, in the owner's window only", async () => {

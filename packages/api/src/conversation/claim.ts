@@ -32,6 +32,8 @@ export interface ClaimHost {
   /** The session has no live agent any more. */
   lost(): void
   isDraft(): boolean
+  /** Whether the runtime has history of the session. */
+  isStored(): boolean
 }
 
 export class Claim {
@@ -191,11 +193,22 @@ export class Claim {
     } catch (error) {
       this.hearFailure(error)
       if (isAuthRequired(error)) throw error
-      await this.#stopIfOpening()
-      // Another window restarted the session at the same moment.
-      const winner = reasonOf(error) === "session_claimed" && (await this.#attach())
+      const winner = reasonOf(error) === "session_claimed" && (await this.#joinRival(agentId))
       if (winner) return winner
+      await this.#stopIfOpening()
       throw this.#explain(error, agentId)
+    }
+  }
+
+  /**
+   * Another window restarted the session at the same moment. Its agent is attached before ours is stopped,
+   * since a moment without any would show its turn as interrupted.
+   */
+  async #joinRival(ours: string): Promise<string | null> {
+    try {
+      return await this.#attach()
+    } finally {
+      await this.#host.port.stop(ours).catch(() => {})
     }
   }
 
@@ -253,7 +266,7 @@ export class Claim {
     if (!this.sessionId) created = await create()
     else {
       try {
-        await port.sessionResume(agentId, this.sessionId, cwd, undefined, options.meta, options.mcpServers)
+        await this.#resume(agentId)
       } catch (error) {
         // Most agents store a session only from its first prompt on.
         const isUnknown = !isAuthRequired(error) && (reasonOf(error) ?? "unsupported") === "unsupported"
@@ -266,6 +279,20 @@ export class Claim {
     if (!created) return
     this.sessionId = created.sessionId
     await this.#host.created()
+  }
+
+  /** The runtime's history is richer than a replay, so the agent is asked for one only when there is none. */
+  async #resume(agentId: string): Promise<void> {
+    const { port, options } = this.#host
+    const session = [agentId, this.sessionId, this.launch.cwd] as const
+    if (!this.#host.isStored()) {
+      try {
+        return void (await port.sessionLoad(...session, options.mcpServers, options.meta))
+      } catch (error) {
+        if (reasonOf(error) !== "unsupported") throw error
+      }
+    }
+    await port.sessionResume(...session, undefined, options.meta, options.mcpServers)
   }
 
   async #stopIfOpening(): Promise<void> {

@@ -184,6 +184,7 @@ export class Conversation {
   /**
    * Goes on in a new session of another engine, which gets a transcript of at most `budget` characters with the next
    * prompt. A running turn is cancelled and the former agent stopped; if the new one does not start, nothing changes.
+   * A watcher may call it once the session has no live agent.
    */
   switchEngine(launch: RuntimeLaunch, { budget = TRANSCRIPT_BUDGET }: { budget?: number } = {}): Promise<void> {
     return this.#act(() => {
@@ -266,7 +267,7 @@ export class Conversation {
     const { port } = this.#host
     const former = this.#thread
     const { claim, timeline } = former
-    claim.check("start")
+    if (claim.agentId !== null) claim.check("start")
     const next = new Thread(this.#host, "", { ...launch, cwd: launch.cwd ?? claim.launch.cwd })
     try {
       await open(next, true)

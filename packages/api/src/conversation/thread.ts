@@ -63,6 +63,7 @@ export class Thread {
           for (const timeline of this.#timelines()) timeline.conclude()
         },
         isDraft: () => this.timeline.view.turns.length === 0,
+        isStored: () => this.timeline.isStored,
       },
       sessionId,
       launch,

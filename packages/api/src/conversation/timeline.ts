@@ -55,6 +55,7 @@ export class Timeline {
   #settingsScanned = 0
   /** For a subagent: the last state that its parent reported. */
   #reported: object | undefined
+  #isReportFolded = false
   #reads = 0
   #lastRead: Promise<unknown> = Promise.resolve()
   #waiting: LiveFrame[] = []
@@ -73,6 +74,11 @@ export class Timeline {
     return this.#view
   }
 
+  /** Whether the runtime has any frame of the session. */
+  get isStored(): boolean {
+    return this.#next > 0
+  }
+
   /** Resolves when every frame that has arrived is folded. */
   async settled(): Promise<void> {
     while (this.#reads > 0) await this.#lastRead
@@ -84,8 +90,8 @@ export class Timeline {
       const end = { sessionId: this.#id, epoch: undefined, sequence: Number.MAX_SAFE_INTEGER }
       const { entries, hasEarlier } = await turnsBefore(this.#host.port, end, turns)
       const epoch = entries[0]?.epoch
-      // A session that was erased stays as it was shown.
-      if (entries.length === 0 && this.#next > 0) return
+      // A session that was erased stays as it was shown, but its numbers mean nothing any more.
+      if (entries.length === 0 && this.view.turns.length > 0) return this.#enter(undefined)
       if (epoch !== this.#epoch) this.#enter(epoch)
       this.#refold(entries, hasEarlier)
       await this.#scanSettings()
@@ -145,13 +151,17 @@ export class Timeline {
   /** Takes what the parent session says of this one's state. */
   report(state: object): void {
     this.#reported = state
+    this.#isReportFolded = false
     this.conclude()
   }
 
   /** Applies what is known of the session apart from its frames, unless some of those are yet to be folded. */
   conclude(): void {
     if (this.#reads > 0) return
-    if (this.#reported) this.#store.accept(this.#id, { ...this.#reported, sessionUpdate: "state_update" })
+    if (this.#reported && !this.#isReportFolded) {
+      this.#store.accept(this.#id, { ...this.#reported, sessionUpdate: "state_update" })
+      this.#isReportFolded = true
+    }
     if (!this.#host.isLive()) this.#store.markInterrupted(this.#id)
   }
 
@@ -205,6 +215,11 @@ export class Timeline {
     this.#store = this.#emptyStore()
     this.#first = this.#next = entries[0]?.sequence ?? 0
     this.hasEarlier = hasEarlier
+    this.#isReportFolded = false
+    // A subagent was running when it sent these. Saying so afterwards would begin another turn and close their tools.
+    if (this.#reported && entries.length > 0) {
+      this.#store.accept(this.#id, { sessionUpdate: "state_update", state: "running" })
+    }
     this.#fold(entries)
     this.#applySettings()
   }
