@@ -3,6 +3,7 @@
 
 mod adoption;
 mod engines;
+mod formats;
 mod full_disk;
 mod history;
 mod limits;
