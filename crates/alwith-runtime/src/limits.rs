@@ -9,6 +9,9 @@ use clap::{Args, FromArgMatches};
 /// A frame is also kept as one value in a table, where escaping may double it and SQLite takes 1,000,000,000 bytes.
 const LARGEST_FRAME: ByteSize = ByteSize::mib(256);
 
+/// As a tree, a JSON value takes a hundred bytes or more, however short it is as text.
+const MOST_VALUES: usize = 500_000;
+
 /// The limits, as flags.
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Limits")]
@@ -91,4 +94,31 @@ pub fn too_large(what: &str, bytes: usize, flag: &str) -> ResponseError {
 /// The refusal of one more than `count` of `what`.
 pub fn too_many(what: &str, count: usize, flag: &str) -> ResponseError {
     ResponseError::refused(Reason::Limit, format!("the limit of {count} {what} is reached (--{flag})"))
+}
+
+/// Refuses `what`, whose text is `json`, if it has too many values to be read into a tree.
+pub fn check_values(what: &str, json: &str) -> Result<(), ResponseError> {
+    let (mut rest, mut values) = (json.as_bytes(), 1);
+    while values + rest.len() > MOST_VALUES
+        && let Some((byte, after)) = rest.split_first()
+    {
+        values += usize::from(matches!(byte, b',' | b'[' | b'{'));
+        rest = if *byte == b'"' { after_string(after) } else { after };
+        if values > MOST_VALUES {
+            let message = format!("{what} exceeds the limit of {MOST_VALUES} JSON values");
+            return Err(ResponseError::refused(Reason::Limit, message));
+        }
+    }
+    Ok(())
+}
+
+/// What follows the closing quote of the string that `text` is the inside of.
+fn after_string(mut text: &[u8]) -> &[u8] {
+    while let Some(at) = memchr::memchr2(b'"', b'\\', text) {
+        if text[at] == b'"' {
+            return &text[at + 1..];
+        }
+        text = text.get(at + 2..).unwrap_or_default();
+    }
+    &[]
 }

@@ -8,6 +8,7 @@ use super::state::{AgentKey, Call, Purpose, Reply};
 use super::{Core, Outcome, to_json};
 use crate::entry::Kind;
 use crate::frame;
+use crate::limits::check_values;
 
 const INTERNAL_ERROR: i64 = -32603;
 
@@ -18,7 +19,8 @@ pub(super) fn id_key(id: &str) -> String {
 
 /// An agent's or a module's `error`, which a careless one may give in any shape.
 pub fn foreign_error(json: &str) -> ResponseError {
-    frame::read(json).unwrap_or_else(|| ResponseError::new(INTERNAL_ERROR, json))
+    let refusal = check_values("the error in the answer", json).err();
+    refusal.or_else(|| frame::read(json)).unwrap_or_else(|| ResponseError::new(INTERNAL_ERROR, json))
 }
 
 impl Core {
@@ -36,8 +38,12 @@ impl Core {
     pub(super) fn call_ended(&mut self, key: AgentKey, id: &str, Call { purpose, reply }: Call, mut outcome: Outcome) {
         self.out.state_changed = true;
         let wrapped = matches!(reply, Reply::Wrapped(_));
-        let result = || outcome.as_deref().ok().map(|result| frame::read::<Value>(result).unwrap_or_default());
-        match (purpose, result()) {
+        let mut result = None;
+        if !matches!(purpose, Purpose::Other) {
+            outcome = outcome.and_then(|result| check_values("the agent's answer", &result).map(|()| result));
+            result = outcome.as_deref().ok().map(|result| frame::read::<Value>(result).unwrap_or_default());
+        }
+        match (purpose, result) {
             (Purpose::Initialize, _) => self.handshake_answered(key, &outcome),
             (Purpose::Create { cwd, draft }, Some(result)) => {
                 outcome = self.created(key, &result, cwd, draft).and(outcome)

@@ -9,6 +9,7 @@ use super::log::Logged;
 use super::state::AgentKey;
 use crate::entry::Kind;
 use crate::frame::{self, Body, Call, Frame};
+use crate::limits::check_values;
 
 #[derive(Deserialize)]
 struct Notification<U> {
@@ -49,6 +50,8 @@ impl Core {
             key,
             Logged { kind: Kind::Notification, method, id: None, line, params, session, numbered, lifecycle },
         );
+        // What is too much to read is passed on all the same.
+        let params = params.filter(|params| check_values("", params).is_ok());
         if let Some(session) = session.filter(|_| numbered) {
             self.updated(key, session, kind, params);
         } else if method == "$/cancel_request" {

@@ -12,7 +12,7 @@ use super::state::{AgentKey, Call, Caller, Input, Purpose, Question, Reply};
 use super::{Core, invalid, refuse, secrets};
 use crate::entry::Kind;
 use crate::frame;
-use crate::limits::too_many;
+use crate::limits::{check_values, too_many};
 
 /// The ACP ids that the runtime makes begin so.
 const OWN_PREFIX: &str = "alwith-";
@@ -70,6 +70,7 @@ impl Core {
 
     pub(super) fn send(&mut self, key: AgentKey, caller: Caller, line: &str) -> Handled {
         let line = line.trim_end_matches(['\r', '\n']);
+        check_values("the line", line)?;
         let frame = frame::read(line).filter(|frame: &Value| frame.is_object() && !line.contains('\n'));
         let frame =
             frame.ok_or_else(|| invalid("bad params for send: line: expected one JSON-RPC object on one line"))?;

@@ -11,7 +11,7 @@ use super::state::{AgentKey, Caller, Question};
 use super::{Amendment, Core, refuse};
 use crate::entry::{Kind, Slot};
 use crate::frame::{self, Call};
-use crate::limits::too_many;
+use crate::limits::{check_values, too_large, too_many};
 
 const PERMISSION: &str = "session/request_permission";
 const QUESTIONNAIRE: &str = "elicitation/create";
@@ -76,23 +76,39 @@ impl Core {
             index,
             position,
         };
-        if question.is_for_user() {
+        let refusal = self.check_question(key, line).err();
+        if question.is_for_user() && refusal.is_none() {
             let params: Value = params.and_then(frame::read).unwrap_or_default();
             question.subjects =
                 SUBJECTS.iter().filter_map(|path| Some(params.pointer(path)?.as_str()?.to_owned())).collect();
         }
-        let (limit, turn) = (self.config.limits.max_requests, question.turn.clone());
-        let full = self.state.questions.of(key).nth(limit.saturating_sub(1)).is_some();
+        let turn = question.turn.clone();
         self.stale.extend(turn.clone());
         self.state.questions.insert((key, name.clone()), question);
-        if full {
-            self.answer_with(key, &name, Err(too_many("open requests of one agent", limit, "max-requests")), None);
+        if refusal.is_some() && self.state.agents[&key].unread > self.config.limits.max_input {
+            // It asks without reading, so refusals would pile up without end.
+            self.settle(key, &name, None);
+        } else if let Some(refusal) = refusal {
+            self.answer_with(key, &name, Err(refusal), None);
         } else if let Some(turn) =
             turn.filter(|turn| self.state.sessions[turn].cancel.is_some_and(|cancel| cancel.answers_questions))
         {
             // It crossed the cancel on its way.
             self.cancel_questions(key, &turn, false);
         }
+    }
+
+    /// Whether the agent may have the request in `line` open too. Open requests are held in memory.
+    fn check_question(&self, key: AgentKey, line: &str) -> Result<(), ResponseError> {
+        let (most, most_bytes) = (self.config.limits.max_requests, self.config.limits.max_frame);
+        let open = || self.state.questions.of(key).map(|(_, question)| question.line.len());
+        if open().count() >= most {
+            return Err(too_many("open requests of one agent", most, "max-requests"));
+        }
+        if open().sum::<usize>() + line.len() > most_bytes {
+            return Err(too_large("the size of one agent's open requests", most_bytes, "max-frame"));
+        }
+        check_values("the request", line)
     }
 
     /// The session whose running turn a request in session `id` is part of: that one, or its topmost busy ancestor.

@@ -5,7 +5,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::core::{Message, foreign_error};
-use crate::limits::too_large;
+use crate::limits::{check_values, too_large};
 
 /// Who is at the other end of a connection.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -81,6 +81,9 @@ pub fn parse(line: &str, peer: Peer, max_frame: usize) -> Option<Message> {
         return Some(Message::ModuleCall { id, path: path.into(), params: params.unwrap_or("null").into() });
     }
     let params = params.unwrap_or("{}");
+    if let Err(error) = check_values("the request", params) {
+        return Some(Message::Refused(id, error));
+    }
     Some(match Request::parse(&method, params) {
         Ok(Request::Shutdown(_)) if peer != Peer::Host => Message::Refused(
             id,

@@ -147,6 +147,51 @@ fn an_agent_that_asks_too_much_at_once_is_answered_with_the_limit() {
 }
 
 #[test]
+fn the_open_requests_of_an_agent_may_fill_one_frame_together() {
+    let (_sandbox, _runtime, mut client, mut puppet) = puppet_scene(1, &["--max-frame", "10000"]);
+    let request = |id, bytes| sized(bytes, |pad| format!(r#"{{"id":{id},"method":"_big","params":"{pad}"}}"#)) + "\n";
+    puppet.stdout(request(1, 6000) + &request(2, 4001) + &request(3, 4000));
+    let answer = puppet.receive();
+    assert_eq!(answer["id"], 2);
+    assert_mentions(text(&answer["error"]["message"]), "--max-frame");
+    puppet.flush(&mut client);
+    let pending = client.call("attachSession", json!({"sessionId": "s"}))["pendingAgentRequests"].take();
+    assert_eq!(pluck(items(&pending), "id"), json!([1, 3]));
+}
+
+#[test]
+fn json_of_too_many_values_is_refused_where_it_must_be_read_and_passed_on_elsewhere() {
+    let (_sandbox, _runtime, mut client, mut puppet) = puppet_scene(1, &[]);
+    client.call("subscribe", json!({"events": ["requestSettled"]}));
+    let zeros = |count: usize| format!("[{}0]", "0,".repeat(count - 1));
+    // The params are one value, and so is each of their three fields.
+    let notify = |params: &str| {
+        format!(r#"{{"id":900,"method":"acpNotify","params":{{"agentId":"a","method":"_x","params":{params}}}}}"#)
+    };
+    client.write(&notify(&zeros(499_997)));
+    assert_mentions(&client.refusal(900, "limit"), "500000 JSON values");
+    for fits in [zeros(499_996), json!("\\\",".repeat(500_000)).to_string()] {
+        client.write(&notify(&fits));
+        assert!(puppet.receive_line().contains(&fits));
+        client.result(900);
+    }
+
+    let dense = zeros(500_000);
+    client.refused("send", json!({"agentId": "a", "line": format!(r#"{{"method":"_x","params":{dense}}}"#)}), "limit");
+    puppet.stdout(format!("{{\"id\":1,\"method\":\"session/request_permission\",\"params\":{dense}}}\n"));
+    assert_mentions(text(&puppet.receive()["error"]["message"]), "JSON values");
+    assert_eq!(client.event("requestSettled")["id"], 1);
+
+    let created = client.send("sessionNew", json!({"agentId": "a", "cwd": "/"}));
+    let passed = client.send("acpRequest", json!({"agentId": "a", "method": "_x"}));
+    for request in [puppet.receive(), puppet.receive()] {
+        puppet.stdout(format!("{{\"id\":{},\"result\":{dense}}}\n", request["id"]));
+    }
+    client.refusal(created, "limit");
+    assert_eq!(items(&client.result(passed)).len(), 500_000);
+}
+
+#[test]
 fn reads_that_pile_up_behind_a_stalled_reader_are_all_answered() {
     let (_sandbox, _runtime, mut client) = scene(&[]);
     client.write(&String::from_iter((1..=20_000).map(|id| format!("{{\"id\":{id},\"method\":\"ping\"}}\n"))));
