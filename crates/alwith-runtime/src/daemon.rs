@@ -116,7 +116,7 @@ async fn serve(options: Options) -> Result<()> {
     }
     let path = options.journal.map(Ok).or_else(|| address.map(|_| state_dir::default_path())).transpose()?;
     let state = StateDir::hold(path.as_deref())?;
-    let end = end_signals()?;
+    let end = end_signals(address.is_none())?;
     let web = match address {
         Some(address) => Some(listen(address, options.token, &state).await?),
         None => None,
@@ -261,14 +261,17 @@ async fn parent_gone(pid: Option<u32>) {
     }
 }
 
+/// A stdio runtime goes with its host's terminal. For a WebSocket runtime SIGHUP is left as it is, so `nohup` works.
 #[cfg(unix)]
-fn end_signals() -> Result<impl Future<Output = ()> + use<>> {
+fn end_signals(stdio: bool) -> Result<impl Future<Output = ()> + use<>> {
     use tokio::signal::unix::{SignalKind, signal};
     // With a handler, passing a limit on file size fails the write and does not end the process.
     let _ = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = stdio.then(|| signal(SignalKind::hangup())).transpose()?;
     Ok(async move {
         tokio::select! {
+            Some(()) = async { hangup.as_mut()?.recv().await } => {}
             _ = terminate.recv() => {}
             _ = interrupt.recv() => {}
         }
@@ -276,7 +279,7 @@ fn end_signals() -> Result<impl Future<Output = ()> + use<>> {
 }
 
 #[cfg(windows)]
-fn end_signals() -> Result<impl Future<Output = ()> + use<>> {
+fn end_signals(_stdio: bool) -> Result<impl Future<Output = ()> + use<>> {
     let mut interrupt = tokio::signal::windows::ctrl_c()?;
     Ok(async move { _ = interrupt.recv().await })
 }

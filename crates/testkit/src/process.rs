@@ -2,7 +2,7 @@
 
 use std::fs;
 
-pub use libc::{SIGCONT, SIGINT, SIGKILL, SIGSTOP, SIGTERM};
+pub use libc::{SIGCONT, SIGHUP, SIGINT, SIGKILL, SIGSTOP, SIGTERM};
 
 /// Sends a signal; a process that is already gone is no error.
 pub fn signal(pid: u32, signal: i32) {

@@ -78,5 +78,8 @@ pub fn companion(path: &Path) -> rusqlite::Result<Connection> {
 /// spares every commit its system calls for locks.
 fn connect(path: &Path) -> rusqlite::Result<Connection> {
     let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-    Connection::open_with_flags_and_vfs(path, flags, if cfg!(unix) { "unix-excl" } else { "win32" })
+    let db = Connection::open_with_flags_and_vfs(path, flags, if cfg!(unix) { "unix-excl" } else { "win32" })?;
+    // On macOS a plain sync leaves the order of writes to the drive, and a checkpoint depends on that order.
+    db.pragma_update(None, "checkpoint_fullfsync", true)?;
+    Ok(db)
 }

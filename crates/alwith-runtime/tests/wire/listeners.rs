@@ -194,6 +194,18 @@ fn stdio_ends_in_order_on_eof_and_on_shutdown() {
 }
 
 #[test]
+fn stdio_ends_in_order_when_its_terminal_closes_and_leaves_no_journal() {
+    let sandbox = Sandbox::new();
+    let (mut runtime, mut client) = sandbox.runtime().without("ALWITH_RUNTIME_JOURNAL").stdio();
+    client.start("a", "v1", &[]);
+    let has_journal = || files(sandbox.root()).iter().any(|file| file.ends_with("journal.db"));
+    assert!(has_journal());
+    process::signal(runtime.pid(), process::SIGHUP);
+    client.event("exit");
+    assert!(runtime.wait().success() && !has_journal());
+}
+
+#[test]
 fn requests_written_just_before_eof_are_answered() {
     let sandbox = Sandbox::new();
     let mut command = sandbox.runtime().command;
