@@ -2,13 +2,14 @@
 
 use std::io::IsTerminal;
 
-use alwith_api::{Launch, RuntimeClient, StoredSession};
+use alwith_api::{Launch, Reason, ResponseError, RuntimeClient, StoredSession};
 use anyhow::{Context, Result};
+use serde_json::json;
 
 use super::Exit;
 use super::chat::{Chat, Policy};
 use super::reach::{self, Running};
-use super::transcript::{DIM, Format, Transcript};
+use super::transcript::{BAD, DIM, Format, Transcript, failure};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,14 +34,35 @@ pub async fn run(args: Args) -> Result<Exit> {
     (chat.agent_id, chat.session_id) = (attached.agent_id, session.session_id);
     chat.transcript.note(DIM, &format!("Attached to {}. Ctrl-C cancels a turn; Ctrl-D leaves.", attached.engine))?;
     chat.join(label, attached.pending_agent_requests).await?;
+    let outcome = converse(&mut chat).await;
+    if outcome.as_ref().is_err_and(|error| !error.is::<Exit>()) {
+        chat.end_typed_line()?;
+    }
+    outcome
+}
 
+async fn converse(chat: &mut Chat) -> Result<Exit> {
     let mut exit = Exit::Done;
     while let Some(prompt) = chat.next_prompt().await? {
         chat.transcript.shows_prompts = false;
-        exit = chat.turn(&prompt).await?.1;
+        exit = match chat.turn(&prompt).await {
+            Ok((_, exit)) => exit,
+            Err(error) => match error.downcast_ref() {
+                Some(error) if spares_the_session(error) => {
+                    chat.transcript.note(BAD, &failure(&json!(error)))?;
+                    Exit::Failed
+                }
+                _ => return Err(error),
+            },
+        };
     }
     // Someone at a terminal has seen how each turn went; a script needs to be told about the last.
     Ok(if std::io::stdin().is_terminal() { Exit::Done } else { exit })
+}
+
+/// Whether the next prompt may well succeed, as after a rate limit.
+fn spares_the_session(error: &ResponseError) -> bool {
+    matches!(error.reason(), None | Some(Reason::CancelUnconfirmed)) && error.code != ResponseError::DISCONNECTED
 }
 
 /// Starts another agent for a session whose own is gone.

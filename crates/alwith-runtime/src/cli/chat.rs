@@ -3,16 +3,16 @@
 use std::io::{self, IsTerminal, Write};
 
 use alwith_api::{
-    Activity, AgentPort, AgentRequests, Answer, Call, ClientEvent, Events, PendingAgentRequest, PromptParams,
-    PromptResult, Reason, RequestKind, RunState, RuntimeClient, RuntimeEvent,
+    Activity, AgentPort, AgentRequests, Answer, Call, ClientEvent, Connection, Events, PendingAgentRequest,
+    PromptParams, PromptResult, Reason, RequestKind, RunState, RuntimeClient, RuntimeEvent,
 };
 use anyhow::{Result, bail};
-use serde_json::Value;
-use tokio::sync::mpsc;
+use serde_json::{Value, json};
+use tokio::sync::{mpsc, watch};
 
 use super::dialog::Dialog;
 use super::input::{self, Interrupts};
-use super::transcript::{ASKING, BAD, BOLD, DIM, Transcript};
+use super::transcript::{ASKING, BAD, BOLD, DIM, Transcript, failure};
 use super::{Exit, inert};
 
 /// How permission requests are answered without asking.
@@ -34,6 +34,7 @@ pub struct Chat {
     pub session_id: String,
     policy: Policy,
     interrupts: Interrupts,
+    connection: watch::Receiver<Connection>,
     /// Opened at the first need, so that a command with no question to ask leaves stdin alone.
     keyboard: Option<mpsc::Receiver<String>>,
     at_terminal: bool,
@@ -50,6 +51,7 @@ enum Wake {
     Event(Option<ClientEvent>),
     Line(Option<String>),
     Interrupt,
+    Connection,
 }
 
 impl Chat {
@@ -62,6 +64,7 @@ impl Chat {
             session_id: String::new(),
             policy,
             interrupts: input::interrupts()?,
+            connection: client.connection(),
             keyboard: None,
             at_terminal: io::stdin().is_terminal(),
             requests: AgentRequests::new(),
@@ -104,7 +107,7 @@ impl Chat {
     /// Runs a turn, and tells how it ended.
     pub async fn turn(&mut self, text: &str) -> Result<(PromptResult, Exit)> {
         let mut call = self.client.prompt(&self.agent_id, &self.session_id, text);
-        self.cancelled = false;
+        (self.cancelled, self.transcript.shows_failures) = (false, false);
         loop {
             self.ask().await?;
             match self.wait(Some(&mut call), false).await {
@@ -112,10 +115,14 @@ impl Chat {
                 wake => self.react(wake).await?,
             }
         }
+        self.transcript.shows_failures = true;
         self.transcript.end_message()?;
         let result = call.await?;
         let exit = match result.stop_reason.as_deref() {
-            Some("error" | "_error") => Exit::Failed,
+            Some("error" | "_error") => {
+                self.transcript.note(BAD, &failure(&json!(result.error)))?;
+                Exit::Failed
+            }
             None | Some("end_turn") => Exit::Done,
             Some(_) if self.cancelled => Exit::Interrupted,
             Some(_) => Exit::StoppedEarly,
@@ -130,7 +137,8 @@ impl Chat {
         loop {
             if !self.busy && !invited {
                 // Run states may overtake a turn's last words. An answer never does.
-                self.client.mark_read(&self.session_id).await?;
+                let seen = self.client.mark_read(&self.session_id);
+                self.unless_interrupted(async { Ok(seen.await?) }).await?;
                 self.handle_arrived().await?;
             }
             self.ask().await?;
@@ -146,7 +154,10 @@ impl Chat {
                 Wake::Line(Some(line)) if free && line.trim().is_empty() => invited = false,
                 Wake::Line(Some(line)) if free => return Ok(Some(line)),
                 Wake::Line(None) | Wake::Interrupt if free => return Ok(self.end_typed_line().map(|()| None)?),
-                wake => self.react(wake).await?,
+                wake => {
+                    invited &= !matches!(wake, Wake::Connection);
+                    self.react(wake).await?;
+                }
             }
         }
     }
@@ -165,6 +176,7 @@ impl Chat {
             _ = self.interrupts.recv() => Wake::Interrupt,
             line = async { self.keyboard.get_or_insert_with(input::lines).recv().await }, if listens => Wake::Line(line),
             event = event => Wake::Event(event),
+            Ok(()) = self.connection.changed() => Wake::Connection,
         }
     }
 
@@ -172,13 +184,15 @@ impl Chat {
         match wake {
             Wake::Event(Some(event)) => self.handle(event).await?,
             Wake::Event(None) => bail!("the connection to the runtime ended"),
+            Wake::Connection => self.tell_connection()?,
             Wake::Interrupt if self.cancelled => bail!(Exit::Interrupted),
             Wake::Interrupt => {
                 (self.cancelled, self.dialog) = (true, None);
                 self.requests.release();
                 self.end_typed_line()?;
                 self.transcript.note(DIM, "Cancelling; Ctrl-C again quits.")?;
-                self.client.cancel(&self.agent_id, &self.session_id).await?;
+                // The turn's end is the answer that counts.
+                drop(self.client.cancel(&self.agent_id, &self.session_id).begin());
             }
             Wake::Line(None) if self.label.is_some() => {
                 self.end_typed_line()?;
@@ -195,6 +209,18 @@ impl Chat {
             },
         }
         Ok(())
+    }
+
+    fn tell_connection(&mut self) -> io::Result<()> {
+        let connection = self.connection.borrow().clone();
+        let news = match connection {
+            Connection::Reconnecting { .. } => "The runtime is gone; waiting for it to come back.",
+            Connection::Connected => "The runtime is back.",
+            Connection::Closed { .. } => return Ok(()),
+        };
+        self.end_typed_line()?;
+        self.transcript.note(DIM, news)?;
+        self.invite()
     }
 
     async fn handle(&mut self, event: ClientEvent) -> Result<()> {
@@ -274,8 +300,8 @@ impl Chat {
         Ok(())
     }
 
-    /// Ctrl-C and Ctrl-D leave the cursor in the middle of a line.
-    fn end_typed_line(&mut self) -> io::Result<()> {
+    /// Moves on from a line that has a question, a `>` or a `^C` on it.
+    pub fn end_typed_line(&mut self) -> io::Result<()> {
         match self.at_terminal && !self.transcript.is_mid_line() {
             true => writeln!(io::stderr()),
             false => self.transcript.end_message(),
@@ -299,9 +325,10 @@ impl Chat {
         self.respond(Some(answer)).await
     }
 
-    async fn respond(&self, answer: Option<Answer>) -> Result<()> {
+    async fn respond(&mut self, answer: Option<Answer>) -> Result<()> {
         let Some(answer) = answer else { return Ok(()) };
-        match AgentPort::acp_respond(&self.client, &self.agent_id, answer).await {
+        let (client, agent_id) = (self.client.clone(), self.agent_id.clone());
+        match self.unless_interrupted(async { Ok(AgentPort::acp_respond(&client, &agent_id, answer).await) }).await? {
             Err(error) if !matches!(error.reason(), Some(Reason::RequestSettled | Reason::NoAgent)) => {
                 Err(error.into())
             }

@@ -38,10 +38,9 @@ impl Running {
         }
         let path = self.journal.clone().map_or_else(state_dir::default_path, Ok)?.join(ENDPOINT);
         let text = match std::fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => bail!(
-                "no runtime is running (there is no {}); start one with `alwith-runtime --listen ws://`",
-                path.display()
-            ),
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                return Err(none_runs(&format!("there is no {}", path.display())));
+            }
             read => read.map_err(anyhow::Error::from),
         };
         let endpoint = text.and_then(|text| Ok(serde_json::from_str::<Endpoint>(&text)?));
@@ -53,8 +52,17 @@ impl Running {
         let (url, token) = self.endpoint()?;
         let mut options = ConnectOptions::default();
         options.give_up_after = RECONNECT;
-        subscribed(RuntimeClient::connect_with(&url, &token, options).await?).await
+        match RuntimeClient::connect_with(&url, &token, options).await {
+            Err(error) if error.kind() == ErrorKind::ConnectionRefused && self.url.is_none() => {
+                Err(none_runs(&format!("the last one, at {url}, is gone")))
+            }
+            connected => subscribed(connected?).await,
+        }
     }
+}
+
+fn none_runs(evidence: &str) -> anyhow::Error {
+    anyhow!("no runtime is running ({evidence}); start one with `alwith-runtime --listen ws://`")
 }
 
 /// A stdio runtime that lasts as long as the command.

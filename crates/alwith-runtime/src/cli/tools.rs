@@ -90,7 +90,8 @@ fn diff_text(diff: &Diff) -> String {
     names.chain(lines.map(str::to_owned)).collect::<Vec<_>>().join("\n")
 }
 
-fn excerpt(output: &str) -> String {
+/// The first lines, and how many more there are.
+pub fn excerpt(output: &str) -> String {
     let mut lines = output.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("```"));
     let cut = |line: &str| match line.char_indices().nth(OUTPUT_WIDTH) {
         Some((end, _)) => format!("{}…", &line[..end]),

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use serde_json::Value;
 
 use super::inert;
-use super::tools::{Progress, Tools, block_text};
+use super::tools::{Progress, Tools, block_text, excerpt};
 
 pub const DIM: Style = Style::new().dimmed();
 pub const BOLD: Style = Style::new().bold();
@@ -35,6 +35,8 @@ pub struct Transcript {
     format: Format,
     /// Off once the user types the prompts here, and so has seen them.
     pub shows_prompts: bool,
+    /// Off while a prompt's own answer is awaited, which tells of a failure in full.
+    pub shows_failures: bool,
     /// The message being printed: whose it is, its id, and its text so far.
     message: Option<(Voice, Value, String)>,
     /// The runtime has announced this turn's prompt, so a v1 agent's own echo would double it.
@@ -51,6 +53,7 @@ impl Transcript {
         Self {
             format,
             shows_prompts: true,
+            shows_failures: true,
             message: None,
             prompt_announced: false,
             agent_has_floor: false,
@@ -216,19 +219,19 @@ impl Transcript {
         self.prompt_announced = false;
         self.plan.clear();
         self.finish()?;
-        match idle["stopReason"].as_str() {
-            None | Some("end_turn") => Ok(()),
-            Some(reason) => self.note(BAD, &early_end(reason, &idle["error"])),
-        }
+        let ending = match idle["stopReason"].as_str() {
+            None | Some("end_turn") => return Ok(()),
+            Some("error" | "_error") if !self.shows_failures => return Ok(()),
+            Some("error" | "_error") => excerpt(&failure(&idle["error"])),
+            Some("cancelled") => "The turn was cancelled.".into(),
+            Some(reason) => format!("The turn ended early: {reason}"),
+        };
+        self.note(BAD, &ending)
     }
 }
 
-fn early_end(reason: &str, error: &Value) -> String {
-    match (reason, error["message"].as_str()) {
-        (_, Some(message)) => format!("The turn failed: {message}"),
-        ("cancelled", _) => "The turn was cancelled.".into(),
-        _ => format!("The turn ended early: {reason}"),
-    }
+pub fn failure(error: &Value) -> String {
+    format!("The turn failed: {}", error["message"].as_str().unwrap_or("the agent gave no reason"))
 }
 
 pub fn indent(text: &str, by: usize) -> String {

@@ -11,6 +11,12 @@ fn without_a_runtime_they_say_how_to_start_one() {
     for args in [&["ps"][..], &["logs", "s"], &["stop", "s"], &["attach", "s"], &["acp", "v1"]] {
         cli(&sandbox, args).with(1, "--listen ws://");
     }
+    let runtime = sandbox.runtime().ws();
+    let mut wrong = command(&sandbox, &["ps", "--url", runtime.url()]);
+    wrong.env("ALWITH_RUNTIME_TOKEN", "not-the-token");
+    finish(wrong, "").with(1, "refused the token");
+    runtime.kill();
+    cli(&sandbox, &["ps"]).with(1, "is gone); start one");
 }
 
 #[test]
@@ -121,6 +127,45 @@ fn attach_takes_a_scripts_prompts_in_turn_and_revives_an_agent_that_is_gone() {
     client.call("stop", json!({"agentId": "a"}));
     let chat = finish(command(&sandbox, &["attach", &session]), "say one\nsay two; fail\n").with(1, "the model failed");
     assert_eq!(chat.stdout, "past\none\ntwo\n");
+}
+
+#[test]
+fn a_failed_turn_is_told_once_and_the_chat_goes_on() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    for engine in ["v1", "v2"] {
+        let session = client.start_session(engine, engine);
+        let chat = finish(command(&sandbox, &["attach", &session]), "fail\nrefuse\nsay on\n").with(0, "is refused");
+        assert_eq!((chat.stdout.as_str(), chat.stderr.matches("the model failed").count()), ("on\n", 1));
+        assert!(cli(&sandbox, &["logs", &session]).stdout.contains("The turn failed: the model failed"));
+    }
+}
+
+#[test]
+fn attach_and_logs_carry_on_across_a_crash_and_ctrl_c_works_meanwhile() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let session = runtime.connect().start_session("a", "v1");
+    let mut follow = Running::piped(command(&sandbox, &["logs", &session, "--follow"]));
+    let mut chat = Running::at_terminal(command(&sandbox, &["attach", &session]));
+    chat.read_to("> ");
+    chat.write("flood 2; wait go; flood 3; hang\n");
+    chat.read_to("0 1 ");
+    follow.read_to("0 1 ");
+    runtime.kill();
+    chat.read_to("waiting for it to come back");
+    sandbox.write("go", "");
+    let runtime = sandbox.runtime().ws();
+    chat.read_to("1 2 ");
+    assert_eq!(follow.read_to("2 "), "0 1 2 ");
+
+    runtime.kill();
+    chat.read_to("waiting for it to come back");
+    chat.write("\x03");
+    chat.read_to("again quits");
+    chat.write("\x03");
+    assert_eq!(chat.code(), 130);
 }
 
 #[test]

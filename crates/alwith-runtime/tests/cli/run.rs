@@ -30,7 +30,8 @@ fn a_permission_is_never_allowed_by_default() {
 fn the_exit_code_tells_how_it_went() {
     let sandbox = Sandbox::new();
     for engine in ["v1", "v2"] {
-        cli(&sandbox, &["run", engine, "fail"]).with(1, "the model failed");
+        assert_eq!(cli(&sandbox, &["run", engine, "fail"]).with(1, "").stderr.matches("the model failed").count(), 1);
+        cli(&sandbox, &["run", engine, "fail", "--json"]).with(1, "the model failed");
         cli(&sandbox, &["run", engine, "stop max_tokens"]).with(3, "max_tokens");
         cli(&sandbox, &["run", engine, "stderr last words; exit 9"]).with(1, "last words");
     }
