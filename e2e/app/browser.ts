@@ -107,3 +107,17 @@ export async function violations(page: Page): Promise<string[]> {
     .filter(({ impact }) => impact === "serious" || impact === "critical")
     .flatMap(({ id, nodes }) => nodes.map(({ html, failureSummary }) => [id, html, failureSummary].join(": "))))`)
 }
+
+export async function pasteImage(page: Page) {
+  await composer(page).focus()
+  await page.evaluate(`(async () => {
+    const canvas = new OffscreenCanvas(96, 96)
+    const pen = canvas.getContext("2d")
+    pen.fillStyle = "steelblue"
+    for (const bar of [1, 2, 3]) pen.fillRect(bar * 24 - 10, 88 - bar * 24, 18, bar * 24)
+    const clipboardData = new DataTransfer()
+    clipboardData.items.add(new File([await canvas.convertToBlob()], "chart.png", { type: "image/png" }))
+    document.activeElement.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true, cancelable: true }))
+  })()`)
+  await button(page, "Remove image").waitFor()
+}

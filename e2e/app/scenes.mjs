@@ -102,7 +102,9 @@ async function delegate(stage) {
   tool(child, "fetch", "Fetch the changelogs", { status: "in_progress" })
   const output = "src/upload.ts:14 - \x1b[31merror\x1b[0m TS2554: Expected 2 arguments, but got 1."
   tool(stage, "execute", "npm run build", { status: "failed", content: terminal(stage, "npm run build", output, 2) })
-  await forever(stage)
+  await forever(stage).finally(() =>
+    stage.send("subagent_update", { sessionId, state: { state: "idle", stopReason: "cancelled" } }),
+  )
 }
 
 async function questionnaire(stage) {

@@ -1,16 +1,18 @@
 /** What stands below the transcript: a problem, a question, the prompts in line, and the composer. */
 
-import { type Conversation, type ConversationSnapshot, type FrameRuntimeClient, reasonOf, textOf } from "@alwith/api"
+import { type Conversation, type ConversationSnapshot, reasonOf, textOf } from "@alwith/api"
 import { Clock, Eye, LoaderCircle, X } from "lucide-react"
 import { useRef, useState } from "react"
-import { Composer, type Content } from "./composer/Composer"
+import { Composer } from "./composer/Composer"
+import { putBack, takeDraft } from "./composer/drafts"
 import { EnginePicker, Options } from "./composer/Options"
+import { act, type Conversations, withdrawAll } from "./conversations"
 import { Failure, Interruption, Login } from "./Problem"
 import { Question } from "./questions/Question"
-import { engineName, nameAfter } from "./sessions"
+import { engineName } from "./sessions"
 
 interface Props {
-  port: FrameRuntimeClient
+  conversations: Conversations
   conversation: Conversation
   snapshot: ConversationSnapshot
   engines: string[]
@@ -20,7 +22,7 @@ interface Props {
   failure: Error | null
 }
 
-export function Dock({ port, conversation, snapshot, engines, elsewhere, failure }: Props) {
+export function Dock({ conversations, conversation, snapshot, engines, elsewhere, failure }: Props) {
   const { session, engine, pending, waiting, login, runState } = snapshot
   const [switching, setSwitching] = useState<string | null>(null)
   const [dismissed, dismiss] = useState<Error | null>(null)
@@ -29,29 +31,18 @@ export function Dock({ port, conversation, snapshot, engines, elsewhere, failure
   const error = [failure, snapshot.error].find((each) => each && each !== dismissed)
   const working = (snapshot.agentId !== null && session.state !== "idle") || waiting.length > 0
 
-  /** A stored session is only watched until the user does something in it. Failures show in the snapshot. */
-  async function act<Result>(action: () => Promise<Result>) {
-    if (conversation.snapshot().readOnly) await conversation.takeOver()
-    return action()
-  }
-  const attempt = (action: () => Promise<unknown>) => void act(action).catch(() => {})
-
-  /** Tells whether the prompt is safe: false if it failed before the transcript had it. */
-  async function send(content: Content) {
-    const last = () => conversation.snapshot().turns.at(-1)?.prompt?.at
-    const before = last()
-    nameAfter(port, conversation, content)
-    return act(() => conversation.prompt(content)).then(
-      () => true,
-      () => last() !== before,
-    )
+  function stop() {
+    withdrawAll(conversation)
+    act(conversation, () => conversation.cancel())
   }
 
   async function switchEngine(name: string) {
+    const former = conversation.sessionId
     setSwitching(name)
-    // An engine that is no longer installed cannot be started, and need not be: the takeover may fail.
+    // This fails if the former engine is no longer installed, which does not keep the next from starting.
     if (snapshot.readOnly) await conversation.takeOver().catch(() => {})
     await conversation.switchEngine({ engine: name }).catch(() => {})
+    if (conversation.sessionId !== former) putBack(conversation.sessionId, takeDraft(former))
     setSwitching(null)
   }
 
@@ -69,7 +60,9 @@ export function Dock({ port, conversation, snapshot, engines, elsewhere, failure
     <div className="dock" ref={dock}>
       {login && <Login engine={engine} login={login} onLogin={(id) => conversation.login(id)} />}
       {runState?.interruption && !working && <Interruption snapshot={snapshot}>{dismissal}</Interruption>}
-      {error && port.closed === null && !isExplained(error, snapshot) && <Failure error={error}>{dismissal}</Failure>}
+      {error && conversations.port.closed === null && !isExplained(error, snapshot) && (
+        <Failure error={error}>{dismissal}</Failure>
+      )}
       {question && (
         <Question
           key={question.key}
@@ -80,7 +73,7 @@ export function Dock({ port, conversation, snapshot, engines, elsewhere, failure
             elsewhere
               ? undefined
               : (answer) => {
-                  attempt(() => conversation.answer(question.key, answer))
+                  act(conversation, () => conversation.answer(question.key, answer))
                   if (matchMedia("(hover: hover)").matches) dock.current?.querySelector("textarea")?.focus()
                 }
           }
@@ -115,10 +108,10 @@ export function Dock({ port, conversation, snapshot, engines, elsewhere, failure
       ) : (
         <Composer
           draftKey={snapshot.sessionId}
-          placeholder={working ? "Add a message to the line" : `Message ${engineName(engine)}`}
+          placeholder={working ? "Queue a message" : `Message ${engineName(engine)}`}
           commands={session.commands}
-          onSend={send}
-          onStop={working ? () => attempt(() => conversation.cancel()) : undefined}
+          onSend={() => conversations.send(conversation, takeDraft(snapshot.sessionId))}
+          onStop={working ? stop : undefined}
         >
           <EnginePicker
             engines={engines}
@@ -133,7 +126,7 @@ export function Dock({ port, conversation, snapshot, engines, elsewhere, failure
           ) : (
             <Options
               options={session.configOptions}
-              onChange={(id, value) => attempt(() => conversation.setConfigOption(id, value))}
+              onChange={(id, value) => act(conversation, () => conversation.setConfigOption(id, value))}
             />
           )}
         </Composer>
@@ -143,8 +136,9 @@ export function Dock({ port, conversation, snapshot, engines, elsewhere, failure
 }
 
 /** Whether something else on the page already says what `error` does. */
-function isExplained(error: Error, { login, runState, session, exit }: ConversationSnapshot) {
+function isExplained(error: Error, { login, runState, session, exit, readOnly }: ConversationSnapshot) {
   const reason = reasonOf(error)
+  if (reason === "not_owner") return readOnly
   if (reason === "agent_exited" || reason === "outcome_unknown") {
     return Boolean(runState?.interruption) || (exit !== null && !exit.code && !exit.stderr?.length)
   }

@@ -21,7 +21,15 @@ export function Header({ snapshot, title, opener, elsewhere, onRename, onEnd, on
   const confirmation = useRef<HTMLDialogElement>(null)
   const menuId = useId()
   const item = (icon: ReactNode, name: string, onClick: () => void, disabled = false) => (
-    <button type="button" className="quiet" popoverTarget={menuId} disabled={disabled} onClick={onClick}>
+    <button
+      type="button"
+      className="quiet"
+      disabled={disabled}
+      onClick={() => {
+        document.getElementById(menuId)?.hidePopover()
+        onClick()
+      }}
+    >
       {icon} {name}
     </button>
   )
@@ -57,7 +65,7 @@ export function Header({ snapshot, title, opener, elsewhere, onRename, onEnd, on
         <Ellipsis />
       </button>
       <div className="menu" id={menuId} popover="auto">
-        {item(<Pencil />, "Rename", () => setTimeout(setRenaming, 0, true))}
+        {item(<Pencil />, "Rename", () => setRenaming(true))}
         {item(<AppWindow />, "Open in a new window", openWindow)}
         {item(<Power />, "End the agent", onEnd, elsewhere || snapshot.agentId === null)}
         {item(<Trash2 />, "Delete…", () => confirmation.current?.showModal(), elsewhere)}

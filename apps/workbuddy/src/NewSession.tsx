@@ -1,14 +1,15 @@
 /** The page that starts a session: a composer, with an engine and a folder already chosen. */
 
-import type { Conversation, RuntimeLaunch } from "@alwith/api"
+import type { Conversation } from "@alwith/api"
 import { Folder, LoaderCircle, SlidersHorizontal } from "lucide-react"
 import { useId, useState } from "react"
-import { Composer, type Content } from "./composer/Composer"
+import { Composer } from "./composer/Composer"
+import { putBack, takeDraft } from "./composer/drafts"
 import { EnginePicker } from "./composer/Options"
 import type { Conversations } from "./conversations"
 import { Failure, Login } from "./Problem"
-import { show, startingFolder } from "./route"
-import { engineName, type Listed, nameAfter } from "./sessions"
+import { show, shownSession, startingFolder } from "./route"
+import { engineName, type Listed } from "./sessions"
 import { useStored } from "./stored"
 
 interface Props {
@@ -24,40 +25,34 @@ export function NewSession({ conversations, engines, sessions }: Props) {
   const [starting, setStarting] = useState(false)
   const [error, setError] = useState<Error | null>(null)
   /** An agent that makes no session before a login. */
-  const [locked, setLocked] = useState<{ conversation: Conversation; content: Content } | null>(null)
+  const [locked, setLocked] = useState<{ conversation: Conversation; send: boolean } | null>(null)
   const foldersId = useId()
 
-  async function begin(content: Content, open: (launch: RuntimeLaunch) => Promise<Conversation>) {
+  /** The draft stays in the composer until there is a session for it. */
+  async function begin(opening: Promise<Conversation>, send: boolean) {
     setStarting(true)
     setError(null)
     try {
-      const conversation = await open({ engine, cwd: cwd.trim() || "." })
-      if (!conversation.sessionId) {
-        setLocked({ conversation, content })
-        return false
-      }
-      if (content.length > 0) {
-        nameAfter(conversations.port, conversation, content)
-        conversation.prompt(content)
-      } else sessionStorage.setItem(`draft:${conversation.sessionId}`, sessionStorage.getItem("draft:new") ?? "")
-      sessionStorage.removeItem("draft:new")
-      if (!location.hash.includes("session=")) show(conversation.sessionId)
-      return true
+      const conversation = await opening
+      if (!conversation.sessionId) return setLocked({ conversation, send })
+      const content = takeDraft("new")
+      if (send && content.length > 0) conversations.send(conversation, content)
+      else putBack(conversation.sessionId, content)
+      if (shownSession() === null) show(conversation.sessionId)
     } catch (failure) {
       setError(failure as Error)
-      return false
     } finally {
       setStarting(false)
     }
   }
 
-  function start(content: Content) {
+  function start(send: boolean) {
     giveUp()
-    return begin(content, (launch) => conversations.start(launch))
+    begin(conversations.start({ engine, cwd: cwd.trim() || "." }), send)
   }
 
   function giveUp() {
-    locked?.conversation.close()
+    if (locked) conversations.close(locked.conversation)
     setLocked(null)
     setError(null)
   }
@@ -66,7 +61,12 @@ export function NewSession({ conversations, engines, sessions }: Props) {
   return (
     <div className="start">
       <h1>What shall we work on?</h1>
-      <Composer draftKey="new" placeholder={`Ask ${engineName(engine)} anything`} busy={starting} onSend={start}>
+      <Composer
+        draftKey="new"
+        placeholder={`Ask ${engineName(engine)} anything`}
+        busy={starting}
+        onSend={() => start(true)}
+      >
         <EnginePicker
           engines={engines}
           engine={engine}
@@ -85,7 +85,7 @@ export function NewSession({ conversations, engines, sessions }: Props) {
             type="button"
             className="pill quiet"
             title="Start the agent to see its options"
-            onClick={() => start([])}
+            onClick={() => start(false)}
           >
             <SlidersHorizontal /> Model and mode
           </button>
@@ -113,7 +113,10 @@ export function NewSession({ conversations, engines, sessions }: Props) {
           engine={engine}
           login={login}
           onLogin={(methodId) =>
-            begin(locked.content, () => locked.conversation.login(methodId).then(() => locked.conversation))
+            begin(
+              locked.conversation.login(methodId).then(() => locked.conversation),
+              locked.send,
+            )
           }
         />
       )}

@@ -24,7 +24,6 @@ const ADVICE: Partial<Record<RuntimeErrorReason, [title: string, advice: string]
   agent_exited: ["The agent stopped", "Try again, or run its command in a terminal to see why."],
   cancel_unconfirmed: ["The agent does not stop", "Choose “End the agent” in the session's menu, then send again."],
   no_session: ["This session is gone", "It was deleted, or it belongs to another runtime. Start a new one."],
-  not_owner: ["Another window has this session", "Take it over to carry on here."],
   outcome_unknown: ["The connection broke", "Check whether your last message arrived before you send it again."],
   limit: ["The runtime is at its limit", "End an agent that you no longer need, or send less at once."],
   storage: ["The runtime cannot save", "Free some space on its disk, then try again."],

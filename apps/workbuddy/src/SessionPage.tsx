@@ -53,7 +53,7 @@ export function SessionPage({ conversations, conversation, engines, listed, open
       />
       <Transcript snapshot={snapshot} onEarlier={() => conversation.loadEarlier(TURNS)} />
       <Dock
-        port={conversations.port}
+        conversations={conversations}
         conversation={conversation}
         snapshot={snapshot}
         engines={engines}

@@ -1,7 +1,14 @@
 /** This window's conversations, and the hook that draws one. */
 
-import { Conversation, type ConversationOptions, type FrameRuntimeClient, type RuntimeLaunch } from "@alwith/api"
+import {
+  Conversation,
+  type ConversationOptions,
+  type FrameRuntimeClient,
+  type RuntimeLaunch,
+  textOf,
+} from "@alwith/api"
 import { startTransition, useEffect, useState } from "react"
+import { type Content, putBack } from "./composer/drafts"
 
 /** How many turns a session opens with, and "Show earlier turns" adds. */
 export const TURNS = 15
@@ -16,7 +23,10 @@ const OPTIONS: ConversationOptions = {
 export class Conversations {
   readonly #open = new Set<Conversation>()
 
-  constructor(readonly port: FrameRuntimeClient) {}
+  constructor(readonly port: FrameRuntimeClient) {
+    // The line is this page's, and would go with it.
+    addEventListener("pagehide", () => this.#open.forEach(withdrawAll))
+  }
 
   async start(launch: RuntimeLaunch) {
     return this.#keep(await Conversation.start(this.port, launch, OPTIONS))
@@ -39,11 +49,24 @@ export class Conversations {
     return this.#keep(conversation)
   }
 
+  /** Sends a prompt. One that fails before the transcript has it goes back into the composer. */
+  async send(conversation: Conversation, content: Content) {
+    const last = () => conversation.snapshot().turns.at(-1)?.prompt
+    const before = last()?.id
+    // The agent may give the session a better title later.
+    const title = conversation.snapshot().title ? null : /^.{1,80}/u.exec(textOf(content))?.[0]
+    if (title) this.port.setSessionTitle(conversation.sessionId, title).catch(() => {})
+    if (await act(conversation, () => conversation.prompt(content))) return
+    const arrived = last()?.id !== before && textOf(last()?.content ?? []) === textOf(content)
+    if (!arrived) putBack(conversation.sessionId, content)
+  }
+
   /** Closes those that are neither shown nor at work for this window. */
   tidy(shown: string | null) {
     for (const conversation of this.#open) {
       const { sessionId, owned, waiting } = conversation.snapshot()
-      if (sessionId !== shown && !owned && waiting.length === 0) this.#close(conversation)
+      // One without a session waited for a login on the start page.
+      if (sessionId ? sessionId !== shown && !owned && waiting.length === 0 : shown !== null) this.close(conversation)
     }
   }
 
@@ -52,17 +75,35 @@ export class Conversations {
     const { agentId, sessionId } = conversation.snapshot()
     if (agentId !== null) await this.port.stop(agentId)
     if (sessionId) await this.port.sessionDelete(sessionId)
-    this.#close(conversation)
+    this.close(conversation)
+  }
+
+  close(conversation: Conversation) {
+    conversation.close()
+    this.#open.delete(conversation)
   }
 
   #keep(conversation: Conversation) {
     this.#open.add(conversation)
     return conversation
   }
+}
 
-  #close(conversation: Conversation) {
-    conversation.close()
-    this.#open.delete(conversation)
+/** A stored session is only watched until the user acts in it. Tells whether it worked; if not, the snapshot has why. */
+export async function act(conversation: Conversation, action: () => Promise<unknown>) {
+  try {
+    if (conversation.snapshot().readOnly) await conversation.takeOver()
+    await action()
+    return true
+  } catch {
+    return false
+  }
+}
+
+/** Puts the prompts that wait in line back into the composer. */
+export function withdrawAll(conversation: Conversation) {
+  for (const { id, content } of conversation.snapshot().waiting.toReversed()) {
+    if (conversation.withdraw(id)) putBack(conversation.sessionId, content)
   }
 }
 

@@ -10,8 +10,12 @@ export function show(sessionId: string | null) {
   location.hash = linkTo(sessionId)
 }
 
+export function shownSession() {
+  return new URLSearchParams(location.hash.slice(1)).get("session")
+}
+
 export function useShownSession() {
-  return useSyncExternalStore(subscribe, () => new URLSearchParams(location.hash.slice(1)).get("session"))
+  return useSyncExternalStore(subscribe, shownSession)
 }
 
 /** The folder that this tab's address named, as `#cwd=`. */

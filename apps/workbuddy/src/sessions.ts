@@ -1,13 +1,6 @@
 /** The list of sessions: those that the runtime has stored, each with its run state if it has one. */
 
-import {
-  type Conversation,
-  type FrameRuntimeClient,
-  type MessageItem,
-  type RuntimeStoredSession,
-  type SessionRunState,
-  textOf,
-} from "@alwith/api"
+import type { FrameRuntimeClient, RuntimeStoredSession, SessionRunState } from "@alwith/api"
 import { useEffect, useState } from "react"
 
 export interface Listed extends RuntimeStoredSession {
@@ -69,12 +62,6 @@ export function useEngines(port: FrameRuntimeClient) {
     )
   }, [port])
   return engines
-}
-
-/** Gives a session without a title the start of its prompt. The agent may give it a better one later. */
-export function nameAfter(port: FrameRuntimeClient, conversation: Conversation, content: MessageItem["content"]) {
-  const title = /^.{1,80}/u.exec(textOf(content))?.[0]
-  if (title && !conversation.snapshot().title) port.setSessionTitle(conversation.sessionId, title).catch(() => {})
 }
 
 export function titleOf(session: Listed | undefined) {

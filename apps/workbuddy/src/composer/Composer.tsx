@@ -1,29 +1,19 @@
 /** Where a prompt is written: text, slash commands and images. */
 
-import type { MessageItem, Session } from "@alwith/api"
+import type { Session } from "@alwith/api"
 import { ArrowUp, ImagePlus, Square, X } from "lucide-react"
 import { type ClipboardEvent, type DragEvent, type KeyboardEvent, type ReactNode, useId, useRef, useState } from "react"
-import { useStored } from "../stored"
-
-export type Content = MessageItem["content"]
-
-interface Image {
-  id: number
-  mimeType: string
-  data: string
-}
+import { editDraft, useDraft } from "./drafts"
 
 const MAX_IMAGE_BYTES = 10 << 20
-let lastImageId = 0
 
 interface Props {
-  /** Names the unsent text, which survives a reload and a visit to another session. */
   draftKey: string
   placeholder: string
   commands?: Session["commands"]
   busy?: boolean
-  /** If it gives false the prompt was not taken, and comes back into the box. */
-  onSend(content: Content): Promise<boolean>
+  /** Takes the draft and sends it. */
+  onSend(): void
   /** Given while there is a turn to stop. */
   onStop?(): void
   /** The pickers. */
@@ -31,8 +21,7 @@ interface Props {
 }
 
 export function Composer({ draftKey, placeholder, commands = [], busy, onSend, onStop, children }: Props) {
-  const [text, setText] = useStored(sessionStorage, `draft:${draftKey}`)
-  const [images, setImages] = useState<Image[]>([])
+  const { text, images } = useDraft(draftKey)
   const [complaint, setComplaint] = useState("")
   const [cursor, setCursor] = useState<number | null>(0)
   const box = useRef<HTMLTextAreaElement>(null)
@@ -45,23 +34,16 @@ export function Composer({ draftKey, placeholder, commands = [], busy, onSend, o
   const empty = !text.trim() && images.length === 0
 
   function edit(value: string) {
-    setText(value)
+    editDraft(draftKey, () => ({ text: value }))
     setCursor(0)
     setComplaint("")
   }
 
-  async function send() {
+  function send() {
     if (empty || busy) return
-    edit("")
-    setImages([])
+    setComplaint("")
     box.current?.focus()
-    const content: Content = [
-      ...(text.trim() ? [{ type: "text" as const, text: text.trim() }] : []),
-      ...images.map(({ mimeType, data }) => ({ type: "image" as const, mimeType, data })),
-    ]
-    if (await onSend(content)) return
-    setText([text, box.current?.value].filter(Boolean).join("\n\n"))
-    setImages((since) => [...images, ...since])
+    onSend()
   }
 
   function onKeyDown(event: KeyboardEvent) {
@@ -83,8 +65,8 @@ export function Composer({ draftKey, placeholder, commands = [], busy, onSend, o
       if (!file.type.startsWith("image/")) setComplaint(`${file.name} is not an image. Name its path instead.`)
       else if (file.size > MAX_IMAGE_BYTES) setComplaint(`${file.name} is over 10 MB. Attach a smaller copy.`)
       else {
-        const image = { id: ++lastImageId, mimeType: file.type, data: await base64(file) }
-        setImages((others) => [...others, image])
+        const image = { mimeType: file.type, data: await base64(file) }
+        editDraft(draftKey, (draft) => ({ images: [...draft.images, image] }))
       }
     }
   }
@@ -112,14 +94,15 @@ export function Composer({ draftKey, placeholder, commands = [], busy, onSend, o
       )}
       {images.length > 0 && (
         <div className="attachments">
-          {images.map((image) => (
-            <span key={image.id}>
+          {images.map((image, index) => (
+            // biome-ignore lint/suspicious/noArrayIndexKey: images have no id, and no state
+            <span key={index}>
               <img alt="Attachment" src={`data:${image.mimeType};base64,${image.data}`} />
               <button
                 type="button"
                 className="icon small"
                 aria-label="Remove image"
-                onClick={() => setImages(images.filter((other) => other !== image))}
+                onClick={() => editDraft(draftKey, () => ({ images: images.toSpliced(index, 1) }))}
               >
                 <X />
               </button>
@@ -135,6 +118,7 @@ export function Composer({ draftKey, placeholder, commands = [], busy, onSend, o
           aria-activedescendant={chosen && `${menuId}-${cursor}`}
           // biome-ignore lint/a11y/noAutofocus: writing is what the page is for; on a phone the keyboard would hide it
           autoFocus={matchMedia("(hover: none) and (pointer: coarse)").matches === false}
+          readOnly={busy}
           rows={1}
           placeholder={placeholder}
           value={text}

@@ -5,6 +5,7 @@ import {
   isPlanItems,
   isPlanMarkdown,
   type PlanItem,
+  type SubagentItem,
   type Terminal,
   type ToolEntry,
   type TurnEntry,
@@ -39,6 +40,8 @@ export const Surroundings = createContext({
   terminals: {} as Record<string, Terminal>,
   /** The tools that wait for permission. */
   asking: [] as string[],
+  /** False once the agent is gone, and its subagents with it. */
+  alive: true,
   drawSubagent: (_sessionId: string): ReactNode => null,
 })
 
@@ -74,17 +77,7 @@ function Drawn({ entry, live }: { entry: TurnEntry; live?: boolean }) {
     case "plan":
       return <Plan plan={entry.plan} />
     case "subagent":
-      return (
-        <Card
-          icon={<Bot />}
-          title={entry.title ?? "Subagent"}
-          status={<Status status={SUBAGENT_STATUSES.get(entry.state) ?? "completed"} />}
-          open={entry.state === "running"}
-        >
-          {entry.description && <p className="aside">{entry.description}</p>}
-          <div className="nested">{use(Surroundings).drawSubagent(entry.sessionId)}</div>
-        </Card>
-      )
+      return <Subagent subagent={entry} />
     case "compaction":
       return (
         <Card icon={<FoldVertical />} title="Shortened the context" status={<Status status={entry.status} />}>
@@ -107,6 +100,22 @@ const SUBAGENT_STATUSES = new Map<string | null, string>([
   ["running", "in_progress"],
   ["requires_action", "waiting"],
 ])
+
+function Subagent({ subagent: { title, description, state, sessionId } }: { subagent: SubagentItem }) {
+  const { alive, drawSubagent } = use(Surroundings)
+  const open = SUBAGENT_STATUSES.get(state)
+  return (
+    <Card
+      icon={<Bot />}
+      title={title ?? "Subagent"}
+      status={<Status status={open ? (alive ? open : "interrupted") : "completed"} />}
+      open={open !== undefined && alive}
+    >
+      {description && <p className="aside">{description}</p>}
+      <div className="nested">{drawSubagent(sessionId)}</div>
+    </Card>
+  )
+}
 
 const TOOL_ICONS = new Map([
   ["read", FileText],

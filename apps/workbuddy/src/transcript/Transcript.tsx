@@ -1,6 +1,6 @@
 /** The turns of a session. */
 
-import { type ConversationSnapshot, type Turn, textOf } from "@alwith/api"
+import { type ConversationSnapshot, reasonOf, type Turn, textOf } from "@alwith/api"
 import { ArrowLeftRight, CircleAlert, CircleSlash, LoaderCircle } from "lucide-react"
 import { memo, useMemo } from "react"
 import { toolIdOf } from "../questions/Question"
@@ -29,7 +29,7 @@ export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnap
           <Output text={carried} />
         </Card>
       )}
-      <Turns view={snapshot} pending={pending} subagents={snapshot.subagents} />
+      <Turns view={snapshot} pending={pending} subagents={snapshot.subagents} alive={snapshot.agentId !== null} />
       {running && (
         <p className="aside working">
           <LoaderCircle className="spin" /> Working…
@@ -41,21 +41,22 @@ export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnap
 
 interface Props extends Pick<ConversationSnapshot, "pending" | "subagents"> {
   view: Pick<ConversationSnapshot, "session" | "turns">
+  alive: boolean
   /** The sessions that this one is nested in, which an agent could name again as its subagents. */
   above?: string
 }
 
-function Turns({ view: { session, turns }, pending, subagents, above = "" }: Props) {
+function Turns({ view: { session, turns }, pending, subagents, alive, above = "" }: Props) {
   const { id, cwd, terminals } = session
   // biome-ignore lint/correctness/useExhaustiveDependencies: `Turns` is this function, which never changes
   const surroundings = useMemo(() => {
     const path = `${above}\n${id}\n`
     const drawSubagent = (child: string) => {
       const view = path.includes(`\n${child}\n`) ? undefined : subagents[child]
-      return view && <Turns view={view} pending={pending} subagents={subagents} above={path} />
+      return view && <Turns view={view} pending={pending} subagents={subagents} alive={alive} above={path} />
     }
-    return { cwd, terminals, asking: pending.flatMap((request) => toolIdOf(request) ?? []), drawSubagent }
-  }, [id, cwd, terminals, pending, subagents, above])
+    return { cwd, terminals, alive, asking: pending.flatMap((request) => toolIdOf(request) ?? []), drawSubagent }
+  }, [id, cwd, terminals, pending, subagents, alive, above])
   return (
     <Surroundings value={surroundings}>
       {turns.map((turn) => (
@@ -80,7 +81,7 @@ const ENDINGS = new Map([
 
 const TurnView = memo(({ turn, nested }: { turn: Turn; nested: boolean }) => {
   const { prompt, entries, endedAt, error, stopReason } = turn
-  const ending = ENDINGS.get(stopReason ?? "")
+  const ending = ENDINGS.get(reasonOf(error?.error) === "agent_exited" ? "interrupted" : (stopReason ?? ""))
   const answer = entries.findLast((entry) => entry.kind === "assistant")
   return (
     <article className="turn">
