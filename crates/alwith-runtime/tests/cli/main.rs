@@ -4,6 +4,7 @@
 mod acp;
 mod daemon;
 mod demo;
+mod docs;
 mod doctor;
 mod run;
 mod shell;

@@ -143,22 +143,3 @@ fn a_reader_that_leaves_ends_it_quietly() {
     let ended = finish(shell, "");
     assert_eq!((ended.code, ended.stdout.as_str(), ended.stderr.as_str()), (141, "0 1 ", ""));
 }
-
-#[test]
-fn help_completions_and_the_docs_cover_every_command() {
-    let sandbox = Sandbox::new();
-    let docs = include_str!("../../../../docs/cli.md");
-    let script = cli(&sandbox, &["completions", "bash"]).with(0, "").stdout;
-    assert!(!script.contains("demo-agent"), "a hidden command is offered");
-    let mut bash = sandbox.command("bash");
-    bash.arg(sandbox.write("completions.sh", &script));
-    finish(bash, "").with(0, "");
-    for name in ["run", "ps", "attach", "logs", "stop", "doctor", "acp", "completions"] {
-        let help = cli(&sandbox, &[name, "--help"]).with(0, "").stdout;
-        assert!(docs.contains(&format!("alwith-runtime {name}")), "{name} is not documented");
-        for flag in help.split_whitespace().filter(|word| word.starts_with("--") && *word != "--help") {
-            let flag = flag.trim_end_matches(|char: char| !char.is_alphabetic());
-            assert!(script.contains(flag) && docs.contains(flag), "{name} {flag}");
-        }
-    }
-}

@@ -310,10 +310,10 @@ impl Bridge {
     }
 }
 
-/// Whether the session of a question has an owner other than `label`.
+/// Whether the session of a question is not owned by `label`, which then cannot answer it.
 fn taken_over(states: &[RunState], request: &PendingAgentRequest, label: &str) -> bool {
     let state = states.iter().find(|state| request.params["sessionId"] == state.session_id);
-    state.is_some_and(|state| !state.owner.is_empty() && !state.owner.ends_with(label))
+    state.is_some_and(|state| !state.owner.ends_with(label))
 }
 
 fn withdraw(asked: u64) -> io::Result<()> {
