@@ -5,7 +5,7 @@ mod agent;
 #[cfg(feature = "client")]
 mod client;
 pub mod process;
-pub mod protocol;
+mod protocol;
 pub mod session;
 
 #[cfg(feature = "acp")]

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 /// Replaces each escaped half of a surrogate pair that stands alone with `\ufffd`, so that `json` can be parsed
 /// into Rust strings. Agents write such halves when they cut text in the middle of an emoji.
+#[doc(hidden)] // For the runtime; applications have `parse_json`.
 pub fn replace_lone_surrogates(json: &str) -> Cow<'_, str> {
     let unit = |at: usize| {
         let hex = json.get(at..at + 6)?.strip_prefix("\\u")?;

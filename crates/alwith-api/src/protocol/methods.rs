@@ -97,6 +97,7 @@ macro_rules! declare_request {
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(tag = "method", content = "params")]
         #[non_exhaustive]
+        #[doc(hidden)] // For the runtime, which dispatches on it.
         pub enum Request {
             $($(#[$doc])* #[serde(rename = $name)] $variant($params),)*
         }
