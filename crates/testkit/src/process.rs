@@ -12,6 +12,7 @@ pub fn signal(pid: u32, signal: i32) {
 }
 
 /// Makes every write of a live process fail that goes past this many bytes of a file; `None` lifts that.
+#[cfg(target_os = "linux")]
 pub fn limit_file_size(pid: u32, bytes: Option<u64>) {
     let limit = libc::rlimit { rlim_cur: bytes.unwrap_or(libc::RLIM_INFINITY), rlim_max: libc::RLIM_INFINITY };
     // SAFETY: it reads `limit`, and is given no place to write to.

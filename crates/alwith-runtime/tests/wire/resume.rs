@@ -115,7 +115,7 @@ fn a_silent_peer_is_dropped_and_can_come_back_and_a_quiet_one_stays() {
     let (mut silent, journal) = resuming(proxy.port());
     let session = silent.start_session("a", "v1");
     let owner = silent.run_state(&session)["owner"].clone();
-    // It sends nothing from here on but the pongs of its library, and is the older of the two.
+    // Its last request is the older of the two, and only the pongs of its library follow.
     let mut quiet = runtime.connect();
     quiet.catch_up();
     silent.catch_up();
