@@ -4,5 +4,5 @@ import { defineConfig } from "vite"
 export default defineConfig({
   plugins: [react()],
   // The content security policy allows no inlined font.
-  build: { assetsInlineLimit: 0, chunkSizeWarningLimit: 800 },
+  build: { assetsInlineLimit: 0 },
 })

@@ -27,6 +27,7 @@ describeApp("WorkBuddy", {}, (site) => {
     await button(page, "Allow once").press("Enter")
     await finished(page)
     expect(await page.locator(".ansi-green.bold").textContent()).toBe("17 passed")
+    await page.locator(".code .hljs-comment").waitFor()
     expect(await page.locator(".code .hljs-keyword").allTextContents()).toEqual(["const", "await"])
     expect(await page.getByRole("cell").allTextContents()).toEqual(["1", "200 ms", "6", "5 s"])
     expect(await page.title()).toContain("Back off when uploads fail")
@@ -70,6 +71,7 @@ describeApp("WorkBuddy", {}, (site) => {
     const page = await site.open("stage")
     await say(page, "Audit")
     await transcript(page).locator(".nested").getByText("Two packages").waitFor()
+    await transcript(page).locator(".nested").getByRole("img", { name: "Running" }).waitFor()
     await say(page, "afterwards")
     await button(page, "Withdraw").waitFor()
     await page.reload()
@@ -176,7 +178,7 @@ describeApp("WorkBuddy", {}, (site) => {
     await port.stop("long")
     const page = await site.blank()
     await page.goto(`${site.origin}/#token=${site.rig.token}&session=${sessionId}`)
-    await shows(page, "That was turn 20.")
+    await shows(page, "That was turn 6.")
     const top = async (text: string) => (await transcript(page).getByText(text, { exact: true }).boundingBox())?.y ?? 0
     await until(async () => (await top("That was turn 20.")) < 800)
 

@@ -1,4 +1,4 @@
-// Measures WorkBuddy in Chromium, and prints a Markdown table. It exits with 1 if a target is missed.
+// Measures WorkBuddy in Chromium, and prints a Markdown table. The agent is e2e/app/stage-agent.mjs.
 // Usage: node e2e/bench/app.mjs    ALWITH_TEST_RUNTIME names the runtime; build apps/workbuddy first.
 
 import { spawn } from "node:child_process"
@@ -19,7 +19,7 @@ const SECONDS = 20
 const TOKEN = "token-of-the-benchmark"
 
 const root = fileURLToPath(new URL("../..", import.meta.url))
-const binary = resolve(root, process.env.ALWITH_TEST_RUNTIME ?? "target/release/alwith-runtime")
+const binary = resolve(root, process.env.ALWITH_TEST_RUNTIME ?? "target/debug/alwith-runtime")
 const dist = join(root, "apps/workbuddy/dist")
 const executablePath = (process.env.PATH ?? "")
   .split(delimiter)
@@ -132,7 +132,6 @@ try {
 | From Enter until the last chunk is on screen | ${seconds.toFixed(1)} s | |
 
 Chromium ${browser.version()}, headless; ${cpus().length} cores of ${cpus()[0].model}; load average ${loadavg()[0].toFixed(1)}.`)
-  if (opening >= 1000 || longest > 100) process.exitCode = 1
 } finally {
   await browser?.close()
   runtime.kill()

@@ -39,8 +39,7 @@ export function Dock({ conversations, conversation, snapshot, engines, elsewhere
   async function switchEngine(name: string) {
     const former = conversation.sessionId
     setSwitching(name)
-    // This fails if the former engine is no longer installed, which does not keep the next from starting.
-    if (snapshot.readOnly) await conversation.takeOver().catch(() => {})
+    if (snapshot.readOnly && snapshot.agentId !== null) await conversation.takeOver().catch(() => {})
     await conversation.switchEngine({ engine: name }).catch(() => {})
     if (conversation.sessionId !== former) putBack(conversation.sessionId, takeDraft(former))
     setSwitching(null)

@@ -19,10 +19,11 @@ interface Props {
 
 export function Picker({ label, icon, value, choices, disabled, onChange }: Props) {
   const current = choices.find((choice) => choice.value === value)
+  const name = current?.name ?? value
   return (
     <span className="pill" title={label}>
       {icon}
-      <span aria-hidden>{current?.name ?? value}</span>
+      <span aria-hidden>{/^default/i.test(name) ? `${label}: default` : name}</span>
       <ChevronDown />
       <select aria-label={label} value={value} disabled={disabled} onChange={(event) => onChange(event.target.value)}>
         {!current && <option disabled>{value}</option>}

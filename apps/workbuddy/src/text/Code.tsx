@@ -1,10 +1,11 @@
 /** A block of highlighted code. */
 
-import { common, createLowlight } from "lowlight"
 import { Check, Copy } from "lucide-react"
-import { createElement, memo, type ReactNode, useState } from "react"
+import { lazy, memo, type ReactNode, Suspense, useState } from "react"
 
-const lowlight = createLowlight(common)
+// While the runtime is away the grammars cannot load, and code stays plain.
+const Coloured = lazy(() => import("./colours").catch(() => ({ default: ({ text }: { text: string }) => text })))
+
 /** Past this many characters code stays plain, which keeps every render short. */
 const HIGHLIGHTED = 20_000
 
@@ -26,16 +27,14 @@ export function Code({ text, language, growing }: { text: string; language?: str
 }
 
 export const Highlighted = memo(({ text, language }: { text: string; language?: string }) =>
-  language && lowlight.registered(language) ? spans(lowlight.highlight(language, text).children) : text,
+  language ? (
+    <Suspense fallback={text}>
+      <Coloured text={text} language={language} />
+    </Suspense>
+  ) : (
+    text
+  ),
 )
-
-function spans(nodes: ReturnType<typeof lowlight.highlight>["children"], className?: string): ReactNode {
-  const children = nodes.map((node) => {
-    if (node.type === "element") return spans(node.children, [node.properties.className].flat().join(" "))
-    return node.type === "text" ? node.value : null
-  })
-  return createElement("span", { className }, ...children)
-}
 
 export function Pre({ className, children }: { className?: string; children?: ReactNode }) {
   return (

@@ -151,7 +151,7 @@ function Tool({ tool }: { tool: ToolEntry }) {
           <Entries entries={tool.children} />
         </div>
       )}
-      <ToolBody tool={tool} terminal={terminal} cwd={cwd} said={title.length < 32 ? title : null} />
+      <ToolBody tool={tool} terminal={terminal} cwd={cwd} said={title} />
     </Card>
   )
 }

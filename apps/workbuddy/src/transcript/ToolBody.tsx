@@ -8,7 +8,7 @@ import { Output } from "../text/Output"
 import { Blocks } from "./Blocks"
 
 interface Props {
-  tool: Pick<ToolItem, "content" | "rawInput" | "rawOutput">
+  tool: Pick<ToolItem, "content" | "rawInput" | "rawOutput"> & Partial<ToolItem>
   terminal?: Terminal | null
   cwd: string
   /** A command that stands above already, in full. */
@@ -22,7 +22,7 @@ export function ToolBody({ tool, terminal, cwd, said }: Props) {
     if (!isContentEntry(entry)) return null
     const block = entry.content
     // Agents fence a command's output in Markdown, or send it bare.
-    const bare = command && isText(block) && !block.text.startsWith("```")
+    const bare = (command || tool.toolKind === "execute") && isText(block) && !block.text.startsWith("```")
     return bare ? createElement(Output, { text: block.text }) : createElement(Blocks, { content: [block] })
   }
   const parts = tool.content.map(draw)
@@ -40,7 +40,7 @@ export function ToolBody({ tool, terminal, cwd, said }: Props) {
   )
 }
 
-export function commandOf(input: unknown): string | null {
+function commandOf(input: unknown): string | null {
   const command = (input as { command?: unknown } | null)?.command
   return Array.isArray(command) ? command.join(" ") : typeof command === "string" ? command : null
 }

@@ -2,7 +2,7 @@
 
 import { type ConversationSnapshot, reasonOf, type Turn, textOf } from "@alwith/api"
 import { ArrowLeftRight, CircleAlert, CircleSlash, LoaderCircle } from "lucide-react"
-import { memo, useMemo } from "react"
+import { memo, useDeferredValue, useMemo } from "react"
 import { toolIdOf } from "../questions/Question"
 import { engineName } from "../sessions"
 import { CopyButton } from "../text/Code"
@@ -12,12 +12,15 @@ import { Entries, Surroundings } from "./Entry"
 import { Scroller } from "./Scroller"
 
 export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnapshot; onEarlier(): void }) {
-  const { turns, session, pending, hasEarlier, carried, engine } = snapshot
+  const { session, pending, hasEarlier, carried, engine } = snapshot
+  // The end, which is what the window shows, is drawn first.
+  const whole = useDeferredValue(true, false)
+  const turns = whole ? snapshot.turns : snapshot.turns.slice(-2)
   const running = session.state === "running" && pending.length === 0
   return (
     <Scroller
       first={turns[0] && keyOf(turns[0])}
-      last={turns.findLast((turn) => turn.prompt?.local)?.prompt?.local?.id}
+      last={snapshot.turns.findLast((turn) => turn.prompt?.local)?.prompt?.local?.id}
     >
       {hasEarlier && (
         <button type="button" className="quiet" onClick={onEarlier}>
@@ -29,7 +32,12 @@ export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnap
           <Output text={carried} />
         </Card>
       )}
-      <Turns view={snapshot} pending={pending} subagents={snapshot.subagents} alive={snapshot.agentId !== null} />
+      <Turns
+        view={{ session, turns }}
+        pending={pending}
+        subagents={snapshot.subagents}
+        alive={snapshot.agentId !== null}
+      />
       {running && (
         <p className="aside working">
           <LoaderCircle className="spin" /> Working…
