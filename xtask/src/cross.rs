@@ -23,8 +23,8 @@ pub fn run() -> Result<()> {
     let toolchain = directory.join(format!("rust-{TOOLCHAIN}"));
     install(&sh, &toolchain)?;
     let targets = TARGETS.map(|target| format!("--target={target}"));
-    // `testkit` drives the tests through Unix signals, and bundling SQLite would need each target's C compiler.
-    cmd!(sh, "cargo check --locked --workspace --exclude testkit --no-default-features {targets...}")
+    // Bundling SQLite would need each target's C compiler. The other crates are the tests and benchmarks, for Linux.
+    cmd!(sh, "cargo check --locked -p alwith-runtime -p alwith-api -p xtask --no-default-features {targets...}")
         .env("CARGO_TARGET_DIR", &directory)
         .env("RUSTC", toolchain.join("bin/rustc"))
         .env("RUSTFLAGS", "--deny warnings")
