@@ -46,7 +46,9 @@ fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
     npm(sh)?.args(["exec", "--no", "--", "biome", "check", "--error-on-warnings"]).run()?;
     npm(sh)?.args(["run", "--silent", "typecheck", "-w", "apps/workbuddy"]).run()?;
-    Ok(cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?)
+    cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
+    cmd!(sh, "cargo fmt --manifest-path fuzz/Cargo.toml -p alwith-fuzz --check").run()?;
+    Ok(cmd!(sh, "cargo clippy --locked --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings").run()?)
 }
 
 fn rust(sh: &Shell) -> Result<()> {
