@@ -85,6 +85,10 @@ pub fn agents<'a>(round: &Round, auditor: &mut Link, lives: impl Iterator<Item =
         let exit = events.iter().position(|(event, _)| event["type"] == "exit");
         let last = exit.is_some_and(|exit| exit + 1 == events.len());
         round.require(Promise::Once, last, || format!("the events of {} do not end with its one exit", life.agent));
+        // The runtime gives a reason when it was not the agent or its user that ended it.
+        if let Some((event, text)) = exit.map(|exit| &events[exit]) {
+            round.require(Promise::Once, event["reason"].is_null(), || format!("an agent was lost: {text}"));
+        }
         frames(round, life, &record, &events);
         requests(round, life, &record);
         life.session.iter().for_each(|session| history(auditor, session, &events));
