@@ -87,6 +87,19 @@ describe.each(["v1", "v2"])("on %s", (engine) => {
     expect(outline(chat.snapshot())).toEqual([["user: ask", "assistant: allow"]])
   })
 
+  test("a window that picks up an orphan never takes its own attach for another's", async () => {
+    const { chat, port } = await start()
+    await chat.prompt("one")
+    const reloaded = await Conversation.watch(connect(), chat.sessionId)
+    port.close()
+    await untilSnapshot(reloaded, ({ runState }) => !runState?.owner)
+    const seen: ConversationSnapshot[] = []
+    reloaded.subscribe((snapshot) => seen.push(snapshot))
+    await reloaded.takeOver()
+    await untilSnapshot(reloaded, ({ runState }) => runState?.owner)
+    expect(seen.filter(({ readOnly, runState }) => readOnly && runState?.owner)).toEqual([])
+  })
+
   test("attach starts the agent again when it is gone, and keeps the history", async () => {
     const { chat } = await start()
     await chat.prompt("one")

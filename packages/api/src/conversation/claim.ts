@@ -63,7 +63,9 @@ export class Claim {
   }
 
   get readOnly(): boolean {
-    return this.watching || (!this.owned && this.agentId !== null && Boolean(this.runState?.owner))
+    // The run state names a new owner before our attach is answered, and that owner is us.
+    const isOurs = this.owned || this.attaching
+    return this.watching || (!isOurs && this.agentId !== null && Boolean(this.runState?.owner))
   }
 
   /** Whether a turn is under way, whoever began it. */
