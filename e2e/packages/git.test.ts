@@ -37,7 +37,9 @@ beforeAll(async () => {
 
 test("cargo install gives a runtime that runs a turn", async () => {
   expect((await project.run("alwith-runtime", "--version")).stdout).toBe(`alwith-runtime ${VERSION}`)
-  expect((await project.run("alwith-runtime", "run", "demo", "你好", "--allow")).stdout).toMatch(/你好.*browser-types\.ts/s)
+  expect((await project.run("alwith-runtime", "run", "demo", "你好", "--allow")).stdout).toMatch(
+    /你好.*browser-types\.ts/s,
+  )
 })
 
 test("npm install gives an SDK that runs a turn on the runtime on PATH", async () => {
