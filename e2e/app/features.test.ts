@@ -33,6 +33,32 @@ describeApp("WorkBuddy", {}, (site) => {
     expect(await page.title()).toContain("Back off when uploads fail")
   })
 
+  test("a command that wants permission keeps its lines", async () => {
+    const page = await site.open("stage")
+    await say(page, "Clean up")
+    const request = page.getByRole("region", { name: "Permission request" })
+    expect(await request.locator("pre").innerText()).toBe("echo cleaning # tidy up\nrm -r build")
+    expect(await request.getByRole("heading").textContent()).toBe("Run this command?")
+  })
+
+  test("the end stays in view while cards fold above it", async () => {
+    const page = await site.open("stage")
+    for (let turn = 0; turn < 3; turn++) {
+      await say(page, "Uploads fail")
+      await button(page, "Allow once").click()
+      await finished(page)
+      await until(() => transcript(page).evaluate((box) => box.scrollHeight - box.scrollTop - box.clientHeight < 8))
+    }
+  })
+
+  test("a subagent that was stopped says so", async () => {
+    const page = await site.open("stage")
+    await say(page, "Audit")
+    await shows(page, "Fetch the changelogs")
+    await button(page, "Stop").click()
+    await page.locator("summary", { hasText: "Look for outdated packages" }).getByText("Stopped").waitFor()
+  })
+
   test("Enter sends, but not with Shift or while an input method composes", async () => {
     const page = await site.open("stage")
     await composer(page).fill("one")

@@ -107,6 +107,13 @@ async function delegate(stage) {
   )
 }
 
+async function script(stage) {
+  const command = "echo cleaning # tidy up\nrm -r build"
+  const toolCallId = tool(stage, "execute", command, { status: "pending", rawInput: { command } })
+  const subject = { type: "tool_call", toolCall: { toolCallId } }
+  await stage.ask("session/request_permission", { title: command, subject, options: OPTIONS })
+}
+
 async function questionnaire(stage) {
   const oneOf = [
     { const: "minor", title: "Minor", description: "New features, nothing breaks" },
@@ -183,6 +190,7 @@ function crash(stage) {
 export const scenes = [
   [/^Uploads/, backoff],
   [/^Audit/, delegate],
+  [/^Clean/, script],
   [/^Prepare/, questionnaire],
   [/^Profile/, crash],
   [/^Translate/, () => Promise.reject(new Error("The model is overloaded (529)."))],

@@ -91,3 +91,12 @@ test("a window that was taken over can neither replace nor stop the agent", asyn
   expect(await taken?.agent.prompt(sessionId, "hello")).toMatchObject({ stopReason: "end_turn" })
   expect((await agents.attach(sessionId))?.agent).toBe(agent)
 })
+
+test("an agent is gone when its connection is gone for good", async () => {
+  const { port, agents, id } = setUp()
+  const agent = await agents.start(id, { engine: "v1" })
+  port.close()
+  await agent.exited
+  expect(agents.get(id)).toBeUndefined()
+  await expect(sessionOf(agent)).rejects.toThrow(`agent ${id} is gone (the client was closed)`)
+})

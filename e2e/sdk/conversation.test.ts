@@ -306,6 +306,38 @@ describe.each(["v1", "v2"])("on %s", (engine) => {
     expect(replyOf(chat.snapshot())).toBe("last")
   })
 
+  test("a reload between switchEngine and the next prompt loses neither transcript nor title", async () => {
+    const { chat, port } = await start()
+    await chat.prompt("title Fruit; say pineapple")
+    await chat.switchEngine({ engine: "v2" })
+    await chat.switchEngine({ engine: "v1" })
+    const reloaded = await Conversation.attach(connect(), chat.sessionId)
+    expect(reloaded.snapshot().carried).toContain("Agent: pineapple")
+    await reloaded.prompt("next")
+    expect(replyOf(reloaded.snapshot())).toContain("Agent: pineapple")
+    await chat.takeOver()
+    await chat.prompt("title Other; say last")
+    expect(replyOf(chat.snapshot())).toBe("last")
+    expect((await port.sessions())[0]?.title).toBe("Fruit")
+  })
+
+  test("a restarted agent is given the options that the user sees", async () => {
+    const { chat } = await start()
+    await chat.prompt("one")
+    await chat.setConfigOption("model", "large")
+    await chat.stop()
+    await chat.prompt("two")
+    expect(chat.snapshot().error).toBeNull()
+    expect(valuesOf(chat.snapshot()).model).toBe("large")
+  })
+
+  test("sessionLifecycle gives more than a page", async () => {
+    const { chat, port } = await start()
+    const tools = Array.from({ length: 2100 }, (_, id) => ({ sessionUpdate: "tool_call_update", toolCallId: `t${id}` }))
+    await chat.prompt(tools.map((tool) => `update ${JSON.stringify(tool)}`).join(";"))
+    expect(await port.sessionLifecycle(chat.sessionId)).toHaveLength(2101)
+  })
+
   test("switchEngine to an engine that does not start changes nothing", async () => {
     const { chat } = await start()
     await chat.prompt("one")

@@ -100,7 +100,8 @@ describe.skipIf(missing.length > 0)("the Tauri application", () => {
     await page.reload()
     await page.shows(PERMISSION, "Allow")
     await allow()
-    expect((await page.textOf(TRANSCRIPT)).split("What is here?")).toHaveLength(2)
+    // Once as the prompt, and once as the demo agent quotes it.
+    expect((await page.textOf(TRANSCRIPT)).split("What is here?")).toHaveLength(3)
     expect(runtimeTree()).toEqual(tree)
     expect(existsSync(join(desktop.home, ".local/share/example.alwith.workbuddy/runtime"))).toBe(true)
   })

@@ -52,7 +52,8 @@ fn lint(sh: &Shell) -> Result<()> {
 }
 
 fn rust(sh: &Shell) -> Result<()> {
-    Ok(cmd!(sh, "cargo test --locked --workspace --no-fail-fast").run()?)
+    cmd!(sh, "cargo test --locked --workspace --no-fail-fast").run()?;
+    Ok(cmd!(sh, "cargo test --locked -p alwith-api --no-default-features --features typescript --lib").run()?)
 }
 
 fn vitest(sh: &Shell, dir: &str, arguments: &[&str]) -> Result<()> {

@@ -135,9 +135,9 @@ export function Dock({ conversations, conversation, snapshot, engines, elsewhere
 }
 
 /** Whether something else on the page already says what `error` does. */
-function isExplained(error: Error, { login, runState, session, exit, readOnly }: ConversationSnapshot) {
+function isExplained(error: Error, { login, runState, session, exit }: ConversationSnapshot) {
   const reason = reasonOf(error)
-  if (reason === "not_owner") return readOnly
+  if (reason === "not_owner") return true
   if (reason === "agent_exited" || reason === "outcome_unknown") {
     return Boolean(runState?.interruption) || (exit !== null && !exit.code && !exit.stderr?.length)
   }

@@ -19,7 +19,10 @@ export function Problem({ title, children }: { title: string; children: ReactNod
 
 const ADVICE: Partial<Record<RuntimeErrorReason, [title: string, advice: string]>> = {
   unknown_engine: ["This engine is not installed", "Install it and restart the runtime, or choose another engine."],
-  spawn_failed: ["The agent could not start", "Check that the folder exists and that the engine is installed."],
+  spawn_failed: [
+    "The agent could not start",
+    "Check that the folder exists under that full path, and that the engine is installed.",
+  ],
   handshake_timeout: ["The agent does not answer", "Run its command in a terminal to see what it waits for."],
   agent_exited: ["The agent stopped", "Try again, or run its command in a terminal to see why."],
   cancel_unconfirmed: ["The agent does not stop", "Choose “End the agent” in the session's menu, then send again."],

@@ -47,7 +47,7 @@ export function SessionPage({ conversations, conversation, engines, listed, open
         title={listed ? titleOf(listed) : (snapshot.title ?? "New session")}
         opener={opener}
         elsewhere={elsewhere}
-        onRename={(title) => change(conversations.port.setSessionTitle(sessionId, title))}
+        onRename={(title) => change(conversations.port.setSessionTitle(sessionId, title, true))}
         onEnd={() => change(conversations.port.stopSession(sessionId))}
         onDelete={() => change(conversations.erase(conversation).then(() => show(null)))}
       />

@@ -14,9 +14,20 @@ pub fn signal(pid: u32, signal: i32) {
 /// Makes every write of a live process fail that goes past this many bytes of a file; `None` lifts that.
 #[cfg(target_os = "linux")]
 pub fn limit_file_size(pid: u32, bytes: Option<u64>) {
+    limit(pid, libc::RLIMIT_FSIZE, bytes);
+}
+
+/// Makes every allocation fail that takes a live process, or one that it starts from now on, past this many bytes.
+#[cfg(target_os = "linux")]
+pub fn limit_memory(pid: u32, bytes: u64) {
+    limit(pid, libc::RLIMIT_DATA, Some(bytes));
+}
+
+#[cfg(target_os = "linux")]
+fn limit(pid: u32, resource: libc::__rlimit_resource_t, bytes: Option<u64>) {
     let limit = libc::rlimit { rlim_cur: bytes.unwrap_or(libc::RLIM_INFINITY), rlim_max: libc::RLIM_INFINITY };
     // SAFETY: it reads `limit`, and is given no place to write to.
-    let status = unsafe { libc::prlimit(pid as i32, libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) };
+    let status = unsafe { libc::prlimit(pid as i32, resource, &limit, std::ptr::null_mut()) };
     assert_eq!(status, 0, "{}", std::io::Error::last_os_error());
 }
 

@@ -10,7 +10,8 @@ interface Props {
   onChange(configId: string, value: string | boolean): void
 }
 
-const FIRST: unknown[] = ["mode", "model"]
+/** The later, the further left. The mode says what the agent may do, so it is in sight on a phone too. */
+const FIRST: unknown[] = ["model", "mode"]
 
 export function Options({ options, onChange }: Props) {
   const ordered = options.toSorted((a, b) => FIRST.indexOf(b.category) - FIRST.indexOf(a.category))

@@ -12,7 +12,7 @@ import { MessageCircleQuestion, ShieldQuestion } from "lucide-react"
 import { Link } from "../text/Link"
 import { Markdown } from "../text/Markdown"
 import { Guard } from "../transcript/Entry"
-import { ToolBody } from "../transcript/ToolBody"
+import { commandOf, ToolBody } from "../transcript/ToolBody"
 import { Questionnaire } from "./Questionnaire"
 
 type Permission = Extract<PendingRequest, { kind: "permission" }>["params"]
@@ -40,7 +40,7 @@ export function Question({ request, session, more, onAnswer }: Props) {
       <Guard entry={request}>
         <h2>
           {permission ? <ShieldQuestion /> : <MessageCircleQuestion />}
-          <span>{permission ? request.params.title || "Allow this?" : request.params.message}</span>
+          <span className="verbatim">{permission ? headingOf(request.params, session) : request.params.message}</span>
           {more > 0 && <small>{more} more</small>}
         </h2>
         {permission && <Subject params={request.params} session={session} />}
@@ -64,16 +64,26 @@ export function toolIdOf(request: PendingRequest) {
 }
 
 /** What is to be allowed. The request's own account of it comes before the tool's. */
-function Subject({ params: { subject, title, description }, session }: { params: Permission; session: Session }) {
+function toolOf({ subject }: Permission, session: Session) {
   const call = isToolCallSubject(subject) ? subject.toolCall : null
   const known = session.items.findLast((item): item is ToolItem => item.kind === "tool" && item.id === call?.toolCallId)
   const rawInput = call ? (call.rawInput ?? known?.rawInput) : subject
-  const tool = { content: call?.content ?? known?.content ?? [], rawInput, rawOutput: null }
+  return { content: call?.content ?? known?.content ?? [], rawInput, rawOutput: null }
+}
+
+/** A command is never a heading, where its lines would run together. */
+function headingOf(params: Permission, session: Session) {
+  if (params.title === commandOf(toolOf(params, session).rawInput)) return "Run this command?"
+  return params.title || "Allow this?"
+}
+
+function Subject({ params, session }: { params: Permission; session: Session }) {
+  const { description } = params
   return (
     <>
       {description && <Markdown text={description} />}
       <div className="card-body">
-        <ToolBody tool={tool} cwd={session.cwd} said={title} />
+        <ToolBody tool={toolOf(params, session)} cwd={session.cwd} />
       </div>
     </>
   )

@@ -2,7 +2,7 @@
 
 import { type DiffEntry, readDiff } from "@alwith/api"
 import { parsePatch, type StructuredPatchHunk, structuredPatch } from "diff"
-import { createElement, memo } from "react"
+import { createElement, memo, useState } from "react"
 import { Highlighted, Pre } from "./Code"
 
 const SHOWN_LINES = 600
@@ -46,6 +46,7 @@ function hunksByFile(patch: string | null, oldText: string | null, newText: stri
 }
 
 function File({ name, note, hunks }: { name: string; note: string; hunks: StructuredPatchHunk[] }) {
+  const [shown, setShown] = useState(SHOWN_LINES)
   const lines = hunks.flatMap((hunk, index) => {
     let number = hunk.newStart
     const own = hunk.lines.filter((line) => !line.startsWith("\\"))
@@ -60,20 +61,12 @@ function File({ name, note, hunks }: { name: string; note: string; hunks: Struct
   const count = (mark: string) => lines.filter((line) => line.mark === mark).length
   const language = name.split(".").at(-1)
   const rows = lines
-    .slice(0, SHOWN_LINES)
+    .slice(0, shown)
     .map(({ mark, gutter, text }) =>
       createElement(
         mark === "+" ? "ins" : mark === "-" ? "del" : "span",
         { className: "line", "data-gutter": gutter },
         <Highlighted text={text} language={text.length < 500 ? language : undefined} />,
-      ),
-    )
-  if (lines.length > SHOWN_LINES)
-    rows.push(
-      createElement(
-        "span",
-        { className: "line dim", "data-gutter": "⋯  " },
-        `${lines.length - SHOWN_LINES} more lines`,
       ),
     )
   return (
@@ -85,6 +78,11 @@ function File({ name, note, hunks }: { name: string; note: string; hunks: Struct
         {count("-") > 0 && <span className="removed">−{count("-")}</span>}
       </header>
       {rows.length > 0 && createElement(Pre, null, ...rows)}
+      {lines.length > shown && (
+        <button type="button" className="quiet" onClick={() => setShown(2 * shown)}>
+          {lines.length - shown} more lines
+        </button>
+      )}
     </div>
   )
 }

@@ -8,8 +8,9 @@ import { Link } from "./Link"
 export function Markdown({ text }: { text: string }) {
   const [lex] = useState(streamingLexer)
   const blocks = useMemo(() => lex(text), [lex, text])
+  const definitions = blocks.reduce((all, token) => (token.type === "def" ? all + token.raw : all), "")
   return (
-    <div className="markdown">
+    <div className="markdown" key={definitions}>
       {blocks.map((token, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: a block's place is its identity
         <Block key={index} token={token} last={index === blocks.length - 1} />
@@ -26,6 +27,8 @@ function streamingLexer() {
     const text = source.replaceAll("\r\n", "\n")
     if (!text.startsWith(settledText)) [settled, settledText] = [[], ""]
     const blocks = [...settled, ...Lexer.lex(text.slice(settledText.length))]
+    // A link's definition changes blocks anywhere in the text.
+    if (blocks.some((token) => token.type === "def")) return Lexer.lex(text)
     // Three, since a list, a blank line and the start of another item become one list.
     const keep = Math.max(settled.length, blocks.length - 3)
     const open = blocks.slice(keep).reduce((raw, token) => raw + token.raw, "")

@@ -42,6 +42,7 @@ export const Surroundings = createContext({
   asking: [] as string[],
   /** False once the agent is gone, and its subagents with it. */
   alive: true,
+  stopReasonOf: (_sessionId: string): string | null => null,
   drawSubagent: (_sessionId: string): ReactNode => null,
 })
 
@@ -102,13 +103,15 @@ const SUBAGENT_STATUSES = new Map<string | null, string>([
 ])
 
 function Subagent({ subagent: { title, description, state, sessionId } }: { subagent: SubagentItem }) {
-  const { alive, drawSubagent } = use(Surroundings)
+  const { alive, stopReasonOf, drawSubagent } = use(Surroundings)
+  const reason = stopReasonOf(sessionId)
+  const ended = reason === "error" ? "failed" : reason === "cancelled" ? reason : "completed"
   const open = SUBAGENT_STATUSES.get(state)
   return (
     <Card
       icon={<Bot />}
       title={title ?? "Subagent"}
-      status={<Status status={open ? (alive ? open : "interrupted") : "completed"} />}
+      status={<Status status={open ? (alive ? open : "interrupted") : ended} />}
       open={open !== undefined && alive}
     >
       {description && <p className="aside">{description}</p>}

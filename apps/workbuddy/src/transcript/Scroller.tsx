@@ -56,6 +56,8 @@ export function Scroller({ first, last, children }: Props) {
     <section
       ref={box}
       className="scroller"
+      // The browser's anchoring scrolls up when a card above folds, which would pass for the user's doing.
+      style={{ overflowAnchor: away ? "auto" : "none" }}
       aria-label="Conversation"
       // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
       tabIndex={0}

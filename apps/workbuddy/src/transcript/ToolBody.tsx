@@ -11,7 +11,7 @@ interface Props {
   tool: Pick<ToolItem, "content" | "rawInput" | "rawOutput"> & Partial<ToolItem>
   terminal?: Terminal | null
   cwd: string
-  /** A command that stands above already, in full. */
+  /** A title above, which need not be said again if it is short enough to be read there. */
   said?: string | null
 }
 
@@ -30,7 +30,7 @@ export function ToolBody({ tool, terminal, cwd, said }: Props) {
   const code = terminal?.exitStatus?.exitCode
   return (
     <>
-      {command && command !== said && <Pre className="command">{command}</Pre>}
+      {command && (command !== said || !/^.{0,40}$/.test(command)) && <Pre className="command">{command}</Pre>}
       {!command && !drawn && <Raw value={tool.rawInput} />}
       {createElement(Fragment, null, ...parts)}
       {terminal?.output && <Output text={terminal.output} />}
@@ -40,7 +40,7 @@ export function ToolBody({ tool, terminal, cwd, said }: Props) {
   )
 }
 
-function commandOf(input: unknown): string | null {
+export function commandOf(input: unknown): string | null {
   const command = (input as { command?: unknown } | null)?.command
   return Array.isArray(command) ? command.join(" ") : typeof command === "string" ? command : null
 }

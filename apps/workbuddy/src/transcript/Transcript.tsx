@@ -28,7 +28,11 @@ export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnap
         </button>
       )}
       {carried && !hasEarlier && (
-        <Card icon={<ArrowLeftRight />} title={`The conversation so far, carried over to ${engineName(engine)}`}>
+        <Card
+          icon={<ArrowLeftRight />}
+          title={`The conversation so far, carried over to ${engineName(engine)}`}
+          open={turns.length === 0}
+        >
           <Output text={carried} />
         </Card>
       )}
@@ -63,7 +67,9 @@ function Turns({ view: { session, turns }, pending, subagents, alive, above = ""
       const view = path.includes(`\n${child}\n`) ? undefined : subagents[child]
       return view && <Turns view={view} pending={pending} subagents={subagents} alive={alive} above={path} />
     }
-    return { cwd, terminals, alive, asking: pending.flatMap((request) => toolIdOf(request) ?? []), drawSubagent }
+    const stopReasonOf = (child: string) => subagents[child]?.session.lastStopReason ?? null
+    const asking = pending.flatMap((request) => toolIdOf(request) ?? [])
+    return { cwd, terminals, alive, asking, stopReasonOf, drawSubagent }
   }, [id, cwd, terminals, pending, subagents, alive, above])
   return (
     <Surroundings value={surroundings}>

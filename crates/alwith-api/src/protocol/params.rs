@@ -324,6 +324,10 @@ wire_structs! {
         pub session_id: String,
         /// The new title.
         pub title: String,
+        /// Whether it stays when the agent reports a title, as one that the user chose should.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        pub keep: Option<bool>,
     }
 
     /// For `releaseExecution`.

@@ -181,6 +181,8 @@ wire_structs! {
         pub agent_id: Option<String>,
         /// For a subagent's session, the session that announced it.
         pub parent_session_id: Option<String>,
+        /// The session that this one goes on from, as `_meta.alwith.continues` said when it was made.
+        pub continues: Option<String>,
     }
 
     /// The runtime's version.

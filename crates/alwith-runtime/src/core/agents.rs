@@ -12,6 +12,7 @@ use crate::lines;
 
 const LAST_LINES: usize = 20;
 const LAST_LINE_BYTES: usize = 1024;
+const LAST_EXITS: usize = 16;
 
 const AGENT_EXITED: &str = "agent exited";
 const RUNTIME_RESTARTED: &str = "runtime restarted";
@@ -19,6 +20,16 @@ const RUNTIME_RESTARTED: &str = "runtime restarted";
 impl Core {
     pub(super) fn agent_named(&self, id: &str) -> Option<AgentKey> {
         self.state.agents.iter().find(|(_, agent)| agent.id == id).map(|(key, _)| *key)
+    }
+
+    /// An agent that dies at its start is often gone before the next request, which then has to say why.
+    pub(super) fn no_agent(&self, id: &str) -> ResponseError {
+        let mut error = ResponseError::refused(Reason::NoAgent, format!("no agent {id} is running"));
+        if let Some((_, exit)) = self.exits.iter().find(|(ended, _)| ended == id) {
+            error.message += &format!("; {}", exit.message);
+            error.data.iter_mut().zip(&exit.data).for_each(|(data, exit)| data["stderr"] = exit["stderr"].clone());
+        }
+        error
     }
 
     pub(super) fn agent_infos(&self) -> Vec<(AgentKey, AgentInfo)> {
@@ -65,6 +76,7 @@ impl Core {
             );
         }
         launch.cwd = Some(self.absolute(launch.cwd.as_deref().unwrap_or(".")));
+        self.exits.retain(|(ended, _)| *ended != id);
         let agent = Agent {
             id,
             engine: launch.engine.clone(),
@@ -182,6 +194,10 @@ impl Core {
         message.extend(stderr.iter().map(|line| format!("\n{line}")));
         let mut error = ResponseError::refused(Reason::AgentExited, message);
         error.data.iter_mut().for_each(|data| data["stderr"] = stderr.clone().into());
+        if !agent.stopping {
+            self.exits.push_front((agent_id.clone(), error.clone()));
+            self.exits.truncate(LAST_EXITS);
+        }
         // Clients that know nothing of `reason` still show these lines.
         let stderr =
             stderr.into_iter().chain(reason.iter().map(|reason| format!("alwith-runtime: {reason}"))).collect();
@@ -192,6 +208,7 @@ impl Core {
     /// Ends all that was open with the agent. Its `exit` follows its last frame and precedes the responses.
     fn remove_agent(&mut self, key: AgentKey, error: &ResponseError, interruption: &str, exit: Option<RuntimeEvent>) {
         self.drop_questions(key);
+        self.undo_guesses(key, true);
         let mut callers = Vec::new();
         for session in self.sessions_of(key) {
             callers.extend(self.lose_agent(key, &session, error, interruption));

@@ -11,6 +11,7 @@ use crate::frame;
 use crate::limits::check_values;
 
 const INTERNAL_ERROR: i64 = -32603;
+pub(super) const REQUEST_CANCELLED: i64 = -32800;
 
 /// An ACP id as the tables know it: `1` and `"1"` differ, two spellings of one string do not.
 pub(super) fn id_key(id: &str) -> String {
@@ -20,7 +21,10 @@ pub(super) fn id_key(id: &str) -> String {
 /// An agent's or a module's `error`, which a careless one may give in any shape.
 pub fn foreign_error(json: &str) -> ResponseError {
     let refusal = check_values("the error in the answer", json).err();
-    refusal.or_else(|| frame::read(json)).unwrap_or_else(|| ResponseError::new(INTERNAL_ERROR, json))
+    refusal.or_else(|| frame::read(json)).unwrap_or_else(|| {
+        let code = frame::read::<Value>(json).and_then(|error| error["code"].as_i64());
+        ResponseError::new(code.unwrap_or(INTERNAL_ERROR), json)
+    })
 }
 
 impl Core {
@@ -45,8 +49,10 @@ impl Core {
         }
         match (purpose, result) {
             (Purpose::Initialize, _) => self.handshake_answered(key, &outcome),
-            (Purpose::Create { cwd, draft }, Some(result)) => {
-                outcome = self.created(key, &result, cwd, draft).and(outcome)
+            (Purpose::Create { cwd, draft, continues }, result) => {
+                outcome =
+                    result.map_or(Ok(()), |result| self.created(key, &result, cwd, draft, continues)).and(outcome);
+                self.creation_ended(key, outcome.is_err());
             }
             (Purpose::Open { session }, result) => {
                 if wrapped && result == Some(Value::Null) {

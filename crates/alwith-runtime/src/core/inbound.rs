@@ -60,15 +60,14 @@ impl Core {
     }
 
     fn updated(&mut self, key: AgentKey, id: &str, kind: &str, params: Option<&str>) {
-        let tool = matches!(kind, "tool_call" | "tool_call_update" | "terminal_update");
-        if tool || matches!(kind, "agent_message_chunk" | "agent_thought_chunk" | "agent_message" | "agent_thought") {
-            self.worked(id);
-            if tool && let Some(tool) = update(params) {
-                self.tool_updated(id, tool);
-            }
-            return;
-        }
         match kind {
+            "agent_message_chunk" | "agent_thought_chunk" | "agent_message" | "agent_thought" => {
+                return self.worked(id);
+            }
+            "tool_call" | "tool_call_update" | "terminal_update" => {
+                update(params).into_iter().for_each(|tool| self.tool_updated(id, tool));
+                return;
+            }
             "user_message" | "user_message_chunk" => {
                 update(params).into_iter().for_each(|UserMessage { message_id }| self.echoed(id, message_id));
                 return;
@@ -86,8 +85,8 @@ impl Core {
         match kind {
             "state_update" if self.state.agents[&key].v2() => self.state_reported(key, id, &update),
             "session_info_update" => {
-                if let Some(title) = update.get("title") {
-                    let _ = self.set_title(id, title.as_str().unwrap_or_default().into());
+                if let Some(title) = update.get("title").filter(|_| !self.state.sessions[id].keeps_title) {
+                    let _ = self.set_title(id, title.as_str().unwrap_or_default().into(), false);
                 }
             }
             "config_option_update" => self.store_options(id, &update),

@@ -5,6 +5,7 @@
 mod agents;
 mod answers;
 mod clients;
+mod discovery;
 mod handshake;
 mod inbound;
 mod inputs;
@@ -26,7 +27,7 @@ pub mod table;
 mod turns;
 mod waiting;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -123,6 +124,8 @@ pub enum Effect {
     Pace(Duration),
     /// Have a connection do something, after the events that precede it.
     Job(ConnectionKey, Job),
+    /// Show a connection only these event types of the entries to come.
+    Subscribe(ConnectionKey, Option<Vec<String>>),
     /// End a connection.
     Close(ConnectionKey),
     /// End the runtime.
@@ -136,8 +139,8 @@ pub enum Job {
     Reply(u64, Outcome),
     /// Run this query and send its result.
     Read(u64, Query),
-    /// Deliver only these event types, and say so.
-    Subscribe(u64, Option<Vec<String>>),
+    /// Send these run states as the response, unless newer ones have been published.
+    RunStates(u64, String),
     /// Carry on as this client, and say so.
     Resume(u64, Resumption),
     /// This request came again and is not open: unless its response has gone out on this connection, it is lost.
@@ -225,6 +228,8 @@ pub struct Core {
     shown: BTreeMap<String, RunState>,
     /// The sessions whose run state is to be worked out again.
     stale: BTreeSet<String>,
+    /// How the latest agents ended, by id, for a request that comes a moment too late.
+    exits: VecDeque<(String, ResponseError)>,
 }
 
 impl Core {
@@ -242,6 +247,7 @@ impl Core {
             modules: BTreeMap::new(),
             shown: BTreeMap::new(),
             stale: BTreeSet::new(),
+            exits: VecDeque::new(),
         };
         core.part_from_all_clients();
         core.fail_relays(|_| true, Reason::OutcomeUnknown, "the runtime restarted");

@@ -87,7 +87,8 @@ impl Core {
         let was_held = stored.as_ref().is_some_and(|session| session.agent.is_some());
         let former = stored.map(|session| (session.epoch, session.sequence));
         let session = self.claim(key, id, replay);
-        session.opening = Some(Opening { replay, complete: false, cwd: cwd.to_owned(), was_held, former });
+        let title = session.title.clone();
+        session.opening = Some(Opening { replay, complete: false, cwd: cwd.to_owned(), was_held, former, title });
         if replay && session.epoch == 0 {
             self.announce_epoch(key, id);
         }
@@ -123,9 +124,9 @@ impl Core {
     /// Puts a session back as it was before a load or resume that has failed.
     pub(super) fn abort_opening(&mut self, key: AgentKey, id: &str) {
         let Some(session) = self.session(id) else { return };
-        let Some(Opening { replay, was_held, former, .. }) = session.opening.take() else { return };
+        let Some(Opening { replay, was_held, former, title, .. }) = session.opening.take() else { return };
         match former {
-            Some(former) if replay => (session.epoch, session.sequence) = former,
+            Some(former) if replay => ((session.epoch, session.sequence), session.title) = (former, title),
             Some(_) => {}
             None => *session = Session::blank(session.epochs),
         }

@@ -137,7 +137,8 @@ impl Core {
                 Purpose::Initialize
             }
             (method @ ("session/new" | "session/fork"), ..) => {
-                Purpose::Create { cwd: cwd.into(), draft: method == "session/new" }
+                let continues = params["_meta"]["alwith"]["continues"].as_str().map(Into::into);
+                Purpose::Create { cwd: cwd.into(), draft: method == "session/new", continues }
             }
             (method @ ("session/load" | "session/resume"), Some(session), _) => {
                 self.begin_opening(key, session, cwd, method == "session/load" || !params["replayFrom"].is_null())?;

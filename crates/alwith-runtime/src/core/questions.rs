@@ -3,7 +3,7 @@
 use alwith_api::{AcpRespondParams, PendingAgentRequest, Reason, ResponseError, RuntimeEvent};
 use serde_json::{Value, json};
 
-use super::answers::id_key;
+use super::answers::{REQUEST_CANCELLED, id_key};
 use super::log::{Logged, params_of};
 use super::outbound::Outgoing;
 use super::requests::{Handled, LATER};
@@ -15,7 +15,6 @@ use crate::limits::{check_values, too_large, too_many};
 
 const PERMISSION: &str = "session/request_permission";
 const QUESTIONNAIRE: &str = "elicitation/create";
-const REQUEST_CANCELLED: i64 = -32800;
 
 /// Where either version says what a request is about.
 const SUBJECTS: [&str; 6] = [

@@ -28,6 +28,10 @@ impl Core {
                         self.assign(connection, Job::Reply(id, Err(error)));
                     }
                 }
+                Request::Subscribe(params) => {
+                    self.out.effects.push(Effect::Subscribe(connection, params.events));
+                    self.assign(connection, Job::Reply(id, Ok("null".into())));
+                }
                 Request::Shutdown(_) => {
                     self.assign(connection, Job::Reply(id, Ok("null".into())));
                     self.out.effects.push(Effect::Shutdown);
@@ -56,8 +60,10 @@ impl Core {
     pub fn leaves_no_entry(&self, connection: ConnectionKey, message: &Message) -> bool {
         match message {
             Message::Request(id, _) | Message::ModuleCall { id, .. } if self.is_repeat(connection, *id) => true,
-            Message::Request(_, request) if matches!(**request, Request::Resume(_) | Request::Shutdown(_)) => true,
-            Message::Request(id, request) => self.read_only(*id, request).is_some(),
+            Message::Request(id, request) => {
+                matches!(**request, Request::Resume(_) | Request::Subscribe(_) | Request::Shutdown(_))
+                    || self.read_only(*id, request).is_some()
+            }
             Message::Refused(..) => true,
             _ => false,
         }
@@ -82,11 +88,10 @@ impl Core {
                 reply(to_json(&Vec::from_iter(self.config.engines.keys().cloned().map(|name| EngineInfo { name }))))
             }
             Request::Modules(_) => reply(to_json(&Vec::from_iter(self.modules.values()))),
-            Request::RunStates(_) => reply(self.run_states()),
+            Request::RunStates(_) => Job::RunStates(id, self.run_states()),
             Request::AgentForSession(params) => {
                 reply(to_json(&self.holder(&params.session_id).map(|agent| &self.state.agents[&agent].id)))
             }
-            Request::Subscribe(params) => Job::Subscribe(id, params.events.clone()),
             Request::Agents(_) => Job::Read(id, Query::Agents(self.agent_infos())),
             Request::SessionEvents(params) => Job::Read(id, Query::Events(params.clone())),
             Request::SessionLifecycle(params) => Job::Read(id, Query::Lifecycle(params.clone())),
@@ -158,7 +163,9 @@ impl Core {
                 null()
             }
             Request::MarkRead(params) => self.mark_read(&params),
-            Request::SetSessionTitle(params) => self.set_title(&params.session_id, params.title),
+            Request::SetSessionTitle(params) => {
+                self.set_title(&params.session_id, params.title, params.keep == Some(true))
+            }
             Request::ReleaseExecution(params) => Ok(Some(self.release_execution(&params.execution_id).to_string())),
             Request::SessionDelete(params) => self.delete_session(&params.session_id),
             Request::SetSlowMode(params) => {
@@ -190,9 +197,7 @@ impl Core {
             Request::Send(params) => (&params.agent_id, &params.owner),
             other => return refuse(Reason::Unsupported, format!("this runtime has no handler for {}", other.method())),
         };
-        let Some(agent) = self.agent_named(id) else {
-            return refuse(Reason::NoAgent, format!("no agent {id} is running"));
-        };
+        let agent = self.agent_named(id).ok_or_else(|| self.no_agent(id))?;
         self.check_owner(agent, client, label).map(|()| agent)
     }
 

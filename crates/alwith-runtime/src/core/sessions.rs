@@ -4,7 +4,7 @@ use alwith_api::{Activity, Reason, ResponseError, RuntimeEvent};
 use serde_json::{Value, json};
 
 use super::requests::{Handled, null};
-use super::state::{AgentKey, Caller, Purpose, Session};
+use super::state::{AgentKey, Caller, Session};
 use super::turns::{CANCELLED, broken};
 use super::{Amendment, Core, refuse};
 
@@ -85,24 +85,6 @@ impl Core {
         self.emit(Some(key), &RuntimeEvent::EpochChanged { agent_id, session_id: id.into(), epoch, position: None });
     }
 
-    /// An agent speaks of a session that it does not hold; tells whether it now does. An update may well precede
-    /// the response that names its session, but a stray one must not disturb a stored history.
-    pub(super) fn discover(&mut self, key: AgentKey, id: &str) -> bool {
-        if self.holder(id).is_some() {
-            return false;
-        }
-        let creating = self.state.calls.of(key).find_map(|(_, call)| match &call.purpose {
-            Purpose::Create { cwd, .. } => Some(cwd.clone()),
-            _ => None,
-        });
-        if creating.is_none() && self.session(id).is_some() {
-            return false;
-        }
-        let session = self.claim(key, id, true);
-        (session.provisional, session.cwd) = (true, creating.unwrap_or_default());
-        true
-    }
-
     /// The agent has answered `session/new` or `session/fork`.
     pub(super) fn created(
         &mut self,
@@ -110,6 +92,7 @@ impl Core {
         result: &Value,
         cwd: String,
         draft: bool,
+        continues: Option<String>,
     ) -> Result<(), ResponseError> {
         let Some(id) = result["sessionId"].as_str() else {
             return refuse(
@@ -128,7 +111,7 @@ impl Core {
         let begun = known.is_some_and(|session| session.provisional);
         let session = self.claim(key, id, !begun);
         (session.provisional, session.cwd, session.draft) = (false, cwd, draft);
-        (session.unread, session.interruption) = (false, None);
+        (session.unread, session.interruption, session.continues) = (false, None, continues);
         self.options_answered(key, id, result);
         Ok(())
     }
@@ -156,6 +139,7 @@ impl Core {
         }
         self.end_waiting(key, Some(id), &Ok(CANCELLED.into()));
         self.cancel_questions(key, id, true);
+        self.abort_opening(key, id);
         for caller in self.cut_turn(key, id, json!({"stopReason": "cancelled"})) {
             self.respond(caller, Ok(CANCELLED.into()));
         }
@@ -181,7 +165,7 @@ impl Core {
 
     pub(super) fn release(&mut self, id: &str) {
         let Some(session) = self.session(id) else { return };
-        (session.agent, session.agent_id, session.provisional) = (None, None, false);
+        (session.agent, session.agent_id, session.provisional, session.guess) = (None, None, false, None);
         (session.reported, session.cancel) = (Activity::Idle, None);
         session.echoes.clear();
         session.declared_tasks.clear();
@@ -189,9 +173,9 @@ impl Core {
         session.options.clear();
     }
 
-    pub(super) fn set_title(&mut self, id: &str, title: String) -> Handled {
+    pub(super) fn set_title(&mut self, id: &str, title: String, keep: bool) -> Handled {
         match self.session(id).filter(|session| session.exists) {
-            Some(session) => session.title = title,
+            Some(session) => (session.title, session.keeps_title) = (title, keep),
             None => return refuse(Reason::NoSession, format!("there is no session {id}")),
         }
         null()

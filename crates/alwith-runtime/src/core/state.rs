@@ -178,6 +178,8 @@ pub enum Purpose {
     Create {
         cwd: String,
         draft: bool,
+        #[serde(default)]
+        continues: Option<String>,
     },
     /// `session/load` or `session/resume`.
     Open {
@@ -288,7 +290,12 @@ pub struct Session {
     pub engine: String,
     pub cwd: String,
     pub title: String,
+    /// Whether the agent's titles are passed over.
+    #[serde(default)]
+    pub keeps_title: bool,
     pub parent: Option<String>,
+    #[serde(default)]
+    pub continues: Option<String>,
     pub created_at: Millis,
     pub updated_at: Millis,
     pub last_activity_at: Millis,
@@ -297,6 +304,8 @@ pub struct Session {
     pub agent_id: Option<String>,
     /// Known only from its updates; the response that names it has yet to come.
     pub provisional: bool,
+    #[serde(default)]
+    pub guess: Option<Guess>,
     pub opening: Option<Opening>,
 
     pub epoch: u64,
@@ -373,8 +382,17 @@ impl Session {
             length,
             agent_id,
             parent_session_id: parent,
+            continues: self.continues,
         }
     }
+}
+
+/// What a session was before its updates were taken for those of one that is being created.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Guess {
+    New,
+    Deleted,
+    Stored { epoch: u64, sequence: u64, engine: String, cwd: String, title: String, updated_at: Millis },
 }
 
 /// A load or resume that the agent has yet to answer, with what to go back to if it fails.
@@ -387,6 +405,9 @@ pub struct Opening {
     pub was_held: bool,
     /// The former epoch and its next sequence, if the session existed.
     pub former: Option<(u64, u64)>,
+    /// The title that it had.
+    #[serde(default)]
+    pub title: String,
 }
 
 /// A prompt that went to the agent.
@@ -399,7 +420,7 @@ pub struct Prompt {
     pub token: Option<String>,
     /// Whether a v2 agent has answered that it is part of the conversation.
     pub inserted: bool,
-    /// Whether the agent has produced anything since.
+    /// Whether the agent has spoken since.
     pub worked: bool,
 }
 

@@ -3,6 +3,7 @@
 use alwith_api::{Activity, PromptParams, Reason, Request, ResponseError, RuntimeEvent};
 use serde_json::{Value, json};
 
+use super::answers::REQUEST_CANCELLED;
 use super::outbound::{Outgoing, message};
 use super::requests::{Handled, LATER, null};
 use super::state::{AgentKey, Caller, Cancel, Prompt, Purpose, Reply};
@@ -142,6 +143,8 @@ impl Core {
                 let Some(ended) = ended else { return };
                 Ok(ended)
             }
+            // The cancel came before the prompt was inserted. That is no refusal.
+            Err(error) if v2 && error.code == REQUEST_CANCELLED && session.cancel.is_some() => Ok(CANCELLED.into()),
             Err(error) if v2 => Err(error),
             answer => {
                 let end = answer.as_ref().map_or_else(broken, Value::clone);
@@ -205,7 +208,8 @@ impl Core {
         }
     }
 
-    /// The agent has produced something, so the next `idle` is no repeat even if it never said `running`.
+    /// The agent has spoken, so the next `idle` is no repeat even if it never said `running`. Updates of tools prove
+    /// nothing, since they may be background work.
     pub(super) fn worked(&mut self, id: &str) {
         let session = &self.state.sessions[id];
         if session.reported == Activity::Idle && session.prompts.iter().any(|prompt| prompt.inserted && !prompt.worked)

@@ -15,8 +15,8 @@ pub struct RunStates {
     pub edition: u64,
     /// The head of the journal when they were made.
     pub head: u64,
-    /// The `runStates` event.
-    pub event: Arc<str>,
+    /// The run states, as a JSON array.
+    pub sessions: Arc<str>,
 }
 
 /// The committed end of the journal.
@@ -38,7 +38,7 @@ fn weight(run: &Run) -> usize {
 
 impl Feed {
     pub(super) fn new(head: u64, run_states: &str) -> Self {
-        let none = RunStates { edition: 0, head, event: "".into() };
+        let none = RunStates { edition: 0, head, sessions: "".into() };
         let mut feed = Self { head, run_states: none, closing: false, tail: VecDeque::new(), tail_bytes: 0 };
         feed.set_run_states(run_states);
         feed
@@ -54,8 +54,8 @@ impl Feed {
     }
 
     pub(super) fn set_run_states(&mut self, sessions: &str) {
-        let event = format!(r#"{{"type":"runStates","sessions":{sessions}}}"#).into();
-        self.run_states = RunStates { edition: self.run_states.edition + 1, head: self.head, event };
+        self.run_states =
+            RunStates { edition: self.run_states.edition + 1, head: self.head, sessions: sessions.into() };
     }
 
     /// Lets go of the runs before `index`.

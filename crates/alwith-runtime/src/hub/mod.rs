@@ -59,6 +59,16 @@ pub enum Event {
     End,
 }
 
+impl Event {
+    /// A subscription holds from the end of its commit, so nothing that follows it may share that commit.
+    fn closes_commit(&self) -> bool {
+        matches!(self, Self::Core(Input::Message(_, Message::Request(_, it))) if matches!(**it, Request::Subscribe(_)))
+    }
+}
+
+/// The event types that a connection wants, and the entry from which on.
+pub type Subscribed = (u64, Option<Vec<String>>);
+
 /// A job, and the head of the journal when it was given: it is done after the entries before that.
 #[derive(Debug)]
 pub struct Assigned {
@@ -83,12 +93,15 @@ pub struct Seat {
     pub jobs: mpsc::Receiver<Assigned>,
     /// The other end of `jobs`. A connection waits for room there before it sends a request, so the hub never has to.
     pub backlog: mpsc::Sender<Assigned>,
+    /// Its subscriptions, which must not wait behind a slow job. Each comes with a job, and that bounds them.
+    pub subscriptions: mpsc::UnboundedReceiver<Subscribed>,
     /// Resolves when the connection is to end.
     pub closed: oneshot::Receiver<()>,
 }
 
 struct Seated {
     jobs: mpsc::Sender<Assigned>,
+    subscribe: mpsc::UnboundedSender<Subscribed>,
     unread_input: Arc<Semaphore>,
     _closed: oneshot::Sender<()>,
 }
@@ -191,12 +204,13 @@ impl Hub {
         tokio::select! {
             biased;
             () = &mut self.timer, if self.timer_at.is_some() => self.on_timer(),
-            Some(event) = self.events.recv() => {
+            mut next = self.events.recv() => while let Some(event) = next.take() {
+                let closes = event.closes_commit();
                 self.handle(event);
-                while self.core.output_bytes() < COMMIT_BYTES && let Ok(event) = self.events.try_recv() {
-                    self.handle(event);
+                if !closes && self.core.output_bytes() < COMMIT_BYTES {
+                    next = self.events.try_recv().ok();
                 }
-            }
+            },
             () = tokio::task::yield_now(), if untidy => {}
         }
         if self.acknowledges_early {
@@ -285,8 +299,17 @@ impl Hub {
         module.into_iter().for_each(|module| self.core.add_module(key, module));
         let ((backlog, jobs), (_closed, closed)) = (mpsc::channel(4096 + 4 * QUEUE), oneshot::channel());
         let unread_input = Arc::new(Semaphore::new(self.limits.max_input.min(u32::MAX as usize >> 3)));
-        self.seats.insert(key, Seated { jobs: backlog.clone(), unread_input, _closed });
-        Ok(Seat { key, head: self.feed.borrow().head, feed: self.feed.subscribe(), jobs, backlog, closed })
+        let (subscribe, subscriptions) = mpsc::unbounded_channel();
+        self.seats.insert(key, Seated { jobs: backlog.clone(), subscribe, unread_input, _closed });
+        Ok(Seat {
+            key,
+            head: self.feed.borrow().head,
+            feed: self.feed.subscribe(),
+            jobs,
+            backlog,
+            subscriptions,
+            closed,
+        })
     }
 
     fn commit(&mut self) -> Result<()> {
@@ -328,6 +351,9 @@ impl Hub {
             Effect::Release(agent) => self.keepers.release(agent),
             Effect::Pace(pace) => self.keepers.set_pace(pace),
             Effect::Job(connection, job) => self.assign(connection, job),
+            Effect::Subscribe(connection, events) => {
+                _ = self.seats.get(&connection).map(|seat| seat.subscribe.send((self.feed.borrow().head, events)));
+            }
             Effect::Close(connection) => _ = self.seats.remove(&connection),
             Effect::Shutdown => self.ending = true,
         }

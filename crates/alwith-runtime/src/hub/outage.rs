@@ -52,7 +52,7 @@ impl Hub {
         for effect in output.effects {
             let needs_no_entry = match &effect {
                 Effect::Job(_, job) => !matches!(job, Job::Relay(..)),
-                effect => matches!(effect, Effect::Close(_) | Effect::Shutdown),
+                effect => matches!(effect, Effect::Subscribe(..) | Effect::Close(_) | Effect::Shutdown),
             };
             if needs_no_entry {
                 self.carry_out(effect);

@@ -14,7 +14,7 @@ use crate::core::{Outcome, to_json};
 use crate::entry::Run;
 
 /// How much a cursor that is behind reads at once.
-const READ_BYTES: usize = 512 * 1024;
+const READ_BYTES: usize = 192 * 1024;
 
 /// How many connections are kept between reads.
 const IDLE_CONNECTIONS: usize = 2;

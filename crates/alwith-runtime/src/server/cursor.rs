@@ -13,7 +13,7 @@ use super::render::{Subscription, render};
 use crate::core::state::ClientKey;
 use crate::core::{Job, Outcome, Resumption, response, to_json};
 use crate::entry::{Kind, POSITIONS_PER_ENTRY, Run, Slot};
-use crate::hub::{Assigned, Feed};
+use crate::hub::{Assigned, Feed, Subscribed};
 
 /// About how much of the journal is rendered for one write.
 const WRITE_BYTES: usize = 96 * 1024;
@@ -66,9 +66,16 @@ impl<'a, O: Outlet> Cursor<'a, O> {
     }
 
     /// Delivers events and does `jobs`, beginning with `job`, until the runtime ends or the outlet fails.
-    pub async fn run(mut self, mut jobs: mpsc::Receiver<Assigned>, mut job: Option<Assigned>) -> io::Result<()> {
+    pub async fn run(
+        mut self,
+        mut jobs: mpsc::Receiver<Assigned>,
+        mut job: Option<Assigned>,
+        mut subscriptions: mpsc::UnboundedReceiver<Subscribed>,
+    ) -> io::Result<()> {
+        let mut subscribed = None;
         loop {
             job = job.or_else(|| jobs.try_recv().ok());
+            subscribed = subscribed.or_else(|| subscriptions.try_recv().ok());
             let (head, closing, run_states_at) = {
                 let feed = self.feed.borrow_and_update();
                 (feed.head, feed.closing, feed.run_states.head)
@@ -76,10 +83,15 @@ impl<'a, O: Outlet> Cursor<'a, O> {
             if run_states_at <= self.next() {
                 self.show_run_states();
             }
-            if let Some(due) = job.take_if(|job| job.after <= self.next() || matches!(job.job, Job::Resume(..))) {
-                job = self.perform(due.job).await?;
+            if let Some(due) = job.take_if(|job| matches!(job.job, Job::Resume(..))) {
+                job = self.perform(due).await?;
+            } else if let Some((_, events)) = subscribed.take_if(|(from, _)| *from <= self.next()) {
+                self.subscription = Subscription::new(events);
+            } else if let Some(due) = job.take_if(|job| job.after <= self.next()) {
+                job = self.perform(due).await?;
             } else if self.next() < head {
-                self.advance(job.as_ref().map_or(head, |job| job.after)).await?;
+                let stops = job.iter().map(|job| job.after).chain(subscribed.iter().map(|(from, _)| *from));
+                self.advance(stops.fold(head, u64::min)).await?;
             } else if !self.out.is_empty() {
                 self.flush().await?;
             } else if closing {
@@ -163,7 +175,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         if let Some(newest) = newest {
             self.run_states = newest.edition;
             if self.subscription.wants("runStates") {
-                self.line(&newest.event);
+                self.line(&format!(r#"{{"type":"runStates","sessions":{}}}"#, newest.sessions));
             }
         }
     }
@@ -174,7 +186,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
     }
 
     /// Does a job, and gives the one that follows from it.
-    async fn perform(&mut self, job: Job) -> io::Result<Option<Assigned>> {
+    async fn perform(&mut self, Assigned { after, job, _share }: Assigned) -> io::Result<Option<Assigned>> {
         match job {
             Job::Reply(id, outcome) => self.reply(id, &outcome),
             Job::Read(id, query) => {
@@ -185,9 +197,9 @@ impl<'a, O: Outlet> Cursor<'a, O> {
                 let job = Job::Reply(id, self.server.answer(query).await);
                 return Ok(Some(Assigned { after: self.feed.borrow().head, job, _share: None }));
             }
-            Job::Subscribe(id, events) => {
-                self.reply(id, &Ok("null".into()));
-                self.subscription = Subscription::new(events);
+            Job::RunStates(id, sessions) => {
+                let newest = self.feed.borrow().run_states.clone();
+                self.reply(id, &Ok(if newest.head >= after { newest.sessions.to_string() } else { sessions }));
             }
             Job::Resume(id, Resumption { client, journal, position, highest, returning, events }) => {
                 (self.client, self.repeatable, self.subscription) = (client, highest, Subscription::new(events));

@@ -67,7 +67,7 @@ impl Server {
 
     /// Serves a connection until either direction ends. The host's end of input ends the runtime, not its connection.
     async fn serve(&self, seat: Seat, peer: Peer, texts: impl Stream<Item = String>, outlet: impl Outlet) {
-        let Seat { key, head, feed, mut jobs, backlog, closed } = seat;
+        let Seat { key, head, feed, mut jobs, backlog, subscriptions, closed } = seat;
         let (opened, opening) = oneshot::channel();
         let listen = async {
             let (mut texts, mut opened) = (std::pin::pin!(texts), Some(opened));
@@ -92,7 +92,7 @@ impl Server {
         let deliver = async {
             let resumes = peer == Peer::Web && tokio::time::timeout(FIRST_REQUEST, opening).await == Ok(Ok(true));
             let first = if resumes { jobs.recv().await } else { None };
-            cursor.run(jobs, first).await
+            cursor.run(jobs, first, subscriptions).await
         };
         tokio::select! {
             biased;

@@ -2,15 +2,6 @@
 
 use crate::scene::*;
 
-/// The text that `make` gives around some padding, exactly `bytes` long.
-fn sized(bytes: usize, make: impl Fn(&str) -> String) -> String {
-    make(&"x".repeat(bytes - make("").len()))
-}
-
-fn ping_of(bytes: usize) -> String {
-    sized(bytes, |pad| format!(r#"{{"id":900,"method":"ping","params":{{"pad":"{pad}"}}}}"#))
-}
-
 #[test]
 fn a_request_may_fill_a_frame_and_no_more() {
     let sandbox = Sandbox::new();

@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod adoption;
+mod capped;
 mod engines;
 mod formats;
 mod full_disk;

@@ -152,3 +152,47 @@ fn slow_mode_spaces_frames_out_until_it_is_turned_off() {
     puppet.say("s", "last");
     client.call("stop", json!({"agentId": "a"}));
 }
+
+#[test]
+fn a_subscription_holds_from_the_request_that_follows_it_even_behind_reads() {
+    let (_sandbox, _runtime, mut client, mut puppet) = puppet_scene(1, &[]);
+    client.call("subscribe", json!({"events": []}));
+    client.forget();
+    let notify = |method| json!({"agentId": "a", "method": method});
+    let requests = [
+        ("sessions", json!({})),
+        ("sessions", json!({})),
+        ("acpNotify", notify("_before")),
+        ("subscribe", json!({"events": ["outbound"]})),
+        ("acpNotify", notify("_during")),
+        ("subscribe", json!({"events": []})),
+        ("acpNotify", notify("_after")),
+    ];
+    let lines =
+        (900..).zip(requests).map(|(id, (method, params))| json!({"id": id, "method": method, "params": params}));
+    client.write(&String::from_iter(lines.map(|line| format!("{line}\n"))));
+    ["_before", "_during", "_after"].into_iter().for_each(|method| _ = puppet.expect(method));
+    client.catch_up();
+    let shown = client.events("outbound").into_iter().map(|event| parse(text(&event["line"]))["method"].take());
+    assert_eq!(Vec::from_iter(shown), ["_during"]);
+}
+
+#[test]
+fn run_states_are_never_answered_with_older_ones_than_were_shown() {
+    let (_sandbox, _runtime, mut client, _puppet) = puppet_scene(1, &[]);
+    let title = json!({"id": 901, "method": "setSessionTitle", "params": {"sessionId": "s", "title": "new"}});
+    client.write(&format!("{}\n{title}", json!({"id": 900, "method": "runStates"})));
+    let answered = client.result(900);
+    assert_eq!(answered[0]["title"], client.events("runStates").last().unwrap()["sessions"][0]["title"]);
+}
+
+#[test]
+fn a_request_to_an_agent_that_has_just_died_says_how() {
+    let (_sandbox, _runtime, mut client) = scene(&[]);
+    let mut puppet = Puppet::start(&mut client, "a");
+    puppet.stderr("missing API key\n");
+    puppet.exit(3);
+    client.event("exit");
+    let message = client.refused("sessionNew", json!({"agentId": "a", "cwd": "/"}), "no_agent");
+    ["code 3", "missing API key"].iter().for_each(|part| assert_mentions(&message, part));
+}

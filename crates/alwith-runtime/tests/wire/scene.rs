@@ -68,6 +68,16 @@ pub fn chunk_line(text: &str) -> String {
     format!(r#"{{"jsonrpc":"2.0","method":"session/update","params":{{"sessionId":"s","update":{update}}}}}"#)
 }
 
+/// The text that `make` gives around some padding, exactly `bytes` long.
+pub fn sized(bytes: usize, make: impl Fn(&str) -> String) -> String {
+    make(&"x".repeat(bytes - make("").len()))
+}
+
+/// A `ping` with the id 900, exactly `bytes` long.
+pub fn ping_of(bytes: usize) -> String {
+    sized(bytes, |pad| format!(r#"{{"id":900,"method":"ping","params":{{"pad":"{pad}"}}}}"#))
+}
+
 /// What `flood` and `drip` say.
 pub fn counted(chunks: usize) -> String {
     (0..chunks).map(|number| format!("{number} ")).collect()

@@ -197,3 +197,36 @@ fn an_option_is_set_in_the_form_of_its_version() {
         assert_eq!(client.result(call), json!([]));
     }
 }
+
+#[test]
+fn a_late_update_during_another_sessions_creation_leaves_a_stored_one_as_it_was() {
+    let (_sandbox, _runtime, mut client, mut puppet) = puppet_scene(1, &[]);
+    puppet.say("s", "kept");
+    let close = json!({"agentId": "a", "method": "session/close", "params": {"sessionId": "s"}});
+    let closed = client.send("acpRequest", close);
+    puppet.serve("session/close", json!({}));
+    client.result(closed);
+    let (history, listing) = (client.history("s"), client.call("sessions", json!({}))[0].take());
+
+    let created = client.send("sessionNew", json!({"agentId": "a", "cwd": "/elsewhere"}));
+    let request = puppet.expect("session/new");
+    puppet.update("s", json!({"sessionUpdate": "session_info_update", "title": "late"}));
+    puppet.say("t", "early");
+    puppet.answer(&request, json!({"sessionId": "t"}));
+    client.result(created);
+    assert_eq!((client.history("s"), client.call("sessions", json!({}))[1].take()), (history, listing));
+    assert_eq!(history_text(&client.history("t")), "early");
+}
+
+#[test]
+fn a_creation_that_fails_leaves_no_session() {
+    let (_sandbox, _runtime, mut client, mut puppet) = puppet_scene(1, &[]);
+    let created = client.send("sessionNew", json!({"agentId": "a", "cwd": "/"}));
+    let request = puppet.expect("session/new");
+    puppet.say("ghost", "early");
+    puppet.reject(&request, json!({"code": -32603, "message": "no"}));
+    client.error(created);
+    for list in ["sessions", "runStates"] {
+        assert_eq!(pluck(items(&client.call(list, json!({}))), "sessionId"), json!(["s"]));
+    }
+}

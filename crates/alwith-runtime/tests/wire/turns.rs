@@ -187,3 +187,38 @@ fn an_unconfirmed_cancel_fails_prompts_until_the_turn_really_ends() {
         assert_eq!(client.frames.iter().filter(|frame| frame.get("type").is_none() && frame["id"] == turn).count(), 1);
     }
 }
+
+#[test]
+fn a_v2_prompt_that_is_cancelled_before_it_went_in_resolves_as_cancelled() {
+    let (_sandbox, _runtime, mut client, mut puppet) = puppet_scene(2, &[]);
+    let error = json!({"code": -32800, "message": "Request cancelled"});
+    let (turn, prompt) = open_turn(&mut client, &mut puppet);
+    puppet.reject(&prompt, error.clone());
+    assert_eq!(client.error(turn)["code"], -32800);
+
+    let (turn, prompt) = open_turn(&mut client, &mut puppet);
+    client.call("cancel", json!({"agentId": "a", "sessionId": "s"}));
+    puppet.reject(&prompt, error);
+    assert_eq!(client.result(turn)["stopReason"], "cancelled");
+    assert_eq!(client.run_state("s")["state"], "idle");
+}
+
+#[test]
+fn an_idle_that_reports_on_background_work_ends_no_turn() {
+    let (_sandbox, _runtime, mut client, mut puppet) = puppet_scene(2, &[]);
+    let (turn, prompt) = open_turn(&mut client, &mut puppet);
+    puppet.answer(&prompt, json!({"messageId": "m"}));
+    puppet.update("s", json!({"sessionUpdate": "tool_call_update", "toolCallId": "old", "status": "completed"}));
+    puppet.update("s", idle("refusal"));
+    puppet.update("s", state("running"));
+    puppet.update("s", idle("end_turn"));
+    assert_eq!(client.result(turn)["stopReason"], "end_turn");
+}
+
+#[test]
+fn an_error_without_a_message_keeps_its_code() {
+    let (_sandbox, _runtime, mut client, mut puppet) = puppet_scene(1, &[]);
+    let (turn, prompt) = open_turn(&mut client, &mut puppet);
+    puppet.reject(&prompt, json!({"code": -32602}));
+    assert_eq!(client.error(turn)["code"], -32602);
+}

@@ -40,7 +40,7 @@ export class Agent {
   readonly engine: string
   /** The handshake result. */
   readonly initialized: InitializeResponse
-  /** Resolves when the process has exited. */
+  /** Resolves when the process has exited, or the connection to it is gone for good. */
   readonly exited: Promise<void>
 
   readonly #port: Omit<AgentPort, "start">
@@ -79,6 +79,7 @@ export class Agent {
       port.onAcpAgentRequest(own((event) => this.#hearRequest(requestOf(event)))),
       port.onExit(own((exit) => this.end(exit))),
       port.onRequestSettled?.(own(({ id }) => this.#forget({ id }))) ?? (() => {}),
+      port.onClose?.((reason) => this.end({ agentId: this.agentId, reason })) ?? (() => {}),
     ])
     await this.#listening
   }

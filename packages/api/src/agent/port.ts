@@ -20,6 +20,8 @@ export interface AgentPort<Launch = RuntimeLaunch>
   > {
   /** If present, `Agent.prompt` uses it, and so waits in line behind a running turn. */
   prompt?: RuntimeClient<Launch>["prompt"]
+  /** If present, an `Agent` is gone once its connection is gone for good, since no `exit` can come any more. */
+  onClose?(handler: (reason: string) => void): Unsubscribe
   /** If present, a request that somebody else settled is not handed out afterwards. */
   onRequestSettled?(handler: (event: RuntimeEventFields<"requestSettled">) => void): Promise<Unsubscribe>
 }

@@ -27,6 +27,8 @@ export interface ClaimHost {
   changed(): void
   /** The agent made a session. */
   created(): Promise<void>
+  /** Runs `resume`, which has a new agent open the session, and gives that agent the settings of the former one. */
+  resuming(resume: () => Promise<void>): Promise<void>
   /** These are all the requests that the agent was waiting on when it became ours. */
   attached(requests: RuntimePendingAgentRequest[]): Promise<void>
   /** The session has no live agent any more. */
@@ -47,6 +49,8 @@ export class Claim {
   initialized: InitializeResponse | null = null
   exit: RuntimeExitPayload | null = null
   login: ConversationSnapshot["login"] = null
+  /** The session that this one goes on from, after a switch of engine. */
+  continues: string | null = null
 
   readonly #host: ClaimHost
   /** Whether we started the agent and it has yet to open the session. */
@@ -263,12 +267,14 @@ export class Claim {
   async #open(agentId: string): Promise<void> {
     const { port, options } = this.#host
     const { cwd } = this.launch
-    const create = () => port.sessionNew(agentId, cwd, options.mcpServers, options.meta)
+    const { continues } = this
+    const meta = continues ? { ...options.meta, alwith: { ...Object(options.meta?.alwith), continues } } : options.meta
+    const create = () => port.sessionNew(agentId, cwd, options.mcpServers, meta)
     let created: RuntimeSessionResult | null = null
     if (!this.sessionId) created = await create()
     else {
       try {
-        await this.#resume(agentId)
+        await this.#host.resuming(() => this.#resume(agentId))
       } catch (error) {
         // Most agents store a session only from its first prompt on.
         const isUnknown = !isAuthRequired(error) && (reasonOf(error) ?? "unsupported") === "unsupported"

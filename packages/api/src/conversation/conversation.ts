@@ -7,10 +7,11 @@ import { isAuthRequired, needsNoAwait, reasonOf, refusal } from "../runtime/erro
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import { Listeners } from "../runtime/listeners.js"
 import type { RuntimeLaunch, RuntimeMeta, RuntimePromptResult, Unsubscribe } from "../runtime/types.js"
+import { type Session, textOf } from "../session/index.js"
 import { findStored } from "./history.js"
 import { PromptLine } from "./line.js"
 import { Thread, type ThreadHost, TURNS } from "./thread.js"
-import { transcribe, wrapTranscript } from "./transcript.js"
+import { wrapTranscript } from "./transcript.js"
 import type { ConversationOptions, ConversationSnapshot } from "./types.js"
 
 const TRANSCRIPT_BUDGET = 40_000
@@ -79,6 +80,7 @@ export class Conversation {
     const launch = { ...options.launch, engine, cwd: options.launch?.cwd ?? (stored?.cwd || undefined) }
     const conversation = new Conversation(port, options, sessionId, launch)
     conversation.#thread.title = stored?.title || null
+    conversation.#thread.claim.continues = stored?.continues ?? null
     return conversation
   }
 
@@ -212,12 +214,31 @@ export class Conversation {
     this.#thread.close()
   }
 
-  async #open(take: boolean): Promise<Conversation> {
-    await open(this.#thread, take).catch((error) => {
+  async #open(take: boolean, later: string[] = []): Promise<Conversation> {
+    try {
+      await open(this.#thread, take)
+      await this.#recallTranscript([...later, this.sessionId])
+      return this
+    } catch (error) {
       this.close()
       throw error
+    }
+  }
+
+  /** Between a switch of engine and the next prompt, the transcript is only in the window that switched. */
+  async #recallTranscript(later: string[]): Promise<void> {
+    const thread = this.#thread
+    const { claim, timeline } = thread
+    // An agent that uses an id again can close a circle.
+    if (claim.continues === null || later.includes(claim.continues)) return
+    if (timeline.carried !== null || timeline.hasEarlier) return
+    const former = await Conversation.#find(this.#host.port, claim.continues, {}).catch((error) => {
+      if (reasonOf(error) !== "no_session") throw error
     })
-    return this
+    if (!former) return
+    await former.#open(false, later)
+    thread.carrying = await former.#thread.transcript(TRANSCRIPT_BUDGET).finally(() => former.close())
+    this.#changed()
   }
 
   async #prepare(): Promise<((content: ContentBlock[]) => Promise<RuntimePromptResult>) | null> {
@@ -236,19 +257,24 @@ export class Conversation {
 
   async #runTurn(thread: Thread, agentId: string, content: ContentBlock[]): Promise<RuntimePromptResult> {
     const { port } = this.#host
-    const { claim, timeline, carrying } = thread
+    const { claim, timeline } = thread
+    // Another window may have brought it meanwhile, and a command is one only at the start of a prompt.
+    const isDue = (timeline.carried === null || thread.dropped) && !isCommand(content, timeline.view.session)
+    const carrying = isDue ? thread.carrying : null
     const token = Math.random().toString(36).slice(2)
     const shown = timeline.addPrompt(content)
+    let accepted = false
     const unsubscribe = port.listen("promptAccepted", (event) => {
       if (event.token !== token) return
+      accepted = true
       shown.acknowledge(event.messageId)
       this.#changed()
     })
     try {
       const prompt = carrying ? [...blocksOf(wrapTranscript(carrying)), ...content] : content
       const result = await port.prompt(agentId, claim.sessionId, prompt, undefined, token)
-      // An agent may forget a turn that broke, and the transcript with it.
-      if (result.stopReason !== "error") thread.carrying = null
+      if (!accepted) shown.withdraw()
+      else if (carrying) thread.dropped = result.stopReason === "error"
       claim.login = null
       return result
     } catch (error) {
@@ -266,20 +292,16 @@ export class Conversation {
   async #switch(launch: RuntimeLaunch, budget: number): Promise<void> {
     const { port } = this.#host
     const former = this.#thread
-    const { claim, timeline } = former
+    const { claim } = former
     if (claim.agentId !== null) claim.check("start")
     const next = new Thread(this.#host, "", { ...launch, cwd: launch.cwd ?? claim.launch.cwd })
+    next.claim.continues = claim.sessionId || claim.continues
+    next.title = this.snapshot().title
     try {
       await open(next, true)
       if (claim.busy) await port.cancel(await claim.ensure("cancel"), claim.sessionId)
       await this.#turn
-      const transcript = (limit: number) => transcribe(former.carrying ?? timeline.carried, timeline.view.turns, limit)
-      while (timeline.hasEarlier && (transcript(Number.POSITIVE_INFINITY)?.length ?? 0) < budget) {
-        await timeline.loadEarlier(timeline.view.turns.length + 1)
-      }
-      next.carrying = transcript(budget)
-      next.title = this.snapshot().title
-      if (next.title && next.claim.sessionId) await port.setSessionTitle(next.claim.sessionId, next.title)
+      next.carrying = await former.transcript(budget)
       if (this.#closed) throw closedError()
     } catch (error) {
       await next.claim.stop().catch(() => {})
@@ -355,7 +377,7 @@ export class Conversation {
       login,
       error: this.#error,
       hasEarlier: timeline.hasEarlier,
-      carried: carrying ?? timeline.carried,
+      carried: timeline.carried ?? carrying,
     }
   }
 }
@@ -368,6 +390,11 @@ async function open(thread: Thread, take: boolean): Promise<void> {
     if (!isAuthRequired(error)) throw error
   })
   await thread.timeline.settled()
+}
+
+function isCommand(content: ContentBlock[], { commands }: Session): boolean {
+  const name = /^\/(\S+)/.exec(textOf(content))?.[1]
+  return commands.some((command) => command.name === name)
 }
 
 function closedError(): Error {

@@ -6,6 +6,7 @@ import type { RuntimeLaunch, RuntimePendingAgentRequest, Unsubscribe } from "../
 import { createSession, policyFor } from "../session/index.js"
 import { Claim } from "./claim.js"
 import { type LiveFrame, Timeline, type TimelineHost } from "./timeline.js"
+import { transcribe } from "./transcript.js"
 import type { ConversationOptions } from "./types.js"
 
 /** How many turns a session opens with, and `loadEarlier` adds. */
@@ -27,8 +28,10 @@ export class Thread {
   readonly requests: AgentRequests
   readonly subagents = new Map<string, Timeline>()
   timeline: Timeline
-  /** A transcript that has yet to go to the agent. */
+  /** A transcript for the agent. It has gone there once the timeline shows it as `carried`. */
   carrying: string | null = null
+  /** Whether the turn that brought it broke, so that the agent may have forgotten it. */
+  dropped = false
   /** The last title that the runtime had for the session. */
   title: string | null = null
 
@@ -54,6 +57,7 @@ export class Thread {
       {
         ...host,
         created: () => this.#begin(),
+        resuming: (resume) => this.#keepOptions(resume),
         attached: async (requests) => {
           await this.timeline.settled()
           for (const request of requests) this.#ask(request)
@@ -75,6 +79,16 @@ export class Thread {
   async load(): Promise<void> {
     await this.claim.refresh()
     await this.#read()
+  }
+
+  /** The conversation so far as text, cut to its last `budget` characters. */
+  async transcript(budget: number): Promise<string | null> {
+    const { timeline } = this
+    const text = (limit: number) => transcribe(timeline.carried ?? this.carrying, timeline.view.turns, limit)
+    while (timeline.hasEarlier && (text(Number.POSITIVE_INFINITY)?.length ?? 0) < budget) {
+      await timeline.loadEarlier(timeline.view.turns.length + 1)
+    }
+    return text(budget)
   }
 
   close(): void {
@@ -156,10 +170,28 @@ export class Thread {
   }
 
   /** The agent made a session, and may have sent its first updates before saying so. */
-  #begin(): Promise<void> {
+  async #begin(): Promise<void> {
+    const { title, claim } = this
     this.timeline.close()
     this.timeline = new Timeline(this.#timelineHost, createSession(this.claim.sessionId, this.claim.launch.cwd))
-    return this.#read()
+    // An agent would otherwise name the session after the transcript.
+    if (title) await this.#host.port.setSessionTitle(claim.sessionId, title, claim.continues !== null)
+    await this.#read()
+  }
+
+  /** Agents forget their mode and model with their process, while the user still sees them as chosen. */
+  async #keepOptions(resume: () => Promise<void>): Promise<void> {
+    const values = () =>
+      new Map(this.timeline.view.session.configOptions.map((it) => [it.configId, Object(it).currentValue]))
+    await this.timeline.settled()
+    const chosen = values()
+    await resume()
+    for (const [id, value] of chosen) {
+      await this.timeline.settled()
+      const { agentId, sessionId } = this.claim
+      if (agentId === null || (values().get(id) ?? value) === value) continue
+      await this.#host.port.setConfigOption(agentId, sessionId, id, value).catch(this.#host.failed)
+    }
   }
 
   async #read(): Promise<void> {

@@ -214,8 +214,8 @@ export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
     await this.#call("markRead", { sessionId, version })
   }
 
-  async setSessionTitle(sessionId: string, title: string): Promise<void> {
-    await this.#call("setSessionTitle", { sessionId, title })
+  async setSessionTitle(sessionId: string, title: string, keep?: boolean): Promise<void> {
+    await this.#call("setSessionTitle", { sessionId, title, keep })
   }
 
   /** Clears an execution id from the run states, and tells whether a session held it. */
@@ -240,8 +240,17 @@ export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
     return this.#call("sessionEvents", { ...query, sessionId })
   }
 
-  sessionLifecycle(sessionId: string, query?: HistoryQuery): ReturnType<RuntimeClient["sessionLifecycle"]> {
-    return this.#call("sessionLifecycle", { ...query, sessionId })
+  async sessionLifecycle(sessionId: string, query?: HistoryQuery): ReturnType<RuntimeClient["sessionLifecycle"]> {
+    const entries = await this.#call("sessionLifecycle", { ...query, sessionId })
+    for (let last = entries.at(-1); last && !query; ) {
+      const { sequence, epoch } = last
+      const page = await this.#call("sessionLifecycle", { sessionId, afterSequence: sequence, epoch })
+      // A host that knows no paging gives the whole again.
+      const later = page.filter((entry) => entry.sequence > sequence)
+      entries.push(...later)
+      last = later.at(-1)
+    }
+    return entries
   }
 
   /** Reads every line of a session's history. */

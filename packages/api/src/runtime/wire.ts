@@ -1025,7 +1025,11 @@ sessionId: string,
 /**
  * The new title.
  */
-title: string, };
+title: string,
+/**
+ * Whether it stays when the agent reports a title, as one that the user chose should.
+ */
+keep?: boolean, };
 
 /**
  * For `setSlowMode`.
@@ -1096,7 +1100,11 @@ agentId: string | null,
 /**
  * For a subagent's session, the session that announced it.
  */
-parentSessionId: string | null, };
+parentSessionId: string | null,
+/**
+ * The session that this one goes on from, as `_meta.alwith.continues` said when it was made.
+ */
+continues: string | null, };
 
 /**
  * For `subscribe`.
