@@ -47,6 +47,7 @@ pub struct Chat {
 }
 
 /// What ends a wait.
+#[expect(clippy::large_enum_variant, reason = "one lives at a time, on the stack")]
 enum Wake {
     Event(Option<ClientEvent>),
     Line(Option<String>),

@@ -9,7 +9,7 @@ use alwith_api::{Reason, ResponseError, ResumeResult};
 use tokio::sync::{mpsc, watch};
 
 use super::Server;
-use super::render::{Subscription, render};
+use super::render::{Subscription, render, render_in_pieces};
 use crate::core::state::ClientKey;
 use crate::core::{Job, Outcome, Resumption, response, to_json};
 use crate::entry::{Kind, POSITIONS_PER_ENTRY, Run, Slot};
@@ -18,9 +18,12 @@ use crate::hub::{Assigned, Feed, Subscribed};
 /// About how much of the journal is rendered for one write.
 const WRITE_BYTES: usize = 96 * 1024;
 
+/// A run of this size is rendered a write at a time.
+const LARGE: usize = 256 * 1024;
+
 /// Where a connection's frames go.
 pub trait Outlet {
-    /// Sends frames, each of which ends in a newline.
+    /// Sends frames, each of which ends in a newline. The rest of an unfinished one comes with the next call.
     fn send(&mut self, frames: Vec<u8>) -> impl Future<Output = io::Result<()>>;
 }
 
@@ -141,7 +144,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         }
         for run in runs.iter().take_while(|run| run.first < until) {
             self.skip_to(run.first);
-            self.show(run);
+            self.show(run).await?;
             if self.out.len() >= WRITE_BYTES {
                 self.flush().await?;
             }
@@ -157,17 +160,28 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         }
     }
 
-    fn show(&mut self, run: &Run) {
+    async fn show(&mut self, run: &Run) -> io::Result<()> {
         let is_response = run.label.kind == Kind::Response;
         if is_response && run.label.client == self.client {
             self.show_run_states();
             let id = run.label.request.as_ref().and_then(|id| id.parse().ok());
             self.answered.extend(id.filter(|id| Some(*id) <= self.repeatable));
         }
-        if !is_response || run.label.client == self.client {
-            render(run, self.position, &self.subscription, &mut self.out);
+        let position = std::mem::replace(&mut self.position, Slot::Main.of(run.end() - 1));
+        if is_response && run.label.client != self.client {
+            return Ok(());
         }
-        self.position = Slot::Main.of(run.end() - 1);
+        if run.body.len() < LARGE {
+            render(run, position, &self.subscription, &mut self.out);
+            return Ok(());
+        }
+        for piece in render_in_pieces(run, position, &self.subscription, WRITE_BYTES) {
+            self.out.extend_from_slice(&piece);
+            if self.out.len() >= WRITE_BYTES {
+                self.flush().await?;
+            }
+        }
+        Ok(())
     }
 
     fn show_run_states(&mut self) {

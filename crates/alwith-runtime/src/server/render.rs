@@ -1,7 +1,9 @@
 //! Renders entries as the events that one connection wants. A frame is stored once; `wire`, `inbound` and
 //! `acpNotification` are three ways to show it.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
+use std::iter::once;
 
 use crate::core::to_json;
 use crate::entry::{Entry, Kind, Run, Slot};
@@ -97,21 +99,66 @@ pub fn render(run: &Run, position: u64, subscription: &Subscription, out: &mut V
     }
     let fixed: usize = forms.iter().map(|form| form.before.len() + form.after.len() + 48).sum();
     out.reserve(run.body.len() * forms.len() + fixed * run.count as usize);
-    crate::memory::will_fill(out);
     for entry in run.entries() {
-        forms.iter().filter(|form| form.slot.of(entry.index) > position).for_each(|form| form.fill(entry, out));
+        for form in forms.iter().filter(|form| form.slot.of(entry.index) > position) {
+            out.extend_from_slice(form.before.as_bytes());
+            match form.part {
+                Part::Line => _ = serde_json::to_writer(&mut *out, form.text(entry)),
+                _ => out.extend_from_slice(form.content(entry)),
+            }
+            form.end(entry, out);
+        }
     }
 }
 
-impl Form {
-    fn fill(&self, entry: Entry, out: &mut Vec<u8>) {
-        out.extend_from_slice(self.before.as_bytes());
-        match self.part {
-            Part::Line => _ = serde_json::to_writer(&mut *out, std::str::from_utf8(entry.text).unwrap_or_default()),
-            Part::Params if entry.params.is_empty() => out.extend_from_slice(b"null"),
-            Part::Params => out.extend_from_slice(entry.params),
-            Part::Fields => out.extend_from_slice(entry.text.strip_suffix(b"}").unwrap_or(entry.text)),
+/// The same bytes in pieces of about `size`, so that no connection needs a whole copy of a large frame.
+pub fn render_in_pieces<'a>(
+    run: &'a Run,
+    position: u64,
+    subscription: &Subscription,
+    size: usize,
+) -> impl Iterator<Item = Cow<'a, [u8]>> + use<'a> {
+    let (forms, mut events) = (forms(run, subscription), Vec::new());
+    for entry in run.entries() {
+        for form in forms.iter().filter(|form| form.slot.of(entry.index) > position) {
+            let quote = if matches!(form.part, Part::Line) { "\"" } else { "" };
+            let (start, mut end) = (format!("{}{quote}", form.before).into_bytes(), Vec::from(quote));
+            form.end(entry, &mut end);
+            let middle: Box<dyn Iterator<Item = _> + Send> = match form.part {
+                Part::Line => Box::new(escaped(form.text(entry), size)),
+                _ => Box::new(form.content(entry).chunks(size).map(Cow::Borrowed)),
+            };
+            events.push(once(start.into()).chain(middle).chain(once(end.into())));
         }
+    }
+    events.into_iter().flatten()
+}
+
+/// The inside of `text` as a JSON string.
+fn escaped(mut text: &str, size: usize) -> impl Iterator<Item = Cow<'_, [u8]>> {
+    std::iter::from_fn(move || {
+        let piece;
+        (piece, text) = text.split_at(text.ceil_char_boundary(size));
+        let json = to_json(piece);
+        (!piece.is_empty()).then(|| json.as_bytes()[1..json.len() - 1].to_vec().into())
+    })
+}
+
+impl Form {
+    fn content<'a>(&self, entry: Entry<'a>) -> &'a [u8] {
+        match self.part {
+            Part::Line => entry.text,
+            Part::Params if entry.params.is_empty() => b"null",
+            Part::Params => entry.params,
+            Part::Fields => entry.text.strip_suffix(b"}").unwrap_or(entry.text),
+        }
+    }
+
+    fn text<'a>(&self, entry: Entry<'a>) -> &'a str {
+        std::str::from_utf8(self.content(entry)).unwrap_or_default()
+    }
+
+    fn end(&self, entry: Entry, out: &mut Vec<u8>) {
         out.extend_from_slice(self.after.as_bytes());
         let mut digits = itoa::Buffer::new();
         if let Some(sequence) = entry.sequence.filter(|_| self.numbered) {

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use bytes::Bytes;
+use bytes::{Buf, Bytes};
 use futures_util::stream::SplitSink;
 use futures_util::{SinkExt, StreamExt, future};
 use tokio::net::TcpStream;
@@ -61,23 +61,24 @@ impl Socket {
     }
 }
 
-impl Outlet for &Socket {
+struct Messages<'a> {
+    socket: &'a Socket,
+    /// Whether the last fragment left its message unfinished.
+    unfinished: bool,
+}
+
+impl Outlet for Messages<'_> {
     async fn send(&mut self, frames: Vec<u8>) -> io::Result<()> {
-        let (frames, mut start) = (Bytes::from(frames), 0);
-        let mut sink = self.sink.lock().await;
-        for end in memchr::memchr_iter(b'\n', &frames) {
-            for from in (start..end).step_by(FRAGMENT) {
-                let (data, to) = (if from == start { Data::Text } else { Data::Continue }, end.min(from + FRAGMENT));
-                self.write(sink.feed(Message::Frame(Frame::message(
-                    frames.slice(from..to),
-                    OpCode::Data(data),
-                    to == end,
-                ))))
-                .await?;
-            }
-            start = end + 1;
+        let (mut rest, mut sink) = (Bytes::from(frames), self.socket.sink.lock().await);
+        while !rest.is_empty() {
+            let most = rest.len().min(FRAGMENT);
+            let end = memchr::memchr(b'\n', &rest[..most]);
+            let data = if std::mem::replace(&mut self.unfinished, end.is_none()) { Data::Continue } else { Data::Text };
+            let fragment = Frame::message(rest.split_to(end.unwrap_or(most)), OpCode::Data(data), end.is_some());
+            rest.advance(usize::from(end.is_some()));
+            self.socket.write(sink.feed(Message::Frame(fragment))).await?;
         }
-        self.write(sink.flush()).await
+        self.socket.write(sink.flush()).await
     }
 }
 
@@ -105,7 +106,7 @@ impl Server {
         let key = seat.key;
         tokio::select! {
             biased;
-            () = self.serve(seat, Peer::Web, texts, &socket) => {}
+            () = self.serve(seat, Peer::Web, texts, Messages { socket: &socket, unfinished: false }) => {}
             () = socket.watch(self.limits.silence_timeout) => {}
         }
         self.tell(crate::hub::Event::Core(crate::core::Input::Disconnected(key))).await;

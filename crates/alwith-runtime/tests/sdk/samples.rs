@@ -53,10 +53,10 @@ async fn streaming(command: Command, cwd: &str) -> Outcome<(String, PromptResult
     let mut turn = client.prompt("chat", &session_id, "What is here?");
     while let Some(event) = events.recv_during(&mut turn).await {
         match event {
-            ClientEvent::Runtime(RuntimeEvent::AcpNotification { params, .. }) => {
-                if params["update"]["sessionUpdate"] == "agent_message_chunk" {
-                    answer += params["update"]["content"]["text"].as_str().unwrap_or_default();
-                }
+            ClientEvent::Runtime(RuntimeEvent::AcpNotification { params, .. })
+                if params["update"]["sessionUpdate"] == "agent_message_chunk" =>
+            {
+                answer += params["update"]["content"]["text"].as_str().unwrap_or_default();
             }
             ClientEvent::Runtime(RuntimeEvent::AcpAgentRequest { id, .. }) => {
                 let allow = json!({"outcome": {"outcome": "selected", "optionId": "allow"}});

@@ -107,6 +107,21 @@ fn a_30_mb_frame_is_delivered_and_stored_while_another_agent_streams() {
 }
 
 #[test]
+fn a_frame_that_goes_out_in_pieces_arrives_whole_in_each_event() {
+    let (sandbox, _runtime, socket) = scene(&[]);
+    let (_stdio, pipes) = sandbox.runtime().without("ALWITH_RUNTIME_JOURNAL").stdio();
+    for mut client in [socket, pipes] {
+        let mut puppet = Puppet::with_session(&mut client, "a", 1, "s");
+        let line = chunk_line(&r#"你🙂\"\\é"#.repeat(100_000));
+        puppet.stdout(format!("{line}\n"));
+        assert!(client.chunk() == "你🙂\"\\é".repeat(100_000));
+        for event in ["wire", "inbound"] {
+            assert!(lines_of(client.events(event)).last() == Some(&line.as_str()), "{event} differs");
+        }
+    }
+}
+
+#[test]
 fn ten_megabytes_of_stderr_never_block_the_handshake() {
     let (_sandbox, _runtime, mut client) = scene(&[]);
     client.start("a", "v1", &["--noisy", "10000000"]);

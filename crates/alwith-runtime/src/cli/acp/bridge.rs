@@ -291,7 +291,10 @@ impl Bridge {
     fn ask(&mut self, agent_id: String, request: PendingAgentRequest) -> io::Result<()> {
         let session_id = request.params["sessionId"].as_str().unwrap_or_default();
         match self.views.get_mut(session_id) {
-            Some(view) if view.phase != Phase::Live => return Ok(view.deferred.push(request)),
+            Some(view) if view.phase != Phase::Live => {
+                view.deferred.push(request);
+                return Ok(());
+            }
             None if agent_id != self.host.name => return Ok(()),
             _ => {}
         }
