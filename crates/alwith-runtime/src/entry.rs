@@ -201,7 +201,6 @@ impl Batch {
         };
         if !self.runs.last().is_some_and(joins) {
             let (label, body) = (label.map(|text| (*text).to_owned()), Vec::with_capacity(ENTRY_HEADER + text.len()));
-            crate::memory::will_fill(&body);
             self.runs.push(Run { first: self.head, count: 0, at: now, label, sequence, record, body });
         }
         let run = self.runs.last_mut().expect("a run was just added");

@@ -44,10 +44,6 @@ impl Splitter {
                 self.whole = self.buffer.len();
                 bytes = &bytes[end + 1..];
             } else if window.len() <= room {
-                if self.buffer.spare_capacity_mut().len() < window.len() {
-                    self.buffer.reserve(window.len());
-                    crate::memory::will_fill(&self.buffer);
-                }
                 return self.buffer.extend_from_slice(window);
             } else {
                 self.in_long_line = true;

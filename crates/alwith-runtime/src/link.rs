@@ -153,7 +153,6 @@ async fn receive(reader: &mut (impl AsyncRead + Unpin)) -> std::io::Result<Messa
     let mut header = [0; HEADER];
     reader.read_exact(&mut header).await?;
     let mut message = Message::from_header(header)?;
-    crate::memory::will_fill(&message.payload);
     reader.read_exact(&mut message.payload).await?;
     Ok(message)
 }

@@ -20,23 +20,3 @@ pub fn give_back() {
         libc::malloc_trim(0);
     }
 }
-
-/// Asks for huge pages behind a large buffer that is about to be filled. Faulting it in 4 KiB at a time takes longer
-/// than everything else that is done with it.
-pub fn will_fill(buffer: &Vec<u8>) {
-    const LARGE: usize = 4 * 1024 * 1024;
-    if buffer.capacity() >= LARGE {
-        #[cfg(target_os = "linux")]
-        {
-            let offset = buffer.as_ptr().addr() % rustix::param::page_size();
-            // SAFETY: this advice changes neither the content nor the protection of the pages that the buffer is on.
-            unsafe {
-                libc::madvise(
-                    buffer.as_ptr().wrapping_sub(offset).cast_mut().cast(),
-                    buffer.capacity() + offset,
-                    libc::MADV_HUGEPAGE,
-                )
-            };
-        }
-    }
-}
