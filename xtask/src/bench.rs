@@ -28,10 +28,11 @@ pub fn run(arguments: &[String]) -> Result<()> {
     sh.set_var("ALWITH_BENCH", built("bench"));
 
     let native: Vec<_> = arguments.iter().filter(|argument| SCRIPTS.iter().all(|(part, _)| part != argument)).collect();
-    if arguments.is_empty() || !native.is_empty() {
+    let all = arguments.is_empty() || matches!(arguments, [flag, _] if flag == "--chart");
+    if all || !native.is_empty() {
         sh.cmd(built("bench")).args(native).run()?;
     }
-    for (_, script) in SCRIPTS.iter().filter(|(part, _)| arguments.is_empty() || arguments.iter().any(|a| a == part)) {
+    for (_, script) in SCRIPTS.iter().filter(|(part, _)| all || arguments.iter().any(|a| a == part)) {
         cmd!(sh, "node {script}").run()?;
     }
     Ok(())
