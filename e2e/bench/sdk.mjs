@@ -3,8 +3,7 @@
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { mkdtempSync, rmSync } from "node:fs"
-import { tmpdir } from "node:os"
-import { join } from "node:path"
+import { dirname, join } from "node:path"
 import { createInterface } from "node:readline"
 import { SessionStore, textOf, WebSocketRuntimeClient } from "@alwith/api"
 
@@ -29,7 +28,8 @@ async function flood(port, agentId) {
   return FRAMES / time
 }
 
-const home = mkdtempSync(join(tmpdir(), "alwith-bench-"))
+// Beside the executable, since a temporary directory may be in memory.
+const home = mkdtempSync(join(dirname(process.env.ALWITH_BENCH), "alwith-bench-"))
 const engines = JSON.stringify({ bench: { command: process.env.ALWITH_BENCH } })
 const runtime = spawn(process.env.ALWITH_TEST_RUNTIME, ["--listen", "ws://"], {
   env: { HOME: home, ALWITH_RUNTIME_TOKEN: "bench", ALWITH_RUNTIME_ENGINES: engines },

@@ -14,8 +14,6 @@ pub mod keeper {
 pub mod limits;
 #[path = "../../crates/alwith-runtime/src/lines.rs"]
 pub mod lines;
-#[path = "../../crates/alwith-runtime/src/memory.rs"]
-pub mod memory;
 #[path = "../../crates/alwith-runtime/src/server/request.rs"]
 pub mod request;
 

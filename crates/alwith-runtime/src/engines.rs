@@ -13,12 +13,12 @@ use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
 /// The variable that holds the table as JSON.
 pub const VARIABLE: &str = "ALWITH_RUNTIME_ENGINES";
 
-/// The engines that are offered without a table: name, ACP executable, arguments.
-pub const WELL_KNOWN: [(&str, &str, &[&str]); 4] = [
-    ("claude", "claude-agent-acp", &[]),
-    ("codex", "codex-acp", &[]),
-    ("gemini", "gemini", &["--acp"]),
-    ("opencode", "opencode", &["acp"]),
+/// The engines that are offered without a table: name, ACP executable, arguments, npm package.
+pub const WELL_KNOWN: [(&str, &str, &[&str], &str); 4] = [
+    ("claude", "claude-agent-acp", &[], "@agentclientprotocol/claude-agent-acp"),
+    ("codex", "codex-acp", &[], "@agentclientprotocol/codex-acp"),
+    ("gemini", "gemini", &["--acp"], "@google/gemini-cli"),
+    ("opencode", "opencode", &["acp"], "opencode-ai"),
 ];
 
 const SYNTAX: &str = r" (it must be plain JSON: straight quotes, no comments, and \\ for each \ of a path)";
@@ -50,7 +50,12 @@ impl Engines {
     /// The table in `file`, else the one in [`VARIABLE`], else `demo` and the well-known engines on PATH.
     pub fn load(file: Option<&Path>, own_executable: &Path) -> Result<Self> {
         if let Some(file) = file {
-            let table = std::fs::read_to_string(file).map_err(Into::into).and_then(|text| Self::parse(&text));
+            let table = std::fs::read(file).map_err(Into::into).and_then(|bytes| {
+                Self::parse(str::from_utf8(&bytes).map_err(|error| {
+                    let line = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n').count();
+                    anyhow!("line {line} is in another encoding; save the file as UTF-8")
+                })?)
+            });
             return table.with_context(|| format!("cannot read the engine table {}", file.display()));
         }
         if let Some(text) = std::env::var_os(VARIABLE) {
@@ -62,9 +67,9 @@ impl Engines {
             args: Some(args.iter().copied().map(Into::into).collect()),
             ..Engine::default()
         };
-        let found = WELL_KNOWN.into_iter().filter(|(_, command, _)| which::which(command).is_ok());
+        let found = WELL_KNOWN.into_iter().filter(|(_, command, ..)| which::which(command).is_ok());
         let demo = ("demo".to_owned(), engine(&own_executable.to_string_lossy(), &["demo-agent"]));
-        Ok(Self(found.map(|(name, command, args)| (name.to_owned(), engine(command, args))).chain([demo]).collect()))
+        Ok(Self(found.map(|(name, command, args, _)| (name.to_owned(), engine(command, args))).chain([demo]).collect()))
     }
 
     fn parse(text: &str) -> Result<Self> {

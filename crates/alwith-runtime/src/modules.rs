@@ -51,6 +51,8 @@ impl Modules {
     pub async fn start(directory: &Path, server: &Arc<Server>) -> Self {
         if !directory.is_dir() {
             tracing::warn!("the modules directory {} does not exist", directory.display());
+        } else if directory.join(MANIFEST).exists() {
+            tracing::warn!("{} is a module itself; the modules directory is the one above it", directory.display());
         }
         let is_scope = |path: &Path| path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('@'));
         let homes = subdirectories(directory)
@@ -95,13 +97,13 @@ impl Modules {
                 tokio::task::spawn_blocking(move || processes::sweep(&tag))
             };
             let mut serving = std::pin::pin!(server.serve_pipes(seat, Peer::Module, input, output));
-            tokio::select! {
-                () = &mut serving => drop(tokio::time::timeout(AFTER_EOF, child.wait()).await),
-                status = child.wait() => {
-                    tracing::warn!("module {name} ended: {}", status.map_or_else(|error| error.to_string(), |status| status.to_string()));
-                    // What it left behind may hold its stdout open.
-                    let _ = tokio::join!(serving, sweep());
-                }
+            let status = tokio::select! {
+                () = &mut serving => tokio::time::timeout(AFTER_EOF, child.wait()).await.ok().and_then(Result::ok),
+                // What it left behind may hold its stdout open.
+                status = child.wait() => (status.ok(), tokio::join!(serving, sweep())).0,
+            };
+            if let Some(status) = status.filter(|status| !status.success()) {
+                tracing::warn!("module {name} ended: {status}");
             }
             let _ = sweep().await;
             let _ = child.kill().await;

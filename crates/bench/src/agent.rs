@@ -38,22 +38,32 @@ impl Load {
         Ok(Self { frames: frames.parse()?, rate: rate.parse()?, bytes: bytes.parse()? })
     }
 
+    /// How many bytes of a chunk's text follow its fields.
+    pub fn padding(self) -> usize {
+        self.bytes + 1 - start_of_frame(0).len() - FIELDS[1] - FIELDS[2] - END.len()
+    }
+
     pub fn arguments(self) -> [String; 4] {
         ["agent".into(), self.frames.to_string(), self.rate.to_string(), self.bytes.to_string()]
     }
 }
 
+const END: &str = "\"}}}}\n";
+
+fn start_of_frame(pid: u32) -> String {
+    format!(
+        r##"{{"jsonrpc":"2.0","method":"session/update","params":{{"sessionId":"s{pid:08}","update":{{"sessionUpdate":"agent_message_chunk","content":{{"type":"text","text":"#{pid:08}"##
+    )
+}
+
 pub fn run(load: Load) -> Result<()> {
     let pid = std::process::id();
     let session = format!("s{pid:08}");
-    let start = format!(
-        r##"{{"jsonrpc":"2.0","method":"session/update","params":{{"sessionId":"{session}","update":{{"sessionUpdate":"agent_message_chunk","content":{{"type":"text","text":"#{pid:08}"##
-    );
-    let (stamp_at, end) = (start.len() + FIELDS[1], "\"}}}}\n");
-    let padding = "x".repeat(load.bytes + 1 - stamp_at - FIELDS[2] - end.len());
+    let (start, padding) = (start_of_frame(pid), "x".repeat(load.padding()));
+    let stamp_at = start.len() + FIELDS[1];
     let mut buffer = Vec::with_capacity(load.frames * (load.bytes + 1));
     for number in 0..load.frames {
-        write!(buffer, "{start}{number:08}{:018}{padding}{end}", 0)?;
+        write!(buffer, "{start}{number:08}{:018}{padding}{END}", 0)?;
     }
 
     let mut out = File::from(std::io::stdout().as_fd().try_clone_to_owned()?);

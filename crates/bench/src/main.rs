@@ -7,6 +7,7 @@ mod parts;
 mod peers;
 mod process;
 mod report;
+mod socket;
 mod tally;
 
 use anyhow::{Context, Result, ensure};

@@ -14,8 +14,9 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::agent::Load;
-use crate::ours::{PATIENCE, Runtime, SDK_EVENTS, Socket};
+use crate::ours::{Runtime, SDK_EVENTS};
 use crate::process::{Process, clock};
+use crate::socket::{PATIENCE, Socket};
 use crate::tally::Feed;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -68,6 +69,7 @@ impl Turn {
             feeds.push(Box::new(runtime.connect(SDK_EVENTS)?));
         }
         let turn = Self::about_to_begin(runtime.pids()?, runtime);
+        ensure!(turn.pids.len() == agents + 1, "not every keeper is measured");
         prompts.into_iter().try_for_each(|prompt| owner.ask("prompt", prompt))?;
         feeds.push(Box::new(owner));
         Ok(Self { feeds, ..turn })

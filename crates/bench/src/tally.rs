@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use memchr::memmem::Finder;
 
-use crate::agent::{FIELDS, MARK};
+use crate::agent::{FIELDS, Load, MARK};
 use crate::process::clock;
 
 /// One client's view of a relay.
@@ -24,10 +24,11 @@ pub struct Tally {
     pub ended_at: Duration,
 }
 
-/// Reads until `turns` turns have ended. A frame that is repeated or out of order is an error; a loss only shows.
-pub fn read(feed: &mut dyn Feed, mut turns: usize) -> Result<Tally> {
+/// Reads until `turns` turns have ended. A frame that is cut, repeated or out of order is an error; a loss only shows.
+pub fn read(feed: &mut dyn Feed, load: Load, mut turns: usize) -> Result<Tally> {
     let (mark, end) = (Finder::new(MARK), Finder::new("end_turn"));
     let (mut tally, mut next) = (Tally::default(), HashMap::new());
+    let padding = load.padding();
     while turns > 0 {
         let message = feed.next()?;
         let Some(at) = mark.find(message) else {
@@ -39,6 +40,7 @@ pub fn read(feed: &mut dyn Feed, mut turns: usize) -> Result<Tally> {
             let digits = rest.split_off(..width).unwrap_or_default();
             digits.iter().fold(0, |value, digit| value * 10 + u64::from(digit - b'0'))
         });
+        ensure!(rest.get(padding) == Some(&b'"'), "frame {number} is not whole");
         let expected = next.insert(agent, number + 1).unwrap_or(0);
         ensure!(number >= expected, "frame {number} came after frame {}", expected - 1);
         tally.frames += 1;
@@ -53,9 +55,10 @@ fn is_our_response(message: &[u8]) -> bool {
 }
 
 /// Reads every feed on a thread of its own.
-pub fn read_all(feeds: &mut [Box<dyn Feed>], turns: usize) -> Result<Vec<Tally>> {
+pub fn read_all(feeds: &mut [Box<dyn Feed>], load: Load, turns: usize) -> Result<Vec<Tally>> {
     std::thread::scope(|scope| {
-        let readers: Vec<_> = feeds.iter_mut().map(|feed| scope.spawn(move || read(feed.as_mut(), turns))).collect();
+        let readers: Vec<_> =
+            feeds.iter_mut().map(|feed| scope.spawn(move || read(feed.as_mut(), load, turns))).collect();
         readers.into_iter().map(|reader| reader.join().ok().context("a reader panicked")?).collect()
     })
 }

@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, watch};
 use super::dialog::Dialog;
 use super::input::{self, Interrupts};
 use super::transcript::{ASKING, BAD, BOLD, DIM, Transcript, failure};
-use super::{Exit, inert};
+use super::{Exit, inert, reach};
 
 /// How permission requests are answered without asking.
 #[derive(clap::Args)]
@@ -67,7 +67,8 @@ impl Chat {
             interrupts: input::interrupts()?,
             connection: client.connection(),
             keyboard: None,
-            at_terminal: io::stdin().is_terminal(),
+            // A question that nobody can see must not wait for an answer.
+            at_terminal: io::stdin().is_terminal() && io::stderr().is_terminal(),
             requests: AgentRequests::new(),
             dialog: None,
             label: None,
@@ -88,7 +89,7 @@ impl Chat {
     pub async fn join(&mut self, label: String, pending: Vec<PendingAgentRequest>) -> Result<()> {
         self.events.replay(&self.agent_id, &self.session_id);
         for request in pending {
-            let refusal = self.requests.receive(request);
+            let refusal = self.receive(request).await?;
             self.respond(refusal).await?;
         }
         let states = self.client.run_states().await?;
@@ -96,6 +97,19 @@ impl Chat {
         self.handle_arrived().await?;
         self.label = Some(label);
         Ok(())
+    }
+
+    /// An agent may hold other sessions too, whose questions are not this user's to answer.
+    async fn receive(&mut self, request: PendingAgentRequest) -> Result<Option<Answer>> {
+        if let Some(other) = request.params["sessionId"].as_str().filter(|id| *id != self.session_id) {
+            let sessions = reach::sessions(&self.client).await?;
+            let parent = |id: &&str| sessions.iter().find(|it| it.session_id == *id)?.parent_session_id.as_deref();
+            if !std::iter::successors(Some(other), parent).take(sessions.len()).any(|id| id == self.session_id) {
+                self.transcript.note(DIM, &format!("Session {other} of this agent waits for an answer too."))?;
+                return Ok(None);
+            }
+        }
+        Ok(self.requests.receive(request))
     }
 
     async fn handle_arrived(&mut self) -> Result<()> {
@@ -243,7 +257,7 @@ impl Chat {
             RuntimeEvent::AcpAgentRequest { agent_id, id, method, params, position, .. }
                 if agent_id == self.agent_id =>
             {
-                self.requests.receive(PendingAgentRequest { id, method, params, position })
+                self.receive(PendingAgentRequest { id, method, params, position }).await?
             }
             RuntimeEvent::RequestSettled { agent_id, id, .. } if agent_id == self.agent_id => {
                 self.requests.settled(&id);

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::reach::{self, Private};
 use super::transcript::{BAD, DIM, GOOD, indent};
-use super::{Exit, inert};
+use super::{Exit, inert, input};
 use crate::engines::WELL_KNOWN;
 use crate::limits;
 
@@ -49,7 +49,10 @@ enum Status {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let client = args.runtime.spawn().await?;
-    let outcome = examine_all(&client, &args).await;
+    let outcome = tokio::select! {
+        outcome = examine_all(&client, &args) => outcome,
+        Ok(()) = input::termination() => Ok(Exit::Interrupted),
+    };
     client.close(reach::GRACE).await;
     outcome
 }
@@ -132,19 +135,15 @@ fn advice(engine: &str, error: &AgentError, handshake: &Value) -> String {
 
 /// Why a well-known engine would be missing from the default table, and what to do about it.
 pub fn absence(engine: &str, runtime: &Private) -> Option<(String, String)> {
-    let (_, command, _) = WELL_KNOWN.iter().find(|(name, ..)| *name == engine && runtime.has_default_engines())?;
+    let (_, command, ..) = WELL_KNOWN.iter().find(|(name, ..)| *name == engine && runtime.has_default_engines())?;
     Some((format!("{command} is not on PATH"), install_advice(engine)))
 }
 
 fn install_advice(engine: &str) -> String {
-    let package = match engine {
-        "claude" => "@agentclientprotocol/claude-agent-acp",
-        "codex" => "@agentclientprotocol/codex-acp",
-        "gemini" => "@google/gemini-cli",
-        "opencode" => "opencode-ai",
-        _ => return "Install it, or correct its command in the engine table.".into(),
-    };
-    format!("Install it with `npm install -g {package}`.")
+    match WELL_KNOWN.iter().find(|(name, ..)| *name == engine) {
+        Some((.., package)) => format!("Install it with `npm install -g {package}`."),
+        None => "Install it, or correct its command in the engine table.".into(),
+    }
 }
 
 /// What to do when an agent asks for a login.

@@ -1,6 +1,6 @@
 //! `stop`: ends an agent and everything that it started.
 
-use alwith_api::Reason;
+use alwith_api::{Activity, Reason, RuntimeClient};
 use anyhow::{Context, Result, bail};
 
 use super::Exit;
@@ -10,7 +10,7 @@ use super::reach::{self, Running};
 pub struct Args {
     /// An agent id, a session id, or the start of a session id
     target: String,
-    /// Stop it even if a connected client owns it
+    /// Stop it even if a connected client owns it, or another of its sessions is at work
     #[arg(long, short)]
     force: bool,
     #[command(flatten)]
@@ -23,7 +23,11 @@ pub async fn run(args: Args) -> Result<Exit> {
         args.target
     } else {
         let session = reach::find_session(&client, &args.target).await?;
-        session.agent_id.with_context(|| format!("session {} has no live agent", session.session_id))?
+        let agent_id = session.agent_id.with_context(|| format!("session {} has no live agent", session.session_id))?;
+        if !args.force {
+            spare_others(&client, &agent_id, &session.session_id).await?;
+        }
+        agent_id
     };
     if args.force {
         let sessions = reach::sessions(&client).await?;
@@ -41,4 +45,17 @@ pub async fn run(args: Args) -> Result<Exit> {
         stopped => stopped?,
     }
     Ok(Exit::Done)
+}
+
+/// Whoever names one session does not mean to cut short the turn of another.
+async fn spare_others(client: &RuntimeClient, agent_id: &str, session_id: &str) -> Result<()> {
+    let (sessions, states) = tokio::try_join!(reach::sessions(client), client.run_states())?;
+    let others = sessions.iter().filter(|it| it.session_id != session_id && it.parent_session_id.is_none());
+    for other in others.filter(|it| it.agent_id.as_deref() == Some(agent_id)).map(|it| &it.session_id) {
+        let state = states.iter().find(|state| state.session_id == *other && state.interruption.is_none());
+        if state.is_some_and(|state| matches!(state.state, Activity::Running | Activity::RequiresAction)) {
+            bail!("agent {agent_id} is also at work in session {other}; --force stops it all the same");
+        }
+    }
+    Ok(())
 }

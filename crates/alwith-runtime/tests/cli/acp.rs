@@ -143,7 +143,7 @@ fn an_applications_v2_session_is_shown_in_v1_and_can_be_taken_back() {
     app.call("attachSession", json!({"sessionId": session}));
     let refusal = editor.prompt(&session, "say no");
     assert!(
-        refusal["error"]["code"] == -32603 && refusal["error"]["message"].as_str().unwrap().contains("load it again")
+        refusal["error"]["code"] == -32603 && refusal["error"]["message"].as_str().unwrap().contains("take it back")
     );
     editor.bridge.close_stdin();
     assert_eq!(editor.bridge.code(), 0);
@@ -171,4 +171,17 @@ fn cancels_failures_and_other_methods_pass_through() {
     assert_eq!(editor.next()["error"]["code"], -32700);
     editor.send(json!({"id": 8, "method": "session/load", "params": {"sessionId": "none", "cwd": "/"}}));
     assert_eq!(editor.next()["error"]["code"], -32002);
+}
+
+#[test]
+fn an_open_editor_gets_its_agent_back_when_a_visitor_has_left() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let (mut app, mut editor) = (runtime.connect(), Editor::open(&sandbox, "v1"));
+    let session = editor.new_session();
+    let owner = app.run_state(&session)["owner"].take();
+    runtime.connect().call("attachSession", json!({"sessionId": session}));
+    eventually("the editor owns it again", || app.run_state(&session)["owner"] == owner);
+    let _other = Editor::open(&sandbox, "v2");
+    assert_eq!(editor.prompt(&session, "say one")["result"]["stopReason"], "end_turn");
 }

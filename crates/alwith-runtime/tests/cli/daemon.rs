@@ -220,3 +220,18 @@ fn attach_fills_in_a_questionnaire() {
     let content = json!({"name": "小明", "age": 7, "pets": ["d", "c"]});
     assert_eq!(puppet.receive()["result"], json!({"action": "accept", "content": content}));
 }
+
+#[test]
+fn naming_one_session_neither_answers_for_another_nor_stops_its_turn() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let (named, other) = (client.start_session("a", "v1"), client.new_session("a"));
+    client.prompt("a", &other, "ask");
+    client.event("acpAgentRequest");
+
+    cli(&sandbox, &["attach", &named, "--allow"]).with(0, &format!("Session {other} of this agent waits"));
+    assert_eq!(client.await_state(&other, "owner", "")["state"], "requires_action");
+    cli(&sandbox, &["stop", &named]).with(1, &format!("at work in session {other}"));
+    cli(&sandbox, &["stop", &other]).with(0, "");
+}

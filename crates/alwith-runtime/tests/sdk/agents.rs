@@ -8,6 +8,20 @@ use testkit::{DEADLINE, Sandbox, process};
 use crate::scene::*;
 
 #[test]
+fn the_handshake_offers_the_capabilities_given() {
+    run(async {
+        let sandbox = Sandbox::new();
+        let runtime = sandbox.runtime().ws();
+        let mut watcher = runtime.connect();
+        watcher.catch_up();
+        let agents = Agents::new(connect(&runtime).await, info()).with_capabilities(json!({"terminal": true}));
+        agents.start("a", Launch::new("v1")).await.unwrap();
+        let offer = testkit::parse(watcher.event("outbound")["line"].as_str().unwrap());
+        assert_eq!(offer["params"]["clientCapabilities"]["terminal"], true);
+    });
+}
+
+#[test]
 fn a_second_client_takes_over_an_open_permission_that_a_watcher_cannot_answer() {
     run(async {
         for engine in ["v1", "v2"] {

@@ -75,7 +75,7 @@ fn a_mistyped_table_names_the_line_and_the_cause() {
         }
     }
     sandbox.write("engines.json", Vec::from_iter("\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes)));
-    assert_mentions(&sandbox.runtime().args(["--engines", "engines.json"]).fails(), "UTF-8");
+    assert_mentions(&sandbox.runtime().args(["--engines", "engines.json"]).fails(), "line 1 is in another encoding");
     assert_mentions(&sandbox.runtime().args(["--engines", "absent.json"]).fails(), "absent.json");
 }
 

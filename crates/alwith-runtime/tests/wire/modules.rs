@@ -103,7 +103,7 @@ fn calls_reach_a_module_and_its_answers_and_events_come_back_as_they_are() {
 
 #[test]
 fn a_module_that_crashes_fails_its_calls_and_orphans_its_agents() {
-    let (_sandbox, _runtime, mut client, mut module) = module_scene(&[]);
+    let (sandbox, _runtime, mut client, mut module) = module_scene(&[]);
     write(&mut module, json!({"id": 1, "method": "start", "params": {"agentId": "a", "launch": {"engine": "v1"}}}));
     write(&mut module, json!({"id": 2, "method": "sessionNew", "params": {"agentId": "a", "cwd": "/"}}));
     assert_eq!(next(&mut module)["id"], 1);
@@ -116,6 +116,7 @@ fn a_module_that_crashes_fails_its_calls_and_orphans_its_agents() {
     assert_mentions(&client.refusal(call, "outcome_unknown"), "@acme/m");
     assert_eq!(client.call("modules", json!({}))[0]["alive"], false);
     assert_mentions(&client.refused("modules/@acme/m/x", json!({}), "unsupported"), "exited");
+    eventually("its end is logged", || sandbox.log().contains("module @acme/m ended: signal: 9"));
     assert_eq!(client.run_state(&session)["owner"], "");
     client.call("attachSession", json!({"sessionId": session}));
     assert_eq!(client.turn("a", &session, "hello")["stopReason"], "end_turn");

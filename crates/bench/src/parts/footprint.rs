@@ -12,7 +12,7 @@ use crate::peers::Relay::{Ours, SandboxAgent, Websocketd};
 use crate::process::{clock, cpu, memory};
 use crate::report::Report;
 
-/// Each start is on a journal that holds a flood, and the idle memory is read after it.
+/// Each start is on a journal that holds a flood and lasts until a first response. The idle memory is read after it.
 pub fn start(report: &mut Report) -> Result<()> {
     let mut runtime = Runtime::start(&[])?;
     let mut client = runtime.connect(&[])?;
@@ -23,6 +23,7 @@ pub fn start(report: &mut Report) -> Result<()> {
         runtime.process.end(libc::SIGTERM);
         let began = clock();
         runtime.start_again()?;
+        runtime.connect(&[])?;
         report.add(START, Ours, millis(clock() - began));
         let (websocketd, sandbox) =
             (Peer::start(Websocketd, Load::flood(0))?, Peer::start(SandboxAgent, Load::flood(0))?);

@@ -8,22 +8,31 @@ use serde_json::{Value, json};
 use super::streams::Outcome;
 use super::{ROUNDS, millis};
 use crate::agent::Load;
-use crate::ours::{Runtime, SDK_EVENTS, Socket};
+use crate::ours::{Runtime, SDK_EVENTS};
 use crate::peers::Relay::{self, Ours};
 use crate::peers::Turn;
 use crate::process::{clock, memory};
 use crate::report::Report;
+use crate::socket::Socket;
 use crate::tally;
 
 /// Frames large enough, and a history small enough, that checkpoints and retention run throughout.
 pub fn upkeep(report: &mut Report) -> Result<()> {
     let load = Load { bytes: 16 * 1024, ..Load::paced(200, 5) };
     for relay in Relay::ALL.repeat(3) {
-        let mut turn = match relay {
-            Ours => Turn::ours(Runtime::start(&["--max-session-history", "4MiB"])?, load, 1, 1)?,
-            peer => peer.prompt(load, 1)?,
+        let (probe, mut turn) = match relay {
+            Ours => {
+                let runtime = Runtime::start(&["--max-session-history", "4MiB"])?;
+                (Some(runtime.connect(&[])?), Turn::ours(runtime, load, 1, 1)?)
+            }
+            peer => (None, peer.prompt(load, 1)?),
         };
         let outcome = Outcome::of(&mut turn, relay, load, 1)?;
+        if let Some(mut probe) = probe {
+            let session = probe.call("sessions", json!({}))?[0]["sessionId"].take();
+            let oldest = probe.call("sessionEvents", json!({"sessionId": session, "limit": 1}))?;
+            ensure!(oldest[0]["sequence"].as_u64() > Some(0), "retention has removed nothing");
+        }
         report.add("With checkpoints and retention, 99th percentile of delay, ms", relay, outcome.delay(0.99) / 1e3);
         report.add("With checkpoints and retention, longest delay, ms", relay, outcome.delay(1.0) / 1e3);
     }
@@ -38,7 +47,7 @@ pub fn stall(report: &mut Report) -> Result<()> {
         let prompt = owner.start("agent", load)?;
         let (pids, mut peak) = (runtime.pids()?, 0.0);
         let got = std::thread::scope(|scope| {
-            let reader = scope.spawn(|| owner.call("prompt", prompt).and_then(|_| tally::read(&mut stalled, 1)));
+            let reader = scope.spawn(|| owner.call("prompt", prompt).and_then(|_| tally::read(&mut stalled, load, 1)));
             while !reader.is_finished() {
                 peak = memory(&pids, "Pss:")?.max(peak);
                 std::thread::sleep(Duration::from_millis(20));

@@ -23,14 +23,15 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Reads the turn to its end. Only sandbox-agent may lose frames.
+    /// Reads the turn to its end. Only sandbox-agent may lose frames, and only in a flood, whose loss is reported.
     pub fn of(turn: &mut Turn, relay: Relay, load: Load, agents: usize) -> Result<Self> {
-        let tallies = tally::read_all(&mut turn.feeds, agents)?;
+        let tallies = tally::read_all(&mut turn.feeds, load, agents)?;
         let cpu = process::cpu(&turn.pids) - turn.cpu_before;
         let time = tallies.iter().map(|tally| tally.ended_at).max().unwrap_or_default() - turn.began_at;
         let sent = (load.frames * agents) as f64;
         let got = tallies.iter().map(|tally| tally.frames).sum::<usize>() as f64 / tallies.len() as f64;
-        ensure!(got == sent || relay == SandboxAgent, "{} delivered {got} frames of {sent}", relay.name());
+        let may_lose = relay == SandboxAgent && load.rate == 0 && load.frames > 1;
+        ensure!(got == sent || may_lose, "{} delivered {got} frames of {sent}", relay.name());
         Ok(Self {
             time,
             cpu_per_frame: micros(cpu) / sent,

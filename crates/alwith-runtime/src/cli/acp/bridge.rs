@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use alwith_api::{
-    AgentPort, Answer, ClientEvent, Events, PendingAgentRequest, PromptResult, Reason, ResponseError, RunState,
-    RuntimeEvent, parse_json,
+    Activity, AgentPort, Answer, ClientEvent, Events, PendingAgentRequest, PromptResult, Reason, ResponseError,
+    RunState, RuntimeEvent, parse_json,
 };
 use anyhow::{Result, bail};
 use futures_util::future::LocalBoxFuture;
@@ -260,6 +260,7 @@ impl Bridge {
                 for (asked, _) in self.asked.extract_if(|_, (_, request)| moved(request)) {
                     withdraw(asked)?;
                 }
+                self.take_back();
             }
             RuntimeEvent::Exit { agent_id, stderr, .. } if agent_id == self.host.name => {
                 bail!("the agent has ended{}", stderr.iter().map(|line| format!("\n{line}")).collect::<String>());
@@ -268,6 +269,20 @@ impl Bridge {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Owns this bridge's agent again once whoever took it has left it at rest. As an orphan it would be cleared up.
+    fn take_back(&mut self) {
+        let is_ours =
+            |state: &&RunState| self.views.get(&state.session_id).is_some_and(|view| view.agent_id == self.host.name);
+        let ours = Vec::from_iter(self.states.iter().filter(is_ours));
+        let is_left =
+            |state: &&RunState| state.owner.is_empty() && matches!(state.state, Activity::Idle | Activity::Done);
+        if let Some(state) = ours.first().filter(|_| ours.iter().all(is_left)) {
+            let attach = self.host.client.attach_session(&state.session_id);
+            let attach = attach.with(|params| params.owner = Some(self.host.name.clone()));
+            self.work.push(attach.map(|_| Finished::Quietly).boxed_local());
+        }
     }
 
     fn tell(&mut self, agent_id: &str, method: &str, mut params: Value) -> io::Result<()> {
@@ -341,7 +356,8 @@ fn respond(id: &Value, outcome: Outcome) -> io::Result<()> {
         Err(error) => error,
     };
     if error.reason() == Some(Reason::NotOwner) {
-        error.message = "another client has taken this session over; load it again to take it back".into();
+        error.message =
+            "another client has taken this agent over; load one of its sessions again to take it back".into();
     }
     // To an editor, the code of the runtime's refusals would mean that the user has to log in.
     if error.reason().is_some() || error.code == ResponseError::DISCONNECTED {
