@@ -114,7 +114,7 @@ test("a question moves to the editor that loads the session, and leaves the one 
   question.choose("allow_once")
   expect(await turn).toBe("end_turn")
 
-  await expect(first.prompt(sessionId, "say no")).rejects.toThrow("load it again")
+  await expect(first.prompt(sessionId, "say no")).rejects.toThrow("take it back")
   expect(await first.close()).toBe(0)
   expect(await second.prompt(sessionId, "say .")).toBe("end_turn")
   expect(second.conversation).toBe("<ask>allow.")
