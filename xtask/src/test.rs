@@ -48,7 +48,8 @@ fn lint(sh: &Shell) -> Result<()> {
     npm(sh)?.args(["run", "--silent", "typecheck", "-w", "apps/workbuddy"]).run()?;
     cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
     cmd!(sh, "cargo fmt --manifest-path fuzz/Cargo.toml -p alwith-fuzz --check").run()?;
-    Ok(cmd!(sh, "cargo clippy --locked --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings").run()?)
+    // This crate has no tests. Those of the runtime's modules that it includes build only in the runtime.
+    Ok(cmd!(sh, "cargo clippy --locked --manifest-path fuzz/Cargo.toml --lib --bins -- -D warnings").run()?)
 }
 
 fn rust(sh: &Shell) -> Result<()> {
