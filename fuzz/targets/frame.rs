@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use alwith_fuzz::frame::{Body, Frame, Piece, pieces};
+use alwith_fuzz::framing::frame::{Body, Frame, Piece, pieces};
 use serde_json::Value;
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {

@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use alwith_fuzz::lines::{LongLine, Splitter, lines, text};
+use alwith_fuzz::framing::lines::{LongLine, Splitter, lines, text};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let [limit, mode, first, second, stream @ ..] = input else { return };

@@ -3,25 +3,17 @@
 //! This library is the inside of the binary, and promises nothing: applications use `alwith-api`.
 
 mod cli;
+mod config;
 mod core;
 mod daemon;
 mod demo;
-mod engines;
-mod entry;
-mod fault;
-mod frame;
+mod framing;
 mod hub;
 mod journal;
 mod keeper;
-mod limits;
-mod lines;
 mod link;
-mod memory;
-mod modules;
-mod ports;
-mod processes;
 mod server;
-mod state_dir;
+mod system;
 
 use std::process::ExitCode;
 
@@ -51,7 +43,7 @@ enum Command {
 /// Runs the program with this process's arguments.
 #[doc(hidden)]
 pub fn main() -> ExitCode {
-    memory::tune();
+    system::memory::tune();
     // A keeper is told apart first, so that it never pays for the memory of the parser below.
     if let [command, tag] = &Vec::from_iter(std::env::args_os().skip(1))[..]
         && command == "keeper"

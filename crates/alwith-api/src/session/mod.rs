@@ -34,6 +34,7 @@ mod store;
 mod terminals;
 mod timeline;
 mod tools;
+mod tracker;
 mod turns;
 
 pub use content::text_of;
@@ -43,4 +44,6 @@ pub use items::Items;
 pub use model::{ContextUsage, Cost, Meta, Session, State, Terminal, TurnError};
 pub use policy::{Engine, MetaMerge, Output, Plain, Policy, ToolRef};
 pub use store::SessionStore;
+#[doc(hidden)] // For the runtime; applications have `AgentPort::prompt`.
+pub use tracker::PromptTracker;
 pub use turns::{Turn, TurnEntry};

@@ -12,8 +12,8 @@ use serde_json::{Value, json};
 use super::reach::{self, Private};
 use super::transcript::{BAD, DIM, GOOD, indent};
 use super::{Exit, inert, input};
-use crate::engines::WELL_KNOWN;
-use crate::limits;
+use crate::config::engines::WELL_KNOWN;
+use crate::config::limits;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -9,8 +9,8 @@ use alwith_api::{ConnectOptions, ResponseError, RuntimeClient, StoredSession};
 use anyhow::{Context, Result, anyhow, bail};
 use serde_json::{Value, json};
 
-use crate::engines::{self, Engines};
-use crate::state_dir::{self, ENDPOINT, Endpoint};
+use crate::config::engines::{self, Engines};
+use crate::config::state_dir::{self, ENDPOINT, Endpoint};
 
 /// How long a command waits for agents to end before it exits.
 pub const GRACE: Duration = Duration::from_secs(10);

@@ -5,10 +5,10 @@ use alwith_api::{AgentInfo, Reason, ResponseError, RuntimeEvent, StartParams};
 use super::requests::{Handled, LATER};
 use super::state::{Agent, AgentKey, Caller, Owner};
 use super::{Core, Effect, invalid, refuse};
-use crate::frame::{self, Piece};
+use crate::config::limits::{too_large, too_many};
+use crate::framing::frame::{self, Piece};
+use crate::framing::lines;
 use crate::keeper::protocol::{Record, Status};
-use crate::limits::{too_large, too_many};
-use crate::lines;
 
 const LAST_LINES: usize = 20;
 const LAST_LINE_BYTES: usize = 1024;

@@ -6,9 +6,9 @@ use serde_json::Value;
 use super::log::Logged;
 use super::state::{AgentKey, Call, Purpose, Reply};
 use super::{Core, Outcome, to_json};
-use crate::entry::Kind;
-use crate::frame;
-use crate::limits::check_values;
+use crate::config::limits::check_values;
+use crate::core::entry::Kind;
+use crate::framing::frame;
 
 const INTERNAL_ERROR: i64 = -32603;
 pub(super) const REQUEST_CANCELLED: i64 = -32800;

@@ -5,8 +5,8 @@ use sha2::{Digest, Sha256};
 
 use super::state::{AgentKey, Caller, Client, ClientKey, ConnectionKey, Millis, Owner};
 use super::{Core, Effect, Job, Resumption, invalid, refuse};
-use crate::entry::POSITIONS_PER_ENTRY;
-use crate::limits::too_many;
+use crate::config::limits::too_many;
+use crate::core::entry::POSITIONS_PER_ENTRY;
 
 /// How long a client that can come back is remembered after it has left.
 pub const REMEMBERED: Millis = 60 * 60 * 1000;

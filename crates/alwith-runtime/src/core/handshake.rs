@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::requests::{Handled, LATER};
 use super::state::{AgentKey, Caller, Handshake, Purpose, Reply};
 use super::{Core, Outcome, refuse};
-use crate::frame::{self, Body, Frame};
+use crate::framing::frame::{self, Body, Frame};
 
 impl Core {
     /// Whether `request` has to wait for the handshake, which is begun here if need be.

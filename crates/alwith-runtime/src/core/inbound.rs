@@ -7,9 +7,9 @@ use serde_json::Value;
 use super::Core;
 use super::log::Logged;
 use super::state::AgentKey;
-use crate::entry::Kind;
-use crate::frame::{self, Body, Call, Frame};
-use crate::limits::check_values;
+use crate::config::limits::check_values;
+use crate::core::entry::Kind;
+use crate::framing::frame::{self, Body, Call, Frame};
 
 #[derive(Deserialize)]
 struct Notification<U> {

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::state::{AgentKey, Input, Reply};
 use super::{Core, Effect, secrets, to_json};
-use crate::limits::too_large;
+use crate::config::limits::too_large;
 
 /// How long the writer of a raw frame waits to hear whether the write worked. An agent that is not reading gets the
 /// frame later, or never; neither may hang its owner.

@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::state::{AgentKey, Caller};
 use super::{Core, Outcome, to_json};
-use crate::entry::{Kind, Label, NewEntry};
-use crate::frame::{Body, Frame};
+use crate::core::entry::{Kind, Label, NewEntry};
+use crate::framing::frame::{Body, Frame};
 
 /// A frame on its way into the journal.
 #[derive(Default)]

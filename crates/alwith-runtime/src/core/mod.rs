@@ -6,6 +6,7 @@ mod agents;
 mod answers;
 mod clients;
 mod discovery;
+pub mod entry;
 mod handshake;
 mod inbound;
 mod inputs;
@@ -41,9 +42,9 @@ pub use log::response;
 use serde::Serialize;
 use state::{AgentKey, ClientKey, ConnectionKey, Millis, Session, State};
 
-use crate::entry::Batch;
+use crate::config::limits::Limits;
+use crate::core::entry::Batch;
 use crate::keeper::protocol::Record;
-use crate::limits::Limits;
 
 /// A response: its result as JSON text, or its error.
 pub type Outcome = Result<String, ResponseError>;

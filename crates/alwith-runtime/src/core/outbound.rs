@@ -10,9 +10,9 @@ use super::log::Logged;
 use super::requests::{Handled, LATER, null};
 use super::state::{AgentKey, Call, Caller, Input, Purpose, Question, Reply};
 use super::{Core, invalid, refuse, secrets};
-use crate::entry::Kind;
-use crate::frame;
-use crate::limits::{check_values, too_many};
+use crate::config::limits::{check_values, too_many};
+use crate::core::entry::Kind;
+use crate::framing::frame;
 
 /// The ACP ids that the runtime makes begin so.
 const OWN_PREFIX: &str = "alwith-";

@@ -9,9 +9,9 @@ use super::outbound::Outgoing;
 use super::requests::{Handled, LATER};
 use super::state::{AgentKey, Caller, Question};
 use super::{Amendment, Core, refuse};
-use crate::entry::{Kind, Slot};
-use crate::frame::{self, Call};
-use crate::limits::{check_values, too_large, too_many};
+use crate::config::limits::{check_values, too_large, too_many};
+use crate::core::entry::{Kind, Slot};
+use crate::framing::frame::{self, Call};
 
 const PERMISSION: &str = "session/request_permission";
 const QUESTIONNAIRE: &str = "elicitation/create";

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::state::{AgentKey, Caller, ClientKey, ConnectionKey, Owner};
 use super::{Core, Effect, Job, Message, Query, refuse, to_json};
-use crate::limits::too_many;
+use crate::config::limits::too_many;
 
 /// A handler's result: the response now, or `None` if it kept the caller for later.
 pub(super) type Handled = Result<Option<String>, ResponseError>;

@@ -16,8 +16,8 @@ use serde_json::{Value, json};
 
 use super::state::{AgentKey, Millis};
 use super::{Config, Core, Effect, Input, Job};
+use crate::config::limits::Limits;
 use crate::journal::Journal;
-use crate::limits::Limits;
 use crate::server::request::{self, Peer};
 
 const STEPS: usize = 1500;

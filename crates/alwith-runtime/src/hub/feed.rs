@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use crate::entry::{Batch, Run};
+use crate::core::entry::{Batch, Run};
 
 /// How much is kept besides the last commit. A cursor that is further behind reads from the disk.
 const TAIL_BYTES: usize = 4 * 1024 * 1024;

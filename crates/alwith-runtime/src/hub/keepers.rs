@@ -12,7 +12,7 @@ use crate::core::Input;
 use crate::core::state::AgentKey;
 use crate::keeper::protocol::{ACKNOWLEDGE_AFTER, Order};
 use crate::keeper::socket;
-use crate::link::{self, Origin, Report, Setting};
+use crate::link::{self, Origin, Report, Reporter, Setting};
 
 /// Every keeper that this runtime serves.
 pub struct Keepers {
@@ -79,7 +79,8 @@ impl Keepers {
         self.order(agent, Order::Pace(self.pace));
         let (setting, tag, hub) = (self.setting.clone(), self.tag(agent), self.hub.clone());
         while self.tasks.try_join_next().is_some() {}
-        self.tasks.spawn_local(async move { link::run(&setting, agent, tag, origin, queued, hub).await });
+        self.tasks
+            .spawn_local(async move { link::run(&setting, tag, origin, queued, Reporter::new(agent, hub)).await });
     }
 
     /// Sends away the keepers in the state directory that have no account.

@@ -4,7 +4,6 @@
 mod feed;
 mod keepers;
 mod outage;
-mod rush;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,18 +14,16 @@ use anyhow::Result;
 pub use feed::Feed;
 use keepers::Keepers;
 use outage::{Outage, Uncommitted};
-use rush::Rush;
-pub use rush::before_waiting;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout};
 
+use crate::config::limits::{Limits, too_large};
 use crate::core::state::{AgentKey, ConnectionKey};
 use crate::core::{Amendment, Config, Core, Effect, Input, Job, Message};
-use crate::fault;
 use crate::journal::Journal;
 use crate::keeper::protocol::Order;
-use crate::limits::{Limits, too_large};
 use crate::link::{Origin, Report, Setting};
+use crate::system::fault_injection;
 
 /// How many events wait for the hub at most. Whoever has one more waits.
 pub const QUEUE: usize = 256;
@@ -57,6 +54,12 @@ pub enum Event {
     Keepers(oneshot::Sender<Vec<(AgentKey, u32)>>),
     /// End the runtime.
     End,
+}
+
+impl From<(AgentKey, Report)> for Event {
+    fn from((agent, report): (AgentKey, Report)) -> Self {
+        Self::Link(agent, report)
+    }
 }
 
 impl Event {
@@ -118,7 +121,6 @@ pub struct Hub {
     uncommitted: Vec<Uncommitted>,
     outage: Option<Outage>,
     ending: bool,
-    rush: Rush,
     acknowledges_early: bool,
     /// When to trim the feed next, and the entries to let go of then.
     trim: Option<(u64, u64)>,
@@ -147,8 +149,7 @@ impl Hub {
             uncommitted: Vec::new(),
             outage: None,
             ending: false,
-            rush: Rush::new(),
-            acknowledges_early: fault::acknowledges_early(),
+            acknowledges_early: fault_injection::acknowledges_early(),
             trim: None,
             timer: Box::pin(tokio::time::sleep(Duration::ZERO)),
             timer_at: None,
@@ -217,7 +218,7 @@ impl Hub {
             self.keepers.committed(true);
             tokio::task::yield_now().await;
         }
-        fault::pass("read");
+        fault_injection::pass("read");
         self.commit()?;
         if untidy && let Err(error) = self.journal.tidy(&self.core.state, now()) {
             tracing::warn!("cannot remove old history: {error:#}");
@@ -252,7 +253,7 @@ impl Hub {
             let head = self.feed.borrow().head;
             self.trim = (head > before).then_some((now + TRIM.as_millis() as u64, head));
             if self.trim.is_none() {
-                crate::memory::give_back();
+                crate::system::memory::give_back();
             }
         }
     }
@@ -320,12 +321,10 @@ impl Hub {
         {
             return self.begin_outage(&error, output);
         }
-        fault::pass("committed");
+        fault_injection::pass("committed");
         self.uncommitted.clear();
         self.keepers.committed(false);
         if has_entries || output.run_states_changed {
-            let entries = output.batch.head - self.feed.borrow().head;
-            self.rush.committed(entries, output.batch.bytes, !output.state_changed);
             let erased = output.amendments.iter().any(|amendment| matches!(amendment, Amendment::Erase(..)));
             self.trim.get_or_insert_with(|| (now() + TRIM.as_millis() as u64, output.batch.head));
             self.feed.send_modify(|feed| {

@@ -7,9 +7,9 @@ use anyhow::Result;
 use rusqlite::{Connection, params};
 
 use super::{Reader, rows};
+use crate::config::limits::too_large;
+use crate::core::entry::{Entry, Kind, Run, Slot};
 use crate::core::{Outcome, to_json};
-use crate::entry::{Entry, Kind, Run, Slot};
-use crate::limits::too_large;
 
 pub const PAGE_ENTRIES: usize = 2000;
 const PAGE_BYTES: usize = 16 * 1024 * 1024;

@@ -21,9 +21,9 @@ pub use reader::Reader;
 use retention::Retention;
 use rusqlite::{Connection, params};
 
+use crate::config::limits::Limits;
 use crate::core::state::State;
 use crate::core::{Amendment, Archive, Output};
-use crate::limits::Limits;
 
 /// A snapshot follows this many rows for each live agent, which bounds both its share of the work and the rows that
 /// a reader or a restart has to scan.

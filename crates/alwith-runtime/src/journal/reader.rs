@@ -9,9 +9,9 @@ use rusqlite::Connection;
 
 use super::history::PAGE_ENTRIES;
 use super::{open, rows};
+use crate::core::entry::Run;
 use crate::core::state::Session;
 use crate::core::{Outcome, to_json};
-use crate::entry::Run;
 
 /// How much a cursor that is behind reads at once.
 const READ_BYTES: usize = 192 * 1024;

@@ -7,9 +7,9 @@ use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{rows, transaction};
+use crate::config::limits::Limits;
 use crate::core::REMEMBERED;
 use crate::core::state::State;
-use crate::limits::Limits;
 
 /// A step removes about this much: more than a commit adds, so that a flood cannot outrun it.
 pub const STEP_BYTES: usize = 2 * 1024 * 1024;

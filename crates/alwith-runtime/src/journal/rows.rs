@@ -3,8 +3,8 @@
 use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
+use crate::core::entry::{Kind, Label, Run};
 use crate::core::state::Session;
-use crate::entry::{Kind, Label, Run};
 
 /// A longer body is stored in pieces, and so takes a transaction.
 pub const PIECE: usize = 256 * 1024;

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use super::Keeper;
 use super::protocol::Record;
-use crate::lines::{LongLine, Splitter};
+use crate::framing::lines::{LongLine, Splitter};
 
 const CHUNK: usize = 64 * 1024;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 pub use platform::Tree;
 
 use super::board::{Board, Facts};
-use crate::processes::{self, Force};
+use crate::system::processes::{self, Force};
 
 /// How long a stopped agent has to leave by itself, once its stdin is closed.
 const AFTER_EOF: Duration = Duration::from_millis(400);

@@ -10,9 +10,9 @@ use tokio::sync::{mpsc, watch};
 
 use super::Server;
 use super::render::{Subscription, render, render_in_pieces};
+use crate::core::entry::{Kind, POSITIONS_PER_ENTRY, Run, Slot};
 use crate::core::state::ClientKey;
 use crate::core::{Job, Outcome, Resumption, response, to_json};
-use crate::entry::{Kind, POSITIONS_PER_ENTRY, Run, Slot};
 use crate::hub::{Assigned, Feed, Subscribed};
 
 /// About how much of the journal is rendered for one write.
@@ -114,7 +114,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
 
     async fn flush(&mut self) -> io::Result<()> {
         self.outlet.send(std::mem::take(&mut self.out)).await?;
-        crate::fault::pass("delivered");
+        crate::system::fault_injection::pass("delivered");
         Ok(())
     }
 

@@ -17,12 +17,13 @@ use request::Peer;
 use sysinfo::ProcessRefreshKind;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::config::limits::Limits;
 use crate::core::state::AgentKey;
 use crate::core::{Input, Message, Outcome, Query, to_json};
+use crate::framing::lines;
 use crate::hub::{Event, QUEUE, Seat};
 use crate::journal::Reader;
-use crate::limits::Limits;
-use crate::{lines, processes};
+use crate::system::processes;
 
 /// How long a WebSocket's events wait for its first request, which may be a `resume` that moves its cursor.
 const FIRST_REQUEST: Duration = Duration::from_millis(200);

@@ -9,8 +9,8 @@ use super::Server;
 use super::cursor::Outlet;
 use super::request::Peer;
 use crate::core::Input;
+use crate::framing::lines::{self, LongLine, Splitter};
 use crate::hub::{Event, Seat};
-use crate::lines::{self, LongLine, Splitter};
 
 struct Pipe<W>(W);
 

@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::iter::once;
 
+use crate::core::entry::{Entry, Kind, Run, Slot};
 use crate::core::to_json;
-use crate::entry::{Entry, Kind, Run, Slot};
 
 /// The event types that a connection wants; `None` for all.
 #[derive(Debug, Default)]

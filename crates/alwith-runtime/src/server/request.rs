@@ -4,8 +4,8 @@ use alwith_api::{Request, ResponseError, replace_lone_surrogates};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
+use crate::config::limits::{check_values, too_large};
 use crate::core::{Message, foreign_error};
-use crate::limits::{check_values, too_large};
 
 /// Who is at the other end of a connection.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -18,8 +18,8 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 use super::Server;
 use super::cursor::Outlet;
 use super::request::Peer;
+use crate::framing::lines;
 use crate::hub::Seat;
-use crate::lines;
 
 /// A longer message goes out in fragments, so that the socket's buffer never grows to the size of a frame.
 const FRAGMENT: usize = 128 * 1024;

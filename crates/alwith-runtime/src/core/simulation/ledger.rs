@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::{Process, parse};
+use crate::core::entry::{Kind, Run};
 use crate::core::state::{AgentKey, Caller, ClientKey, State};
-use crate::entry::{Kind, Run};
 
 #[derive(Default)]
 pub struct Ledger {

@@ -10,13 +10,11 @@ use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWrite
 use tokio::process::{Child, Command};
 use tokio::sync::mpsc::{Sender, UnboundedReceiver};
 
-use crate::core::state::AgentKey;
-use crate::engines::{Engines, Resolved};
-use crate::hub::Event;
+use crate::config::engines::{Engines, Resolved};
+use crate::config::limits::Limits;
 use crate::keeper::protocol::{HEADER, Hello, Message, Order, Program, Record};
 use crate::keeper::{LISTENING, socket};
-use crate::limits::Limits;
-use crate::processes::{self, TAG_VARIABLE};
+use crate::system::processes::{self, TAG_VARIABLE};
 
 /// What all links share.
 pub struct Setting {
@@ -32,7 +30,7 @@ pub struct Setting {
     pub linger: Duration,
 }
 
-/// What a link tells the hub.
+/// What a link tells its owner.
 #[derive(Debug)]
 pub enum Report {
     /// The keeper answered.
@@ -41,6 +39,22 @@ pub enum Report {
     Record(u64, usize, Record),
     /// There is no keeper any more, nor anything that was below it.
     Lost(String),
+}
+
+/// Where a link's reports go: into its owner's queue, each marked with the owner's name for that keeper.
+pub struct Reporter<Name, Event> {
+    name: Name,
+    queue: Sender<Event>,
+}
+
+impl<Name: Copy, Event: From<(Name, Report)>> Reporter<Name, Event> {
+    pub fn new(name: Name, queue: Sender<Event>) -> Self {
+        Self { name, queue }
+    }
+
+    async fn send(&self, report: Report) -> Result<()> {
+        self.queue.send((self.name, report).into()).await.ok().context("nobody takes its reports")
+    }
 }
 
 /// How a link comes by its keeper.
@@ -52,13 +66,12 @@ pub enum Origin {
 }
 
 /// Serves the keeper with this tag until it is gone.
-pub async fn run(
+pub async fn run<Name: Copy, Event: From<(Name, Report)>>(
     setting: &Setting,
-    agent: AgentKey,
     tag: String,
     origin: Origin,
     orders: UnboundedReceiver<Order>,
-    hub: Sender<Event>,
+    reporter: Reporter<Name, Event>,
 ) {
     let mut child = None;
     let served = async {
@@ -69,18 +82,18 @@ pub async fn run(
         let (reader, writer) = socket::connect(&tag).await.context("it ended while no runtime was there")?;
         let attach = Order::Attach { record, linger: setting.linger, program };
         tokio::select! {
-            read = read_records(reader, agent, &hub) => read.context("its keeper was killed"),
+            read = read_records(reader, &reporter) => read.context("its keeper was killed"),
             never = write_orders(writer, attach, orders) => never,
         }
     };
     if let Err(error) = served.await {
-        // The hub has stopped listening, and leaves the keeper to its successor.
-        if hub.is_closed() {
+        // The runtime has stopped listening, and leaves the keeper to its successor.
+        if reporter.queue.is_closed() {
             return;
         }
         socket::remove(&tag);
         let _ = tokio::task::spawn_blocking(move || processes::sweep(&tag)).await;
-        let _ = hub.send(Event::Link(agent, Report::Lost(error.to_string()))).await;
+        let _ = reporter.send(Report::Lost(error.to_string())).await;
     }
     if let Some(mut child) = child {
         let _ = child.wait().await;
@@ -105,7 +118,7 @@ async fn spawn(setting: &Setting, tag: &str, launch: &Launch, child: &mut Option
     processes::detach(command.as_std_mut());
     command.args(["keeper", tag]).env_clear().envs(env).env(TAG_VARIABLE, tag);
     let keeper = child.insert(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
-    crate::fault::pass("spawned");
+    crate::system::fault_injection::pass("spawned");
     let mut said = String::new();
     BufReader::new(keeper.stdout.take().context("its keeper has no stdout")?).read_line(&mut said).await?;
     ensure!(said == LISTENING, "its keeper did not start: {}", said.trim());
@@ -114,10 +127,13 @@ async fn spawn(setting: &Setting, tag: &str, launch: &Launch, child: &mut Option
 }
 
 /// Ends well when the keeper has left after its last record.
-async fn read_records(reader: impl AsyncRead + Unpin, agent: AgentKey, hub: &Sender<Event>) -> Result<()> {
+async fn read_records<Name: Copy, Event: From<(Name, Report)>>(
+    reader: impl AsyncRead + Unpin,
+    reporter: &Reporter<Name, Event>,
+) -> Result<()> {
     let mut reader = BufReader::with_capacity(4096, reader);
     let hello = Hello::decode(&receive(&mut reader).await?).context("no greeting")?;
-    hub.send(Event::Link(agent, Report::Reached(hello))).await?;
+    reporter.send(Report::Reached(hello)).await?;
     let mut ended = false;
     loop {
         let message = match receive(&mut reader).await {
@@ -127,7 +143,7 @@ async fn read_records(reader: impl AsyncRead + Unpin, agent: AgentKey, hub: &Sen
         };
         let (number, weight, record) = (message.number, message.weight(), Record::decode(message));
         ended |= record.is_last();
-        hub.send(Event::Link(agent, Report::Record(number, weight, record))).await?;
+        reporter.send(Report::Record(number, weight, record)).await?;
     }
 }
 
@@ -143,7 +159,7 @@ async fn write_orders<T>(mut writer: impl AsyncWrite + Unpin, first: Order, mut 
         if send(&mut writer, order).await.is_err() {
             break;
         }
-        crate::fault::pass(step);
+        crate::system::fault_injection::pass(step);
         next = orders.recv().await;
     }
     std::future::pending().await

@@ -13,9 +13,9 @@ use serde_json::Value;
 use tokio::process::{Child, Command};
 use tokio::task::JoinSet;
 
-use crate::processes::{self, TAG_VARIABLE};
 use crate::server::Server;
 use crate::server::request::Peer;
+use crate::system::processes::{self, TAG_VARIABLE};
 
 const MANIFEST: &str = "alwith-module.json";
 
@@ -129,7 +129,7 @@ fn spawn(home: &Path, manifest: &Manifest, tag: &str) -> Result<Child> {
     command
         .current_dir(home)
         .env_clear()
-        .envs(crate::engines::inherited())
+        .envs(crate::config::engines::inherited())
         .env("ALWITH_MODULE_NAME", &manifest.name)
         .env(TAG_VARIABLE, tag);
     command

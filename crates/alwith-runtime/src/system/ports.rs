@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sysinfo::ProcessRefreshKind;
 
-use crate::processes::Table;
+use crate::system::processes::Table;
 
 /// Remembers the machine's listening sockets, so that a scan is nearly free while they stay the same.
 #[derive(Default)]

@@ -1,5 +1,7 @@
 //! Puts the parts together, says `ready`, and ends in order.
 
+mod modules;
+
 use std::io::Write;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
@@ -13,18 +15,18 @@ use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 use tokio::task::{LocalSet, spawn_local};
 
+use self::modules::Modules;
+use crate::config::engines::Engines;
+use crate::config::limits::{self, Limits};
+use crate::config::state_dir::{self, ENDPOINT, Endpoint, JOURNAL, StateDir};
 use crate::core::{Config, Input, to_json};
-use crate::engines::Engines;
 use crate::hub::{Event, Hub};
 use crate::journal::{Journal, Reader};
-use crate::limits::{self, Limits};
 use crate::link::Setting;
-use crate::modules::Modules;
 use crate::server::Server;
 use crate::server::http::{self, Site};
 use crate::server::request::Peer;
-use crate::state_dir::{self, ENDPOINT, Endpoint, JOURNAL, StateDir};
-use crate::{ports, processes};
+use crate::system::{ports, processes};
 
 const WEBSOCKET_LINGER: Duration = Duration::from_secs(10 * 60);
 const PORT_SCAN: Duration = Duration::from_millis(1500);
@@ -95,11 +97,7 @@ pub fn run(options: Options) -> Result<()> {
     tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
     #[cfg(unix)]
     raise_open_file_limit(&options.limits);
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .on_thread_park(crate::hub::before_waiting)
-        .max_blocking_threads(16)
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
     let ended = LocalSet::new().block_on(&runtime, serve(options));
     // A read of stdin or a write to stdout may block for ever.
     runtime.shutdown_background();

@@ -128,7 +128,7 @@ pub fn pieces<'a>(line: &'a str, mut each: impl FnMut(Piece<'a>)) {
     if let Some(frame) = Frame::parse(json) {
         return each(Piece::Frame(frame));
     }
-    let is_list = json.starts_with('[') && crate::limits::check_values("", json).is_ok();
+    let is_list = json.starts_with('[') && crate::config::limits::check_values("", json).is_ok();
     let batch: Vec<&RawValue> = is_list.then(|| serde_json::from_str(json).ok()).flatten().unwrap_or_default();
     if batch.iter().any(|item| Frame::parse(item.get()).is_some()) {
         batch.iter().for_each(|item| each(Frame::parse(item.get()).map_or(Piece::Noise(item.get()), Piece::Frame)));

@@ -1,0 +1,5 @@
+//! What the operator decides: the engines on offer, the limits, and where state is kept.
+
+pub mod engines;
+pub mod limits;
+pub mod state_dir;
