@@ -2,7 +2,7 @@
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -19,6 +19,8 @@ struct Link {
     ends: [TcpStream; 2],
     /// Whether what comes from that end is held back.
     held: [AtomicBool; 2],
+    /// Bytes a second in each direction; 0 for no limit.
+    rate: AtomicUsize,
 }
 
 impl Proxy {
@@ -30,7 +32,7 @@ impl Proxy {
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !closed.load(SeqCst)) {
                 let Ok(runtime) = TcpStream::connect(("127.0.0.1", target)) else { continue };
-                let link = Arc::new(Link { ends: [client, runtime], held: Default::default() });
+                let link = Arc::new(Link { ends: [client, runtime], held: Default::default(), rate: 0.into() });
                 links.lock().unwrap().push(link.clone());
                 for from in [0, 1] {
                     let link = link.clone();
@@ -81,6 +83,13 @@ impl Proxy {
         self.hold(1, false);
     }
 
+    /// Lets only so many bytes a second through, each way.
+    pub fn throttle(&self, rate: usize) {
+        for link in self.links.lock().unwrap().iter() {
+            link.rate.store(rate, SeqCst);
+        }
+    }
+
     fn hold(&self, from: usize, held: bool) {
         self.links.lock().unwrap().iter().for_each(|link| link.held[from].store(held, SeqCst));
     }
@@ -95,6 +104,9 @@ impl Link {
             let length = source.read(&mut buffer).unwrap_or(0);
             while self.held[from].load(SeqCst) {
                 thread::sleep(Duration::from_millis(5));
+            }
+            if let rate @ 1.. = self.rate.load(SeqCst) {
+                thread::sleep(Duration::from_secs_f64(length as f64 / rate as f64));
             }
             if length == 0 || sink.write_all(&buffer[..length]).is_err() {
                 return self.close();

@@ -1,12 +1,15 @@
 //! A connection over a WebSocket: one frame a message, and a watch on whether the peer is still there.
 
 use std::io;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use futures_util::stream::SplitSink;
 use futures_util::{SinkExt, StreamExt, future};
+use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 use tokio_tungstenite::WebSocketStream;
@@ -27,58 +30,90 @@ const FRAGMENT: usize = 128 * 1024;
 /// How many pings go unanswered before a peer counts as silent.
 const PINGS: u32 = 6;
 
-type Sink = SplitSink<WebSocketStream<TcpStream>, Message>;
-
-struct Socket {
-    sink: Mutex<Sink>,
-    /// Whether the peer has shown any sign of life since the last ping.
-    heard: AtomicBool,
+/// A TCP stream that notes every sign of its peer's life, however small a part of a message it is.
+struct WatchedStream<'a> {
+    stream: TcpStream,
+    heard: &'a AtomicBool,
+    /// Whether the last write found no room.
+    blocked: bool,
 }
 
-impl Socket {
-    /// A write that had to wait and then went through shows that the peer is reading, however far behind its pongs are.
-    async fn write(&self, write: impl Future<Output = Result<(), Error>>) -> io::Result<()> {
-        let mut write = std::pin::pin!(write);
-        let written = match future::poll_immediate(&mut write).await {
-            Some(written) => written,
-            None => write.await.inspect(|()| self.heard.store(true, Ordering::Relaxed)),
-        };
-        written.map_err(io::Error::other)
-    }
-
-    /// Pings the peer, and returns when it has been silent for `limit`.
-    async fn watch(&self, limit: Duration) {
-        let mut missed = 0;
-        while missed < PINGS {
-            let ping = async {
-                tokio::time::sleep(limit / PINGS / 2).await;
-                let _ = self.sink.lock().await.send(Message::Ping(Bytes::new())).await;
-                future::pending::<()>().await
-            };
-            let _ = tokio::time::timeout(limit / PINGS, ping).await;
-            missed = if self.heard.swap(false, Ordering::Relaxed) { 0 } else { missed + 1 };
+impl AsyncRead for WatchedStream<'_> {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
+        let read = Pin::new(&mut self.stream).poll_read(cx, buffer);
+        if read.is_ready() {
+            self.heard.store(true, Ordering::Relaxed);
         }
+        read
     }
 }
 
-struct Messages<'a> {
-    socket: &'a Socket,
+impl AsyncWrite for WatchedStream<'_> {
+    /// Only a write that had to wait shows that the peer reads: the system takes the others on its behalf.
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let written = Pin::new(&mut self.stream).poll_write(cx, bytes);
+        if self.blocked && written.is_ready() {
+            self.heard.store(true, Ordering::Relaxed);
+        }
+        self.blocked = written.is_pending();
+        written
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_flush(cx)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.stream).poll_shutdown(cx)
+    }
+}
+
+type Sink<'a> = Mutex<SplitSink<WebSocketStream<WatchedStream<'a>>, Message>>;
+
+/// Pings the peer, and returns when it has been silent for `limit`.
+///
+/// It counts pings and not time, so a machine's sleep of any length is one missed ping at most.
+async fn wait_for_silence(sink: &Sink<'_>, heard: &AtomicBool, limit: Duration) {
+    let mut missed = 0;
+    while missed < PINGS {
+        let ping = async {
+            tokio::time::sleep(limit / PINGS / 2).await;
+            let _ = sink.lock().await.send(Message::Ping(Bytes::new())).await;
+            future::pending::<()>().await
+        };
+        let _ = tokio::time::timeout(limit / PINGS, ping).await;
+        missed = if heard.swap(false, Ordering::Relaxed) { 0 } else { missed + 1 };
+    }
+}
+
+struct Messages<'a, 'b> {
+    sink: &'a Sink<'b>,
     /// Whether the last fragment left its message unfinished.
     unfinished: bool,
+    bytes_since_ping: usize,
 }
 
-impl Outlet for Messages<'_> {
+impl Outlet for Messages<'_, '_> {
     async fn send(&mut self, frames: Vec<u8>) -> io::Result<()> {
-        let (mut rest, mut sink) = (Bytes::from(frames), self.socket.sink.lock().await);
+        let mut rest = Bytes::from(frames);
+        let mut sink = self.sink.lock().await;
         while !rest.is_empty() {
             let most = rest.len().min(FRAGMENT);
             let end = memchr::memchr(b'\n', &rest[..most]);
+            let length = end.unwrap_or(most);
             let data = if std::mem::replace(&mut self.unfinished, end.is_none()) { Data::Continue } else { Data::Text };
-            let fragment = Frame::message(rest.split_to(end.unwrap_or(most)), OpCode::Data(data), end.is_some());
+            let fragment = Frame::message(rest.split_to(length), OpCode::Data(data), end.is_some());
             rest.advance(usize::from(end.is_some()));
-            self.socket.write(sink.feed(Message::Frame(fragment))).await?;
+            sink.feed(Message::Frame(fragment)).await.map_err(io::Error::other)?;
+
+            // Buffers on the way can hold minutes of a slow line. Pings among the data are answered as it arrives.
+            self.bytes_since_ping += length;
+            if self.bytes_since_ping >= FRAGMENT {
+                self.bytes_since_ping = 0;
+                sink.feed(Message::Ping(Bytes::new())).await.map_err(io::Error::other)?;
+            }
         }
-        self.socket.write(sink.flush()).await
+        sink.flush().await.map_err(io::Error::other)
     }
 }
 
@@ -89,12 +124,13 @@ impl Server {
         let longest = Some(self.limits.max_frame * 2 + 16 * 1024 * 1024);
         let config =
             WebSocketConfig::default().read_buffer_size(8 * 1024).max_message_size(longest).max_frame_size(longest);
+        let heard = AtomicBool::new(false);
+        let stream = WatchedStream { stream, heard: &heard, blocked: false };
         let (sink, stream) =
             WebSocketStream::from_partially_read(stream, early, Role::Server, Some(config)).await.split();
-        let (socket, too_long) =
-            (Socket { sink: Mutex::new(sink), heard: AtomicBool::new(false) }, AtomicBool::new(false));
+        let sink = Mutex::new(sink);
+        let too_long = AtomicBool::new(false);
         let texts = stream.scan((), |(), message| {
-            socket.heard.store(true, Ordering::Relaxed);
             too_long.store(matches!(message, Err(Error::Capacity(_))), Ordering::Relaxed);
             future::ready(match message {
                 Ok(Message::Text(text)) => Some(text.as_str().to_owned()),
@@ -106,15 +142,15 @@ impl Server {
         let key = seat.key;
         tokio::select! {
             biased;
-            () = self.serve(seat, Peer::Web, texts, Messages { socket: &socket, unfinished: false }) => {}
-            () = socket.watch(self.limits.silence_timeout) => {}
+            () = self.serve(seat, Peer::Web, texts, Messages { sink: &sink, unfinished: false, bytes_since_ping: 0 }) => {}
+            () = wait_for_silence(&sink, &heard, self.limits.silence_timeout) => {}
         }
         self.tell(crate::hub::Event::Core(crate::core::Input::Disconnected(key))).await;
         let farewell = match too_long.into_inner() {
             true => CloseFrame { code: CloseCode::Size, reason: "a message exceeds the limit (--max-frame)".into() },
             false => CloseFrame { code: CloseCode::Away, reason: "".into() },
         };
-        let mut sink = socket.sink.into_inner();
+        let mut sink = sink.into_inner();
         let close = async {
             let _ = sink.send(Message::Close(Some(farewell))).await;
             sink.close().await

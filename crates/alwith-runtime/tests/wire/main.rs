@@ -22,5 +22,6 @@ mod run_states;
 mod scene;
 mod secrets;
 mod sessions;
+mod slow_lines;
 mod store;
 mod turns;
