@@ -1,8 +1,9 @@
 // A runtime that the client spawns: how it ends, and what is said when it cannot begin.
 
+import { readdirSync } from "node:fs"
 import { join } from "node:path"
 import { ProcessRuntimeClient, type ProcessRuntimeClientOptions } from "@alwith/api/node"
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest"
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest"
 import { BINARY, isAlive, pidOf, Rig, text, turnOf, until } from "../harness/index.ts"
 
 let rig: Rig
@@ -58,4 +59,24 @@ test("a runtime that refuses to start says why", async () => {
   const port = spawnRuntime({ engines: JSON.parse('{"a": {"comand": "x"}}'), stderr: (line) => logged.push(line) })
   await expect(port.ping()).rejects.toThrow(/comm?and/)
   expect(logged.join("\n")).toMatch(/comm?and/)
+})
+
+function exportVariable(name: string, value: string): void {
+  vi.stubEnv(name, value)
+  onTestFinished(() => void vi.unstubAllEnvs())
+}
+
+test("an exported state directory is left alone, unless env names it", async () => {
+  const exported = rig.folder()
+  exportVariable("ALWITH_RUNTIME_JOURNAL", exported)
+  await openSession(spawnRuntime({ journalRoot: undefined }))
+  expect(readdirSync(exported)).toEqual([])
+  await openSession(spawnRuntime({ journalRoot: undefined, env: { ALWITH_RUNTIME_JOURNAL: exported } }))
+  expect(readdirSync(exported)).not.toEqual([])
+})
+
+test("of another runtime's exported settings, only the engine table is inherited", async () => {
+  exportVariable("ALWITH_RUNTIME_PARENT_PID", "not a process id")
+  exportVariable("ALWITH_RUNTIME_ENGINES", JSON.stringify({ exported: rig.engines.demo }))
+  expect(JSON.stringify(await spawnRuntime({ engines: undefined }).engines())).toContain("exported")
 })

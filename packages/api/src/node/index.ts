@@ -22,11 +22,14 @@ export interface Engine {
 export interface ProcessRuntimeClientOptions {
   /** By default the one in `@alwith/runtime`, or else `alwith-runtime` on PATH. */
   binary?: string
-  /** Exactly the engines on offer. By default `demo` and the agents found on PATH. */
+  /** Exactly the engines on offer. By default those in `ALWITH_RUNTIME_ENGINES`, or else `demo` and the agents on PATH. */
   engines?: Record<string, Engine>
   /** The state directory. By default a temporary one, so that nothing outlives the runtime. */
   journalRoot?: string
-  /** Variables to add to this process's own; `undefined` removes one. Agents inherit them. */
+  /**
+   * Variables to add to this process's own; `undefined` removes one. Agents inherit them.
+   * Of this process's `ALWITH_RUNTIME_*` variables, only `ALWITH_RUNTIME_ENGINES` is passed on.
+   */
   env?: Record<string, string | undefined>
   /** Further flags, such as limits. */
   args?: readonly string[]
@@ -43,7 +46,7 @@ export class ProcessRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntimeCl
   constructor(options: ProcessRuntimeClientOptions = {}) {
     super()
     const { binary = installedBinary(), engines, journalRoot, args = [], stderr = "inherit" } = options
-    const env = { ...process.env, ...options.env }
+    const env = { ...inheritedVariables(), ...options.env }
     if (engines) env.ALWITH_RUNTIME_ENGINES = JSON.stringify(engines)
     if (journalRoot) env.ALWITH_RUNTIME_JOURNAL = journalRoot
     const child = spawn(binary, ["--listen", "stdio://", ...args], { env, windowsHide: true })
@@ -98,6 +101,12 @@ export class ProcessRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntimeCl
   protected sendLine(line: string): void {
     this.#child.stdin?.write(`${line}\n`)
   }
+}
+
+/** An exported state directory, token or parent is another runtime's. Only the engine table suits any runtime. */
+function inheritedVariables(): Record<string, string | undefined> {
+  const ofAnotherRuntime = /^ALWITH_RUNTIME_(?!ENGINES$)/i
+  return Object.fromEntries(Object.entries(process.env).filter(([name]) => !ofAnotherRuntime.test(name)))
 }
 
 function installedBinary(): string {
