@@ -1,5 +1,6 @@
 /** `PromptTracker`, against each order in which agents send a receipt, an echo and their states. */
 
+import { readFileSync } from "node:fs"
 import { expect, test, vi } from "vitest"
 import { PromptTracker } from "../../src/session/index.js"
 
@@ -30,13 +31,56 @@ function feed(tracker: PromptTracker, ...updates: unknown[]) {
   return settled()
 }
 
+const vectors: { name: string; steps: string[] }[] = JSON.parse(
+  readFileSync(new URL("../../../../conformance/turn-ends.json", import.meta.url), "utf8"),
+)
+
+function updateOf(step: string, argument: string) {
+  if (step === "echo") return echo(argument)
+  if (step === "chunk") return { sessionUpdate: "agent_message_chunk", content: { type: "text", text: "hi" } }
+  if (step === "tool") return { sessionUpdate: "tool_call_update", toolCallId: "t" }
+  return { sessionUpdate: "state_update", state: step, ...(argument && { stopReason: argument }) }
+}
+
+test.each(vectors)("$name", async ({ steps }) => {
+  const tracker = new PromptTracker()
+  const runs = new Map<string, ReturnType<typeof prompt>>()
+  const expected: Record<string, unknown> = {}
+  let latestIdle: unknown
+  for (const line of steps) {
+    const [action = "", ends] = line.split(" -> ")
+    const [step = "", argument = ""] = action.split(" ")
+    if (step === "send") {
+      runs.set(argument, prompt(tracker))
+      expected[argument] = "waiting"
+    } else if (step === "receipt") await runs.get(argument)?.receive({ messageId: argument })
+    else if (step === "cancel") tracker.cancel("s")
+    else await feed(tracker, updateOf(step, argument))
+    if (step === "idle") latestIdle = updateOf(step, argument)
+    for (const end of ends?.split(" ") ?? []) {
+      const [name = "", stopReason] = end.split(":")
+      expected[name] = stopReason ? idle(stopReason) : latestIdle
+    }
+    expect(Object.fromEntries(Array.from(runs, ([name, run]) => [name, run.outcome])), line).toEqual(expected)
+  }
+})
+
+test("a cancel ends with its turn", async () => {
+  const tracker = new PromptTracker()
+  await prompt(tracker).receive({ messageId: "1" })
+  tracker.cancel("s")
+  const next = prompt(tracker)
+  await feed(tracker, idle("cancelled"))
+  await next.receive({ messageId: "2" })
+  await feed(tracker, idle("cancelled"))
+  expect(next.outcome).toBe("waiting")
+})
+
 test.each([
   "receipt echo running idle",
   "echo receipt running idle",
   "running echo receipt idle",
   "echo running idle receipt",
-  "running idle receipt",
-  "receipt idle",
   "stale echo receipt running idle",
   "receipt stale running idle",
 ])("resolves at the last step of: %s", async (order) => {
