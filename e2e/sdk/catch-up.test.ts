@@ -18,6 +18,8 @@ type Frame = { type?: string; sequence?: number }
 class LossyClient extends FrameRuntimeClient {
   /** How many times a frame is delivered. */
   copies: (frame: Frame) => number = () => 1
+  /** The method of each request so far. */
+  readonly methods: string[] = []
   readonly #child
 
   constructor(flags: string[] = []) {
@@ -45,6 +47,7 @@ class LossyClient extends FrameRuntimeClient {
   }
 
   protected sendLine(line: string): void {
+    this.methods.push(JSON.parse(line).method)
     this.#child.stdin.write(`${line}\n`)
   }
 }
@@ -173,4 +176,37 @@ test("a listener that throws harms no other", async () => {
   })
   expect((await turnOf(port, "a", sessionId, "flood 3")).said).toBe(counted(3))
   expect(logged).toHaveBeenCalled()
+})
+
+test("run states are sent only while they have a listener", async () => {
+  const { port, sessionId } = await setUp()
+  let sent = 0
+  port.copies = ({ type }) => {
+    if (type === "runStates") sent++
+    return 1
+  }
+  async function sentInTurn(): Promise<number> {
+    await port.ping()
+    sent = 0
+    await port.prompt("a", sessionId, text("hello"))
+    return sent
+  }
+  expect(await sentInTurn()).toBe(0)
+  const unsubscribe = await port.onRunStates(() => {})
+  expect(await sentInTurn()).toBeGreaterThan(0)
+  unsubscribe()
+  expect(await sentInTurn()).toBe(0)
+})
+
+test("after lagged, run states are fetched only for a listener", async () => {
+  const { port } = await setUp()
+  port.lag()()
+  await until(() => port.methods.includes("agents"))
+  await port.agents()
+  await port.ping()
+  expect(port.methods).not.toContain("runStates")
+  const heard = vi.fn()
+  await port.onRunStates(heard)
+  port.lag()()
+  await until(() => port.methods.includes("runStates") && heard.mock.calls.length)
 })

@@ -6,10 +6,11 @@ import {
   AgentGoneError,
   Agents,
   type RuntimeAcpAgentRequest,
+  type RuntimeFrame,
   WebSocketRuntimeClient,
   type WebSocketRuntimeClientOptions,
 } from "@alwith/api"
-import { afterEach, beforeEach, describe, expect, test } from "vitest"
+import { afterEach, beforeEach, describe, expect, onTestFinished, test } from "vitest"
 import { counted, INFO, pidOf, Rig, text, turnOf, until } from "../harness/index.ts"
 
 let rig: Rig
@@ -124,6 +125,29 @@ test("heartbeats keep a quiet connection up", async () => {
   const { port, sessionId, states } = await setUp("v2", { silenceTimeoutMs: 4000 })
   await port.prompt("a", sessionId, text("sleep 6000"))
   expect(states).toEqual([])
+})
+
+test("a new socket is sent run states only if they have a listener", async () => {
+  const relay = await rig.relay()
+  let sent = 0
+  class Counting extends WebSocketRuntimeClient {
+    protected override receiveFrame(frame: RuntimeFrame): void {
+      if ("type" in frame && frame.type === "runStates") sent++
+      super.receiveFrame(frame)
+    }
+  }
+  const port = new Counting(relay.url, rig.token)
+  onTestFinished(() => port.close())
+  await port.start("a", { engine: "v2", cwd: rig.dir })
+  const { sessionId } = await port.sessionNew("a", rig.dir)
+  relay.cut()
+  await port.prompt("a", sessionId, text("hello"))
+  expect(sent).toBe(0)
+  const states: unknown[] = []
+  await port.onRunStates(([first]) => states.push(first?.state))
+  relay.cut()
+  await port.markRead(sessionId)
+  await until(() => states.at(-1) === "idle")
 })
 
 test("a wiped runtime is reported, and nothing is skipped because of old numbers", async () => {

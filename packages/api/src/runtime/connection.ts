@@ -19,14 +19,14 @@ const ALWAYS: EventType[] = [
   "acpAgentRequest",
   "outbound",
   "exit",
-  "runStates",
   "module",
   "lagged",
   "promptAccepted",
   "requestSettled",
   "epochChanged",
 ]
-const BULKY: EventType[] = ["inbound", "wire", "stderr"]
+/** These are asked for only while they have a listener. */
+const BULKY: EventType[] = ["inbound", "wire", "stderr", "runStates"]
 
 interface OpenRequest {
   method: string
@@ -42,6 +42,7 @@ export abstract class FrameConnection {
   #lastId = 0
   #subscribed = false
   #closed: string | null = null
+  #journalId: string | null = null
   readonly #open = new Map<number, OpenRequest>()
   readonly #listeners = new Map<string, Listeners<[never]>>()
   readonly #gapListeners = new Listeners<[RuntimeGap]>()
@@ -127,7 +128,24 @@ export abstract class FrameConnection {
 
   /** @internal The event types that have to be delivered. */
   protected wantedEvents(): string[] {
-    return [...ALWAYS, ...BULKY.filter((type) => this.#listeners.get(type)?.size)]
+    return [...ALWAYS, ...BULKY.filter((type) => this.hasListener(type))]
+  }
+
+  /** @internal */
+  protected hasListener(type: EventType): boolean {
+    return Boolean(this.#listeners.get(type)?.size)
+  }
+
+  /** @internal The id of the journal that the positions delivered now belong to, if the transport knows it. */
+  get journalId(): string | null {
+    return this.#journalId
+  }
+
+  /** @internal Names the journal of the frames that are received from now on. */
+  protected useJournal(id: string): void {
+    this.#inbox.accept(() => {
+      this.#journalId = id
+    })
   }
 
   /** @internal The id of the newest request. */

@@ -55,6 +55,7 @@ export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
       if (living.has(agentId) || this.#alive.get(agentId) !== token) continue
       this.receiveFrame({ type: "exit", agentId, reason: "it ended while this client was out of touch" })
     }
+    if (!this.hasListener("runStates")) return
     let overtaken = false
     const unsubscribe = this.listen("runStates", () => {
       overtaken = true
