@@ -14,8 +14,12 @@ export class Relay {
   url = ""
   /** Whether new connections are turned away. */
   refusing = false
+  /** How many bytes a second each connection carries, each way. */
+  bytesPerSecond = Number.POSITIVE_INFINITY
   /** How many connections were let through. */
   accepted = 0
+  /** How many were turned away. */
+  refused = 0
   /** The direction of each piece of data that was lost. */
   readonly swallowed: string[] = []
   readonly #server = createServer((client) => this.#accept(client))
@@ -60,13 +64,23 @@ export class Relay {
   }
 
   #accept(client: Socket): void {
-    if (this.refusing) return void client.destroy()
+    if (this.refusing) {
+      this.refused++
+      return void client.destroy()
+    }
     this.accepted++
     const runtime = connect(this.#port, "127.0.0.1")
     const link = { client, runtime, toRuntime: true, toClient: true }
     this.#links.push(link)
     const carry = (from: Socket, to: Socket, direction: "toRuntime" | "toClient") => {
-      from.on("data", (data) => (link[direction] ? to.write(data) : this.swallowed.push(direction)))
+      from.on("data", (data) => {
+        if (!link[direction]) return void this.swallowed.push(direction)
+        to.write(data)
+        const pauseMs = (data.length / this.bytesPerSecond) * 1000
+        if (pauseMs < 1) return
+        from.pause()
+        setTimeout(() => from.resume(), pauseMs)
+      })
       from.on("close", () => link[direction] && to.end())
       from.on("error", () => {})
     }

@@ -7,5 +7,11 @@ export const openSocket: OpenSocket = (url, protocols, events) => {
   socket.onopen = events.open
   socket.onmessage = ({ data }) => events.message(data)
   socket.onclose = ({ reason, code }) => events.close(reason, code)
-  return { send: (text) => socket.send(text), close: () => socket.close(), drop: () => socket.close() }
+  return {
+    send: (text) => socket.send(text),
+    unsent: () => socket.bufferedAmount,
+    received: () => 0,
+    close: () => socket.close(),
+    drop: () => socket.close(),
+  }
 }

@@ -2,6 +2,10 @@
 
 export interface Socket {
   send(text: string): void
+  /** How many bytes wait to be sent. */
+  unsent(): number
+  /** How many bytes have arrived, those of an unfinished message too; always 0 where the platform does not tell. */
+  received(): number
   /** Closes in order. */
   close(): void
   /** Closes without waiting for a peer that may be gone. */

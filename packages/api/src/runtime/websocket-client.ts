@@ -4,14 +4,13 @@ import { openSocket } from "#socket"
 import { parseFrame } from "./connection.js"
 import { FrameRuntimeClient } from "./frame-client.js"
 import { Listeners } from "./listeners.js"
-import type { Socket } from "./socket.js"
 import type { RuntimeLaunch, RuntimeResponseFrame, Unsubscribe } from "./types.js"
+import { BEATS_PER_LIMIT, WatchedSocket } from "./watched-socket.js"
 import type { ResumeResult } from "./wire.js"
 
 /** Below every other id, so that the requests which follow `resume` still rise. */
 const RESUME_ID = 0
 const MESSAGE_TOO_BIG = 1009
-const BEATS_PER_SILENCE = 3
 const FIRST_RETRY_MS = 50
 const LONGEST_RETRY_MS = 2000
 
@@ -25,9 +24,9 @@ export type ConnectionState =
 
 /** The timing of a `WebSocketRuntimeClient`. */
 export interface WebSocketRuntimeClientOptions {
-  /** How long to try to reconnect: 10 minutes by default, `Infinity` for ever, 0 for not at all. */
+  /** How long to try to reconnect, not counting sleep: 10 minutes by default, `Infinity` for ever, 0 for not at all. */
   giveUpAfterMs?: number
-  /** How long the runtime may be silent before the socket counts as broken: 30 s by default. */
+  /** How long nothing may move, in either direction, before the socket counts as broken: 30 s by default. */
   silenceTimeoutMs?: number
 }
 
@@ -40,15 +39,18 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
   readonly #secret = crypto.getRandomValues(new Uint32Array(6)).join("-")
   readonly #stateListeners = new Listeners<[ConnectionState]>()
   #state: ConnectionState = { status: "connecting" }
-  #socket: Socket | null = null
+  #socket: WatchedSocket | null = null
   #journal: string | undefined
   #position: number | undefined
   #lastSentId = 0
-  #brokenAt = 0
+  /** How long this client has been awake and trying to reconnect. */
+  #triedMs = 0
   #retryMs = FIRST_RETRY_MS
-  #silentBeats = 0
+  #beatsAllowed = BEATS_PER_LIMIT
   /** The heartbeat while there is a socket, and the next attempt while there is none. */
   #timer: ReturnType<typeof setTimeout> | undefined
+  #timerSetAt = 0
+  #timerMs = 0
 
   constructor(url: string, token: string, options: WebSocketRuntimeClientOptions = {}) {
     super()
@@ -87,9 +89,9 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
   }
 
   #connect(): void {
-    let socket: Socket
+    let socket: WatchedSocket
     try {
-      socket = openSocket(this.#url, this.#protocols, {
+      const opened = openSocket(this.#url, this.#protocols, {
         open: () => this.#socket === socket && this.#resume(socket),
         message: (text) => this.#socket === socket && this.#receive(text),
         close: (detail, code) => {
@@ -99,6 +101,7 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
           this.#broke(detail)
         },
       })
+      socket = new WatchedSocket(opened)
     } catch {
       // The platform's message may quote the token.
       this.#end(
@@ -107,11 +110,10 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
       return
     }
     this.#socket = socket
-    this.#silentBeats = 0
-    this.#scheduleBeat()
+    this.#scheduleBeat(socket)
   }
 
-  #resume(socket: Socket): void {
+  #resume(socket: WatchedSocket): void {
     const params = {
       client: this.#secret,
       journal: this.#journal,
@@ -122,7 +124,7 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
   }
 
   #receive(text: string): void {
-    this.#silentBeats = 0
+    this.#socket?.heard()
     const frame = parseFrame(text)
     if (!frame) return
     if (this.#state.status === "connected") {
@@ -144,26 +146,55 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
     // A listener may have closed the client on hearing of the loss.
     if (!this.#socket) return
     this.#journal = journal
+    this.useJournal(journal)
     this.#retryMs = FIRST_RETRY_MS
     for (const line of this.unansweredLines()) this.#socket.send(line)
     this.#lastSentId = this.lastId
     this.#setState({ status: "connected", resumed })
   }
 
-  // Silence is counted in beats, not by the clock, so that a throttled tab or a blocked thread does not blame the peer.
-  #scheduleBeat(): void {
-    this.#timer = setTimeout(
-      () => {
-        if (++this.#silentBeats > BEATS_PER_SILENCE) return this.#broke("the runtime went silent")
-        if (this.#state.status === "connected") this.ping().catch(() => {})
-        this.#scheduleBeat()
-      },
-      this.#silenceTimeoutMs / (BEATS_PER_SILENCE + 1),
-    )
+  #scheduleBeat(socket: WatchedSocket): void {
+    this.#setTimer(this.#silenceTimeoutMs / BEATS_PER_LIMIT, () => {
+      const isConnected = this.#state.status === "connected"
+      if (socket.beat() < (isConnected ? this.#beatsAllowed : BEATS_PER_LIMIT)) {
+        if (isConnected) this.#probe(socket)
+        this.#scheduleBeat(socket)
+        return
+      }
+      // A browser cannot see a message that is still arriving. With the same limit it would be cut off for ever.
+      if (isConnected) this.#beatsAllowed *= 2
+      this.#broke("the runtime went silent")
+    })
+  }
+
+  /** The answer comes after whatever was held up, so it shows that the usual limit is enough again. */
+  #probe(socket: WatchedSocket): void {
+    const answered = () => {
+      if (this.#socket === socket) this.#beatsAllowed = BEATS_PER_LIMIT
+    }
+    this.ping().then(answered, () => {})
+  }
+
+  /** A timer counts for the time that it was set to, however late it fires, which leaves out a computer's sleep. */
+  #setTimer(ms: number, action: () => void): void {
+    this.#timerSetAt = Date.now()
+    this.#timerMs = ms
+    this.#timer = setTimeout(() => {
+      this.#triedMs += ms
+      this.#timerMs = 0
+      action()
+    }, ms)
+  }
+
+  /** Counts the part of the timer that has run, unless it is overdue, as it is after sleep. */
+  #stopTimer(): void {
+    clearTimeout(this.#timer)
+    const elapsed = Date.now() - this.#timerSetAt
+    if (elapsed > 0 && elapsed < this.#timerMs) this.#triedMs += elapsed
   }
 
   #broke(detail: string): void {
-    clearTimeout(this.#timer)
+    this.#stopTimer()
     this.#socket?.drop()
     this.#socket = null
     const cause = detail ? ` (${detail})` : ""
@@ -174,13 +205,13 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
       )
       return
     }
-    if (status === "connected") this.#brokenAt = Date.now()
+    if (status === "connected") this.#triedMs = 0
     const reason = `lost the connection to ${this.#url}${cause}`
-    if (Date.now() - this.#brokenAt >= this.#giveUpAfterMs) {
+    if (this.#triedMs >= this.#giveUpAfterMs) {
       this.#end(`${reason}, and gave up after ${this.#giveUpAfterMs / 1000} s`)
       return
     }
-    this.#timer = setTimeout(() => this.#connect(), this.#retryMs * (0.5 + Math.random() / 2))
+    this.#setTimer(this.#retryMs * (0.5 + Math.random() / 2), () => this.#connect())
     this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS)
     if (status === "connected") this.#setState({ status: "reconnecting", reason })
   }
