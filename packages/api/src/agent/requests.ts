@@ -12,6 +12,8 @@ import { Listeners } from "../runtime/listeners.js"
 import type { AcpRequestId, RuntimePendingAgentRequest, RuntimeResponseError, Unsubscribe } from "../runtime/types.js"
 import { isSameRequest } from "./identity.js"
 
+declare const crypto: { getRandomValues(array: Uint32Array): Uint32Array }
+
 const PERMISSION = "session/request_permission"
 const ELICITATION = "elicitation/create"
 const CANCELLED = { outcome: { outcome: "cancelled" } } as const
@@ -66,8 +68,8 @@ export function isQuestion(method: string): boolean {
 
 /** Holds one agent's permission requests and questionnaires until each is answered, once. */
 export class AgentRequests {
-  // Shared, so that a key from a replaced ledger answers nothing in its successor.
-  static #lastKey = 0
+  /** @internal A key for the request that no other can ever have, or null for a random one. */
+  keyOf: (request: RuntimePendingAgentRequest) => string | null = () => null
   readonly #respond: Respond
   readonly #handlers: Map<string, (params: never) => unknown>
   readonly #entries = new Set<Entry>()
@@ -98,7 +100,8 @@ export class AgentRequests {
       if (held && !isNew && isSameRequest(held.request, request)) continue
       if (held && (held.request.position ?? 0) > (request.position ?? 0)) continue
       if (held) this.#entries.delete(held)
-      const entry = { request, pending: pendingOf(request, String(++AgentRequests.#lastKey)), answering: false }
+      const key = this.keyOf(request) ?? randomKey()
+      const entry = { request, pending: pendingOf(request, key), answering: false }
       this.#entries.add(entry)
       if (!entry.pending) this.#handle(entry)
     }
@@ -230,6 +233,11 @@ export function checkResponse(pending: PendingRequest, response: PendingResponse
   if (!offered.includes(outcome.optionId)) {
     throw new RangeError(`option ${outcome.optionId} was not offered; the options are ${offered.join(", ")}`)
   }
+}
+
+/** Counters, request ids and positions all come again, in another process or on another runtime. */
+function randomKey(): string {
+  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join("-")
 }
 
 function pendingOf({ method, params }: RuntimePendingAgentRequest, key: string): PendingRequest | null {

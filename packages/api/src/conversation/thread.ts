@@ -53,6 +53,7 @@ export class Thread {
     }
     this.timeline = new Timeline(this.#timelineHost, createSession(sessionId, launch.cwd))
     this.requests = new AgentRequests((...answer) => port.acpRespond(this.claim.agentId ?? "", ...answer), options)
+    this.requests.keyOf = (request) => this.#keyOf(request)
     this.claim = new Claim(
       {
         ...host,
@@ -144,6 +145,13 @@ export class Thread {
     if (!timeline || sequence === undefined) return
     this.claim.heardFrom(agentId)
     timeline.accept({ epoch, sequence, ...frame })
+  }
+
+  /** A question's place in a journal is the same for every window, and is never another question's. */
+  #keyOf({ id, position }: RuntimePendingAgentRequest): string | null {
+    const { journalId } = this.#host.port
+    if (journalId === null || position == null) return null
+    return [journalId, position, this.claim.agentId, typeof id, id].join(":")
   }
 
   #ask(request: RuntimePendingAgentRequest): void {

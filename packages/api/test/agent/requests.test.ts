@@ -1,6 +1,6 @@
 // The ledger of an agent's questions.
 
-import { expect, test } from "vitest"
+import { expect, test, vi } from "vitest"
 import { AgentRequests, type AgentRequestsOptions, Agents, RuntimeRequestError } from "../../src/index.js"
 import { handWritten, tick } from "./port.js"
 
@@ -160,4 +160,19 @@ test("a refused answer brings the question back, and is no unhandled rejection",
   await tick()
   expect(sizes).toEqual([1, 0, 1])
   await expect(answered).rejects.toThrow("not_owner")
+})
+
+test.each([undefined, 7])("a key from before a restart answers nothing, with the position %s", async (position) => {
+  async function restart() {
+    vi.resetModules()
+    const fresh = await import("../../src/agent/index.js")
+    const respond = vi.fn()
+    const ledger = new fresh.AgentRequests(respond)
+    ledger.receive({ ...v1(0), position })
+    return { ledger, respond }
+  }
+  const [before, after] = [await restart(), await restart()]
+  await after.ledger.answer(before.ledger.pending[0]?.key ?? "", YES)
+  expect(after.respond).not.toHaveBeenCalled()
+  expect(after.ledger.pending).toHaveLength(1)
 })
