@@ -1,7 +1,7 @@
 // One agent process, from its handshake to its exit.
 
 import type { ContentBlock, InitializeResponse } from "../runtime/acp.js"
-import { needsNoAwait, reasonOf } from "../runtime/errors.js"
+import { needsNoAwait, reasonOf, wasStopped } from "../runtime/errors.js"
 import { Listeners } from "../runtime/listeners.js"
 import type {
   AcpRequestId,
@@ -18,7 +18,7 @@ import type { AgentPort } from "./port.js"
 /** How many requests are kept for a handler that is yet to be registered. */
 const MAX_UNHEARD = 1024
 
-/** The agent's process has ended. The message holds its last lines of stderr. */
+/** The agent's process has ended. The message says that it was stopped, or else holds its last lines of stderr. */
 export class AgentGoneError extends Error {
   override readonly name = "AgentGoneError"
   readonly agentId: string
@@ -28,7 +28,8 @@ export class AgentGoneError extends Error {
   constructor(agentId: string, exit: Omit<RuntimeExitPayload, "agentId"> = {}) {
     const cause = exit.reason ?? exit.signal ?? (exit.code == null ? null : `exit code ${exit.code}`)
     const stderr = exit.stderr ?? []
-    super([`agent ${agentId} is gone${cause ? ` (${cause})` : ""}`, ...stderr].join("\n"))
+    const gone = [`agent ${agentId} is gone${cause ? ` (${cause})` : ""}`, ...stderr].join("\n")
+    super(exit.reason === "stopped" ? `agent ${agentId} was stopped` : gone)
     this.agentId = agentId
     this.stderr = stderr
   }
@@ -102,6 +103,7 @@ export class Agent {
 
   /** Sends an ACP notification. */
   notify(method: string, params?: unknown): Promise<void> {
+    if (method === "session/cancel") this.#tracker.cancel(Object(params).sessionId)
     return needsNoAwait(this.#whileAlive(() => this.#port.acpNotify(this.agentId, method, params)))
   }
 
@@ -230,7 +232,9 @@ export class Agent {
         .then(resolve, (error) => {
           const reason = reasonOf(error)
           const isGone = reason === "agent_exited" || reason === "no_agent"
-          reject(isGone ? new AgentGoneError(this.agentId, { stderr: error.data.stderr }) : error)
+          if (!isGone) return reject(error)
+          const exit = { stderr: error.data.stderr, reason: wasStopped(error) ? "stopped" : undefined }
+          reject(new AgentGoneError(this.agentId, exit))
         })
         .finally(() => this.#open.delete(reject))
     })

@@ -3,7 +3,7 @@
 import { blocksOf } from "../agent/agent.js"
 import { checkResponse, type PendingResponse } from "../agent/requests.js"
 import type { ContentBlock } from "../runtime/acp.js"
-import { isAuthRequired, needsNoAwait, reasonOf, refusal } from "../runtime/errors.js"
+import { isAuthRequired, needsNoAwait, reasonOf, refusal, wasStopped } from "../runtime/errors.js"
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import { Listeners } from "../runtime/listeners.js"
 import type { RuntimeLaunch, RuntimeMeta, RuntimePromptResult, Unsubscribe } from "../runtime/types.js"
@@ -196,7 +196,7 @@ export class Conversation {
     })
   }
 
-  /** Ends the agent's process. The session stays, and the next prompt starts another. */
+  /** Ends the agent's process, and its turn as `cancelled`. The session stays, and the next prompt starts another. */
   stop(): Promise<void> {
     return this.#act(() => {
       this.#thread.claim.check("stop")
@@ -279,6 +279,7 @@ export class Conversation {
       return result
     } catch (error) {
       shown.withdraw()
+      if (wasStopped(error)) return { stopReason: "cancelled", _meta: { alwith: { stopped: true } } }
       claim.hearFailure(error)
       this.#stuck = reasonOf(error) === "cancel_unconfirmed"
       throw error

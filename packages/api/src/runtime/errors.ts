@@ -34,6 +34,11 @@ export function reasonOf(error: unknown): RuntimeErrorReason | null {
   return (failure?.code === REFUSED && failure.data?.source === "runtime" && failure.data.reason) || null
 }
 
+/** Whether a request failed because its agent was stopped on purpose. */
+export function wasStopped(error: unknown): boolean {
+  return reasonOf(error) === "agent_exited" && Object(error).data.stopped === true
+}
+
 /** Whether an agent asks for a login, as opposed to the runtime refusing under the same code. */
 export function isAuthRequired(error: unknown): boolean {
   const failure = error as Failure

@@ -236,3 +236,15 @@ describe("an agent", () => {
     expect(await turn).toEqual({ stopReason: "refusal", _meta: null })
   })
 })
+
+test("through a port without prompt, a cancel ends a turn that never began", async () => {
+  const { port, world } = handWritten()
+  const agent = await new Agents(port, { info: { name: "test", version: "1.0" } }).start("a", { engine: "x" })
+  world.onRequest = () => ({ messageId: "m" })
+  const turn = agent.prompt("s", "hello")
+  await tick()
+  await agent.notify("session/cancel", { sessionId: "s" })
+  const update = { sessionUpdate: "state_update", state: "idle", stopReason: "cancelled" }
+  world.notify({ agentId: "a", method: "session/update", params: { sessionId: "s", update } })
+  expect((await turn).stopReason).toBe("cancelled")
+})
