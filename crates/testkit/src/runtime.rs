@@ -53,6 +53,13 @@ impl Launcher {
         self.args(["--listen", "ws://"]).start()
     }
 
+    /// The same for one that may end before it is ready, in which case it gives how.
+    #[track_caller]
+    pub fn try_ws(self) -> Result<Runtime, ExitStatus> {
+        let mut runtime = self.args(["--listen", "ws://"]).spawn();
+        if runtime.ready.is_null() { Err(runtime.wait()) } else { Ok(runtime) }
+    }
+
     /// Starts it on stdio, and gives the client that holds its pipes.
     #[track_caller]
     pub fn stdio(self) -> (Runtime, Client) {

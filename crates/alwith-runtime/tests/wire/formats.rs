@@ -1,17 +1,40 @@
 //! A journal of each released format, which every later runtime must open whole. The samples are never made again: a
 //! change that fails here needs a migration.
 
+use std::os::unix::process::ExitStatusExt;
+
 use crate::scene::*;
 
 /// Written by the scripted agent and a client called `sample`, and left with `--keep-agents` while two agents were at
 /// work. It has a body in pieces, two epochs, rows after the last snapshot, and open requests of both directions.
-const FORMAT_1: &[u8] = include_bytes!("journals/format-1.db");
+pub const FORMAT_1: &[u8] = include_bytes!("journals/format-1.db");
 
 #[test]
 fn a_journal_of_format_1_opens_whole() {
     let sandbox = Sandbox::new();
     sandbox.write("state/journal.db", FORMAT_1);
-    let runtime = sandbox.runtime().ws();
+    assert_format_1_is_whole(&sandbox.runtime().ws());
+}
+
+#[test]
+#[cfg_attr(not(debug_assertions), ignore = "only a debug build can be told to die")]
+fn a_kill_after_any_statement_of_the_migration_loses_nothing() {
+    for statement in 1.. {
+        let sandbox = Sandbox::new();
+        sandbox.write("state/journal.db", FORMAT_1);
+        match sandbox.runtime().env("ALWITH_RUNTIME_CRASH_AT", format!("migrating:{statement}")).try_ws() {
+            Ok(survivor) => {
+                assert!(statement > 1, "no migration ran");
+                return assert_format_1_is_whole(&survivor);
+            }
+            Err(status) => assert_eq!(status.signal(), Some(process::SIGKILL)),
+        }
+        eprintln!("killed after statement {statement}");
+        assert_format_1_is_whole(&sandbox.runtime().ws());
+    }
+}
+
+fn assert_format_1_is_whole(runtime: &Runtime) {
     let mut client = runtime.connect();
     eventually("the stored agents are given up", || client.call("agents", json!({})) == json!([]));
     let sessions = client.call("sessions", json!({}));

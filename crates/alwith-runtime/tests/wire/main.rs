@@ -2,14 +2,20 @@
 #![cfg(target_os = "linux")]
 
 mod adoption;
+mod announcements;
 mod capped;
+mod containment;
 mod engines;
+mod erasure;
 mod formats;
 mod full_disk;
 mod history;
 mod limits;
 mod listeners;
+mod lost_journal;
+mod lost_responses;
 mod modules;
+mod nesting;
 mod owners;
 mod pipe;
 mod processes;
@@ -23,5 +29,6 @@ mod scene;
 mod secrets;
 mod sessions;
 mod slow_lines;
+mod stopping;
 mod store;
 mod turns;

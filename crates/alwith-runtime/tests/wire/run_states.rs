@@ -172,3 +172,22 @@ fn unread_stays_unread_across_a_restart_and_the_rest_leaves_the_set() {
     client.call("markRead", json!({"sessionId": unread}));
     assert_eq!(pluck(items(&client.events("runStates").pop().unwrap()["sessions"]), "sessionId"), json!([cut]));
 }
+
+#[test]
+fn run_states_go_only_to_a_client_that_subscribed_to_them() {
+    let (_sandbox, runtime, mut client) = scene(&[]);
+    client.call("subscribe", json!({"events": ["acpNotification"]}));
+    client.forget();
+    let mut listener = runtime.connect();
+    listener.catch_up();
+    let session = client.start_session("a", "v1");
+    client.turn("a", &session, "hello");
+    listener.await_state(&session, "state", "done");
+    drop(listener);
+    assert_eq!(client.run_state(&session)["state"], "done");
+    assert!(client.events("runStates").is_empty());
+
+    client.call("subscribe", json!({"events": ["runStates"]}));
+    client.call("setSessionTitle", json!({"sessionId": session, "title": "heard"}));
+    assert_eq!(client.await_state(&session, "title", "heard")["state"], "done");
+}

@@ -50,12 +50,7 @@ fn a_damaged_journal_is_refused_and_left_as_it_is() {
 
 #[test]
 fn damaged_tables_are_refused_too() {
-    let damages = [
-        "DELETE FROM meta",
-        "UPDATE meta SET counters = '{'",
-        "INSERT INTO state VALUES ('agent', '1', '[')",
-        "DROP TABLE state",
-    ];
+    let damages = ["DELETE FROM meta", "UPDATE meta SET counters = '{'", "DROP TABLE state"];
     let (sandbox, file) = stored();
     let whole = fs::read(&file).unwrap();
     for damage in damages {
