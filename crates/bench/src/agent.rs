@@ -58,7 +58,9 @@ fn start_of_frame(pid: u32) -> String {
 
 pub fn run(load: Load) -> Result<()> {
     let pid = std::process::id();
-    let session = format!("s{pid:08}");
+    // Chunks go to the first session.
+    let mut sessions =
+        std::iter::once(format!("s{pid:08}")).chain((1_u64..).map(|number| format!("s{pid:08}-{number}")));
     let (start, padding) = (start_of_frame(pid), "x".repeat(load.padding()));
     let stamp_at = start.len() + FIELDS[1];
     let mut buffer = Vec::with_capacity(load.frames * (load.bytes + 1));
@@ -71,7 +73,7 @@ pub fn run(load: Load) -> Result<()> {
         let request: Value = serde_json::from_str(&line?)?;
         let result = match request["method"].as_str() {
             Some("initialize") => json!({"protocolVersion": 1, "agentCapabilities": {}}),
-            Some("session/new") => json!({"sessionId": session}),
+            Some("session/new") => json!({"sessionId": sessions.next()}),
             Some("session/prompt") if load.rate == 0 => {
                 out.write_all(&buffer)?;
                 json!({"stopReason": "end_turn"})

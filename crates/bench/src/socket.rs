@@ -55,6 +55,19 @@ impl Socket {
 
     pub fn call(&mut self, method: &str, params: Value) -> Result<Value> {
         self.ask(method, params)?;
+        self.result(method)
+    }
+
+    /// Sends all of these requests at once, and gives the results in the order of their coming.
+    pub fn call_all(&mut self, method: &str, params: Vec<Value>) -> Result<Vec<Value>> {
+        let count = params.len();
+        for params in params {
+            self.ask(method, params)?;
+        }
+        (0..count).map(|_| self.result(method)).collect()
+    }
+
+    fn result(&mut self, method: &str) -> Result<Value> {
         let mut response: Value = serde_json::from_slice(self.response()?)?;
         ensure!(response["error"].is_null(), "{method} failed: {}", response["error"]);
         Ok(response["result"].take())

@@ -24,15 +24,27 @@ pub struct Tally {
     pub ended_at: Duration,
 }
 
-/// Reads until `turns` turns have ended. A frame that is cut, repeated or out of order is an error; a loss only shows.
+/// Reads until `turns` turns have ended.
 pub fn read(feed: &mut dyn Feed, load: Load, mut turns: usize) -> Result<Tally> {
-    let (mark, end) = (Finder::new(MARK), Finder::new("end_turn"));
+    let end = Finder::new("end_turn");
+    read_until(feed, load, |message| {
+        turns -= usize::from(end.find(message).is_some() && !is_our_response(message));
+        turns == 0
+    })
+}
+
+/// Reads until a message that is no chunk `is_last`. A frame that is cut, repeated or out of order is an error; a loss
+/// only shows.
+pub fn read_until(feed: &mut dyn Feed, load: Load, mut is_last: impl FnMut(&[u8]) -> bool) -> Result<Tally> {
+    let mark = Finder::new(MARK);
     let (mut tally, mut next) = (Tally::default(), HashMap::new());
     let padding = load.padding();
-    while turns > 0 {
+    loop {
         let message = feed.next()?;
         let Some(at) = mark.find(message) else {
-            turns -= usize::from(end.find(message).is_some() && !is_our_response(message));
+            if is_last(message) {
+                break;
+            }
             continue;
         };
         let mut rest = &message[at + MARK.len()..];

@@ -2,6 +2,7 @@
 
 mod footprint;
 mod journal;
+mod sessions;
 mod streams;
 
 use std::time::Duration;
@@ -12,7 +13,7 @@ use crate::report::Report;
 
 type Part = fn(&mut Report) -> Result<()>;
 
-pub const ALL: [(&str, Part); 12] = [
+pub const ALL: [(&str, Part); 14] = [
     ("flood", streams::flood),
     ("fanout", streams::fanout),
     ("steady", streams::steady),
@@ -25,6 +26,8 @@ pub const ALL: [(&str, Part); 12] = [
     ("stall", journal::stall),
     ("history", journal::history),
     ("restart", journal::restart),
+    ("unread", sessions::unread),
+    ("deletion", sessions::deletion),
 ];
 
 const FLOOD_RATE: &str = "Flood to 1 client, thousand frames/s";
