@@ -19,6 +19,9 @@ jobs:
       options: --init
     steps:
       - uses: actions/checkout@v5
+        with:
+          # The upgrade tests build the released commit.
+          fetch-depth: 0
       - uses: actions/setup-node@v5
         with:
           node-version: 24

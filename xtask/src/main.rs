@@ -5,6 +5,7 @@ mod bench;
 mod cross;
 mod demo;
 mod dist;
+mod released;
 mod test;
 mod workspace;
 
@@ -15,7 +16,7 @@ usage: cargo xtask TASK
 
   demo [--engine NAME] [PROMPT]  run one turn through the TypeScript SDK
   app [--no-open] [FLAG...]      build, start and open WorkBuddy; flags go to the runtime
-  test [STAGE...]                run every check, or only: lint, rust, cross, sdk, e2e, packages, tauri
+  test [STAGE...]                run every check, or only: lint, rust, cross, sdk, e2e, upgrade, packages, tauri
   bench [PART...]                measure everything, or only the parts named in docs/performance.md
   dist                           write release builds to target/release and npm tarballs to dist/";
 

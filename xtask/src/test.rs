@@ -5,16 +5,18 @@ use std::time::Instant;
 use anyhow::{Result, bail, ensure};
 use xshell::{Shell, cmd};
 
+use crate::released;
 use crate::workspace::{self, install, npm, skip};
 
 type Stage = fn(&Shell) -> Result<()>;
 
-const STAGES: [(&str, Stage); 7] = [
+const STAGES: [(&str, Stage); 8] = [
     ("lint", lint),
     ("rust", rust),
     ("cross", |_| crate::cross::run()),
     ("sdk", sdk),
     ("e2e", e2e),
+    ("upgrade", upgrade),
     ("packages", packages),
     ("tauri", tauri),
 ];
@@ -70,7 +72,17 @@ fn sdk(sh: &Shell) -> Result<()> {
 fn e2e(sh: &Shell) -> Result<()> {
     install(sh, "e2e/agents", "package.json", &["install", "--ignore-scripts", "--no-package-lock"])?;
     install(sh, "e2e/cli/acpx", "package.json", &["install", "--no-package-lock"])?;
-    vitest(sh, "e2e", &["--exclude", "packages/**", "--exclude", "tauri/**"])
+    vitest(sh, "e2e", &["--exclude", "packages/**", "--exclude", "tauri/**", "--exclude", "upgrade/**"])
+}
+
+fn upgrade(sh: &Shell) -> Result<()> {
+    if !released::is_in_checkout(sh) {
+        let why =
+            format!("the released commit {} is not in this checkout; run git fetch --unshallow", released::COMMIT);
+        return skip("the upgrade from the released runtime", &why);
+    }
+    released::build(sh)?;
+    vitest(sh, "e2e", &["upgrade/"])
 }
 
 fn packages(sh: &Shell) -> Result<()> {

@@ -14,10 +14,14 @@ pub fn shell() -> Result<Shell> {
     Ok(sh)
 }
 
+/// Cargo's target directory.
+pub fn target(sh: &Shell) -> PathBuf {
+    sh.current_dir().join(sh.var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into()))
+}
+
 /// Where Cargo puts an executable of the `debug` or `release` profile.
 pub fn executable(sh: &Shell, profile: &str, name: &str) -> PathBuf {
-    let target = sh.var_os("CARGO_TARGET_DIR").unwrap_or_else(|| "target".into());
-    sh.current_dir().join(target).join(profile).join(format!("{name}{EXE_SUFFIX}"))
+    target(sh).join(profile).join(format!("{name}{EXE_SUFFIX}"))
 }
 
 /// An npm command. The lookup is what finds `npm.cmd` on Windows.
