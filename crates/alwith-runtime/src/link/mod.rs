@@ -1,19 +1,23 @@
 //! The runtime's end of one keeper: starts or finds it, passes orders down and records up.
 
+mod watchdog;
+
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
 use alwith_api::Launch;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
-use tokio::sync::mpsc::{Sender, UnboundedReceiver};
+use tokio::sync::mpsc::{self, Sender, UnboundedReceiver, UnboundedSender};
+use watchdog::{Opening, STOP_PATIENCE, Watchdog};
 
 use crate::config::engines::{Engines, Resolved};
 use crate::config::limits::Limits;
 use crate::keeper::protocol::{HEADER, Hello, Message, Order, Program, Record};
 use crate::keeper::{LISTENING, socket};
+use crate::system::fault_injection;
 use crate::system::processes::{self, TAG_VARIABLE};
 
 /// What all links share.
@@ -65,7 +69,7 @@ pub enum Origin {
     Adopt(u64),
 }
 
-/// Serves the keeper with this tag until it is gone.
+/// Serves the keeper with this tag until it is gone. One that leaves a start, an adoption or a stop unanswered is killed.
 pub async fn run<Name: Copy, Event: From<(Name, Report)>>(
     setting: &Setting,
     tag: String,
@@ -74,25 +78,38 @@ pub async fn run<Name: Copy, Event: From<(Name, Report)>>(
     reporter: Reporter<Name, Event>,
 ) {
     let mut child = None;
-    let served = async {
+    let watchdog = Watchdog::default();
+    let (unwritten, to_write) = mpsc::unbounded_channel();
+    let serving = async {
         let (record, program) = match origin {
-            Origin::Launch(launch) => (0, Some(spawn(setting, &tag, &launch, &mut child).await?)),
-            Origin::Adopt(record) => (record, None),
+            Origin::Launch(launch) => {
+                watchdog.expect_opening(Opening::FirstRecord, setting.limits.handshake_timeout);
+                (0, Some(spawn(setting, &tag, &launch, &mut child).await?))
+            }
+            Origin::Adopt(record) => {
+                watchdog.expect_opening(Opening::Greeting, setting.limits.handshake_timeout);
+                (record, None)
+            }
         };
         let (reader, writer) = socket::connect(&tag).await.context("it ended while no runtime was there")?;
         let attach = Order::Attach { record, linger: setting.linger, program };
         tokio::select! {
-            read = read_records(reader, &reporter) => read.context("its keeper was killed"),
-            never = write_orders(writer, attach, orders) => never,
+            read = read_records(reader, &reporter, &watchdog) => read.context("its keeper was killed"),
+            never = write_orders(writer, attach, to_write) => never,
         }
     };
-    if let Err(error) = served.await {
+    let served = tokio::select! {
+        biased;
+        never = take_orders(orders, unwritten, &watchdog) => never,
+        served = serving => served,
+        () = watchdog.expired() => Err(anyhow!("its keeper stopped answering")),
+    };
+    if let Err(error) = served {
         // The runtime has stopped listening, and leaves the keeper to its successor.
         if reporter.queue.is_closed() {
             return;
         }
-        socket::remove(&tag);
-        let _ = tokio::task::spawn_blocking(move || processes::sweep(&tag)).await;
+        clear_away(tag).await;
         let _ = reporter.send(Report::Lost(error.to_string())).await;
     }
     if let Some(mut child) = child {
@@ -102,13 +119,17 @@ pub async fn run<Name: Copy, Event: From<(Name, Report)>>(
 
 /// Sends away a keeper that no stored agent belongs to.
 pub async fn dismiss(tag: String) {
-    match socket::connect(&tag).await {
-        Ok((mut reader, mut writer)) => {
-            let _ = receive(&mut reader).await;
-            let _ = send(&mut writer, Order::Attach { record: 0, linger: Duration::ZERO, program: None }).await;
-        }
-        Err(_) => socket::remove(&tag),
+    let Ok((mut reader, mut writer)) = socket::connect(&tag).await else { return socket::remove(&tag) };
+    if tokio::time::timeout(STOP_PATIENCE, receive(&mut reader)).await.is_err() {
+        return clear_away(tag).await;
     }
+    let _ = send(&mut writer, Order::Attach { record: 0, linger: Duration::ZERO, program: None }).await;
+}
+
+/// Kills whatever is left of a keeper and its tree.
+async fn clear_away(tag: String) {
+    socket::remove(&tag);
+    let _ = tokio::task::spawn_blocking(move || processes::sweep(&tag)).await;
 }
 
 async fn spawn(setting: &Setting, tag: &str, launch: &Launch, child: &mut Option<Child>) -> Result<Program> {
@@ -118,7 +139,7 @@ async fn spawn(setting: &Setting, tag: &str, launch: &Launch, child: &mut Option
     processes::detach(command.as_std_mut());
     command.args(["keeper", tag]).env_clear().envs(env).env(TAG_VARIABLE, tag);
     let keeper = child.insert(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
-    crate::system::fault_injection::pass("spawned");
+    fault_injection::pass("spawned");
     let mut said = String::new();
     BufReader::new(keeper.stdout.take().context("its keeper has no stdout")?).read_line(&mut said).await?;
     ensure!(said == LISTENING, "its keeper did not start: {}", said.trim());
@@ -130,10 +151,12 @@ async fn spawn(setting: &Setting, tag: &str, launch: &Launch, child: &mut Option
 async fn read_records<Name: Copy, Event: From<(Name, Report)>>(
     reader: impl AsyncRead + Unpin,
     reporter: &Reporter<Name, Event>,
+    watchdog: &Watchdog,
 ) -> Result<()> {
     let mut reader = BufReader::with_capacity(4096, reader);
     let hello = Hello::decode(&receive(&mut reader).await?).context("no greeting")?;
-    reporter.send(Report::Reached(hello)).await?;
+    watchdog.heard_greeting();
+    watchdog.while_reporting(reporter.send(Report::Reached(hello))).await?;
     let mut ended = false;
     loop {
         let message = match receive(&mut reader).await {
@@ -141,10 +164,28 @@ async fn read_records<Name: Copy, Event: From<(Name, Report)>>(
             Err(_) if ended => return Ok(()),
             Err(error) => return Err(error.into()),
         };
-        let (number, weight, record) = (message.number, message.weight(), Record::decode(message));
+        let number = message.number;
+        let weight = message.weight();
+        let record = Record::decode(message);
         ended |= record.is_last();
-        reporter.send(Report::Record(number, weight, record)).await?;
+        watchdog.heard_record(ended);
+        watchdog.while_reporting(reporter.send(Report::Record(number, weight, record))).await?;
     }
+}
+
+/// Takes orders apart from writing them, so that a stop is seen even behind a write that the keeper does not take.
+async fn take_orders<T>(
+    mut orders: UnboundedReceiver<Order>,
+    unwritten: UnboundedSender<Order>,
+    watchdog: &Watchdog,
+) -> T {
+    while let Some(order) = orders.recv().await {
+        if matches!(order, Order::Stop) {
+            watchdog.expect_end();
+        }
+        let _ = unwritten.send(order);
+    }
+    std::future::pending().await
 }
 
 /// A failed write shows as the end of the records, after those that are still on their way.
@@ -159,7 +200,7 @@ async fn write_orders<T>(mut writer: impl AsyncWrite + Unpin, first: Order, mut 
         if send(&mut writer, order).await.is_err() {
             break;
         }
-        crate::system::fault_injection::pass(step);
+        fault_injection::pass(step);
         next = orders.recv().await;
     }
     std::future::pending().await

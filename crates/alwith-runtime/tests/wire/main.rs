@@ -5,6 +5,7 @@ mod adoption;
 mod announcements;
 mod capped;
 mod containment;
+mod deaf_keepers;
 mod engines;
 mod erasure;
 mod formats;
