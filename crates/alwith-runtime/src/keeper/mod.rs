@@ -1,11 +1,11 @@
 //! The keeper: one small process per agent, which holds its pipes, outlives the runtime and ends the agent's whole
 //! tree. It never parses JSON and has no async runtime.
 
-mod board;
 mod pipes;
 pub mod protocol;
 pub mod socket;
 mod spool;
+mod state;
 mod tree;
 
 use std::io::{self, BufReader, Write};
@@ -15,11 +15,11 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
-use board::Board;
-use pipes::Input;
+use pipes::StdinOrder;
 use protocol::{Hello, Order, Program, Record, VERSION};
 use socket::Listener;
 use spool::Spool;
+use state::SharedState;
 use tree::Tree;
 
 /// What a keeper prints once it listens.
@@ -27,10 +27,10 @@ pub const LISTENING: &str = "listening\n";
 
 /// What the keeper's threads share.
 struct Keeper {
-    board: Board,
+    shared: SharedState,
     spool: Spool,
     /// Bounded by the runtime, which counts every input until it is written.
-    inputs: Sender<Input>,
+    inputs: Sender<StdinOrder>,
     /// How many threads are blocked reading one of the agent's pipes.
     waiting_readers: AtomicUsize,
     /// How many such reads have returned.
@@ -51,50 +51,57 @@ pub fn run(tag: &str) -> io::Result<()> {
     let tree: &Tree = Box::leak(Box::new(Tree::new(tag)?));
     let listener = Listener::bind(tag)?;
     let (inputs, queued) = mpsc::channel();
-    let (board, spool) = (Board::new(), Spool::default());
-    let keeper: &Keeper =
-        Box::leak(Box::new(Keeper { board, spool, inputs, waiting_readers: 0.into(), reads: 0.into() }));
+    let keeper: &Keeper = Box::leak(Box::new(Keeper {
+        shared: SharedState::new(),
+        spool: Spool::default(),
+        inputs,
+        waiting_readers: 0.into(),
+        reads: 0.into(),
+    }));
     thread(move || keeper.serve(&listener))?;
     #[cfg(unix)]
     keeper.stop_on_signals()?;
     // If the runtime has died meanwhile, its successor finds the socket.
     let _ = io::stdout().write_all(LISTENING.as_bytes());
 
-    keeper.board.until(|facts| facts.program.is_some());
-    let last = match keeper.board.read(|facts| facts.program.clone()).flatten() {
+    keeper.shared.wait_until(|state| state.program.is_some());
+    let last = match keeper.shared.read(|state| state.program.clone()).flatten() {
         Some(program) => keeper.keep(tree, program, queued),
         None => Record::NotStarted("the runtime restarted before the process was made".into()),
     };
     let last = keeper.spool.push(last);
-    keeper.board.until(|facts| facts.acknowledged >= last);
+    keeper.shared.wait_until(|state| state.acknowledged >= last);
     socket::remove(tag);
     Ok(())
 }
 
 impl Keeper {
     /// Sees the agent through from its start to the end of its tree, and gives the last record.
-    fn keep(&'static self, tree: &Tree, program: Program, queued: Receiver<Input>) -> Record {
+    fn keep(&'static self, tree: &Tree, program: Program, queued: Receiver<StdinOrder>) -> Record {
         let started = self.start(tree, program, queued);
         if started.is_ok() {
-            self.board.until(|facts| facts.stop || facts.status.is_some());
+            self.shared.wait_until(|state| state.stop || state.status.is_some());
         }
-        let _ = self.inputs.send(None);
-        tree.end(&self.board);
-        self.board.post(|facts| facts.ended = true);
+        let _ = self.inputs.send(StdinOrder::Close);
+        tree.end(&self.shared);
+        self.shared.update(|state| state.ended = true);
         self.drain_pipes();
         match started {
-            Ok(()) => Record::Exited(self.board.read(|facts| facts.status.clone()).unwrap_or_default()),
+            Ok(()) => Record::Exited(self.shared.read(|state| state.status.clone()).unwrap_or_default()),
             Err(error) => Record::NotStarted(error.to_string()),
         }
     }
 
-    fn start(&'static self, tree: &Tree, program: Program, queued: Receiver<Input>) -> io::Result<()> {
+    fn start(&'static self, tree: &Tree, program: Program, queued: Receiver<StdinOrder>) -> io::Result<()> {
         let Program { max_frame, max_stderr_line, cwd, argv } = program;
         let (executable, args) = argv.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut command = Command::new(executable);
         command.args(args).current_dir(cwd).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut agent = tree.spawn(&mut command).map_err(|error| {
-            self.board.post(|facts| (facts.status, facts.childless) = (Some(Default::default()), true));
+            self.shared.update(|state| {
+                state.status = Some(Default::default());
+                state.childless = true;
+            });
             io::Error::new(error.kind(), format!("{executable:?}: {error}"))
         })?;
         let (Some(stdin), Some(stdout), Some(stderr)) = (agent.stdin.take(), agent.stdout.take(), agent.stderr.take())
@@ -102,15 +109,15 @@ impl Keeper {
             unreachable!("all three are piped")
         };
         self.spool.push(Record::Started(agent.id()));
-        thread(move || Tree::reap(agent, &self.board))?;
+        thread(move || Tree::reap(agent, &self.shared))?;
         self.work_pipe(move || self.write_stdin(stdin, &queued))?;
         self.work_pipe(move || self.read_stdout(stdout, max_frame))?;
         self.work_pipe(move || self.read_stderr(stderr, max_stderr_line))
     }
 
     fn work_pipe(&'static self, work: impl FnOnce() + Send + 'static) -> io::Result<()> {
-        let close = || self.board.post(|facts| facts.open_pipes -= 1);
-        self.board.post(|facts| facts.open_pipes += 1);
+        let close = || self.shared.update(|state| state.open_pipes -= 1);
+        self.shared.update(|state| state.open_pipes += 1);
         thread(move || {
             work();
             close();
@@ -126,38 +133,40 @@ impl Keeper {
             {
                 continue;
             }
-            let (mut reader, mut writer, mut wait) = (BufReader::new(reader), Some(writer), None::<Duration>);
+            let mut reader = BufReader::new(reader);
+            let mut writer = Some(writer);
+            let mut wait = None::<Duration>;
             while let Ok(message) = socket::receive(&mut reader) {
                 match Order::decode(message) {
                     Some(Order::Attach { record, linger, program }) => {
                         wait = Some(linger);
                         self.acknowledge(record);
-                        self.board.post(|facts| {
-                            facts.give_up_at = None;
-                            facts.program.get_or_insert(program);
+                        self.shared.update(|state| {
+                            state.give_up_at = None;
+                            state.program.get_or_insert(program);
                         });
                         self.spool.attach(writer.take());
                     }
                     Some(Order::Input(number, bytes)) if number == 0 || number > taken => {
                         taken = taken.max(number);
-                        let _ = self.inputs.send(Some((number, bytes)));
+                        let _ = self.inputs.send(StdinOrder::Write(number, bytes));
                     }
                     Some(Order::Acknowledge(record)) => self.acknowledge(record),
-                    Some(Order::Stop) => self.board.post(|facts| facts.stop = true),
-                    Some(Order::Pace(pace)) => self.board.post(|facts| facts.pace = pace),
+                    Some(Order::Stop) => self.shared.update(|state| state.stop = true),
+                    Some(Order::Pace(pace)) => self.shared.update(|state| state.pace = pace),
                     Some(Order::Input(..)) | None => {}
                 }
             }
             if let Some(linger) = wait {
-                self.board.post(|facts| facts.give_up_at = Instant::now().checked_add(linger));
+                self.shared.update(|state| state.give_up_at = Instant::now().checked_add(linger));
             }
         }
-        self.board.post(|facts| facts.give_up_at = Some(Instant::now()));
+        self.shared.update(|state| state.give_up_at = Some(Instant::now()));
     }
 
     fn acknowledge(&self, record: u64) {
         self.spool.acknowledge(record);
-        self.board.post(|facts| facts.acknowledged = record);
+        self.shared.update(|state| state.acknowledged = record);
     }
 
     #[cfg(unix)]
@@ -166,8 +175,12 @@ impl Keeper {
         let mut signals = signal_hook::iterator::Signals::new([SIGTERM, SIGINT, SIGHUP])?;
         thread(move || {
             for _ in &mut signals {
-                self.board
-                    .post(|facts| (facts.stop, facts.give_up_at) = (true, facts.give_up_at.map(|_| Instant::now())));
+                self.shared.update(|state| {
+                    state.stop = true;
+                    if state.give_up_at.is_some() {
+                        state.give_up_at = Some(Instant::now());
+                    }
+                });
             }
         })
     }

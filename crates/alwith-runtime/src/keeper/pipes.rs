@@ -18,15 +18,20 @@ const AFTER_END: usize = 4 * 1024 * 1024;
 /// An agent that is dying closes its stdin too, and then its exit is the better report.
 const DYING: Duration = Duration::from_millis(300);
 
-/// A numbered input, or `None` to close the agent's stdin.
-pub type Input = Option<(u64, Vec<u8>)>;
+/// What to do with the agent's stdin.
+pub enum StdinOrder {
+    /// Write the input of this number.
+    Write(u64, Vec<u8>),
+    /// Close it.
+    Close,
+}
 
 impl Keeper {
     /// Passes inputs to the agent until it is to be stopped.
-    pub(super) fn write_stdin(&self, mut stdin: ChildStdin, inputs: &Receiver<Input>) {
-        while let Ok(Some((number, bytes))) = inputs.recv() {
+    pub(super) fn write_stdin(&self, mut stdin: ChildStdin, inputs: &Receiver<StdinOrder>) {
+        while let Ok(StdinOrder::Write(number, bytes)) = inputs.recv() {
             if let Err(error) = stdin.write_all(&bytes) {
-                if !self.board.within(DYING, |facts| facts.status.is_some() || facts.stop) {
+                if !self.shared.wait_at_most(DYING, |state| state.status.is_some() || state.stop) {
                     self.spool.push(Record::WriteFailed(error.to_string()));
                 }
                 return;
@@ -39,24 +44,27 @@ impl Keeper {
     pub(super) fn read_stdout(&self, pipe: impl Read, limit: usize) {
         let mut splitter = Splitter::new(limit, LongLine::Fail);
         self.read(pipe, &mut splitter, |lines| {
-            if self.board.read(|facts| facts.pace.is_zero()) {
+            if self.shared.read(|state| state.pace.is_zero()) {
                 self.spool.push(Record::Stdout(lines));
                 return;
             }
             for line in lines.split_inclusive(|byte| *byte == b'\n') {
-                self.board.within(self.board.read(|facts| facts.pace), |facts| facts.ended || facts.pace.is_zero());
+                self.shared
+                    .wait_at_most(self.shared.read(|state| state.pace), |state| state.ended || state.pace.is_zero());
                 self.spool.push(Record::Stdout(line.to_vec()));
             }
         });
         if splitter.failed() {
             self.spool.push(Record::TooLong(limit));
-            self.board.post(|facts| facts.stop = true);
+            self.shared.update(|state| state.stop = true);
         }
     }
 
     /// Records the agent's stderr.
     pub(super) fn read_stderr(&self, pipe: impl Read, limit: usize) {
-        self.read(pipe, &mut Splitter::new(limit, LongLine::Cut), |lines| _ = self.spool.push(Record::Stderr(lines)));
+        self.read(pipe, &mut Splitter::new(limit, LongLine::Cut), |lines| {
+            self.spool.push(Record::Stderr(lines));
+        });
     }
 
     fn read(&self, mut pipe: impl Read, splitter: &mut Splitter, record: impl Fn(Vec<u8>)) {
@@ -71,15 +79,19 @@ impl Keeper {
             match read {
                 Ok(length @ 1..) => {
                     splitter.feed(&chunk[..length]);
-                    after_end += if self.board.read(|facts| facts.ended) { length } else { 0 };
+                    after_end += if self.shared.read(|state| state.ended) { length } else { 0 };
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 _ => break,
             }
-            splitter.take().map(&record);
+            if let Some(lines) = splitter.take() {
+                record(lines);
+            }
         }
         splitter.finish();
-        splitter.take().map(&record);
+        if let Some(lines) = splitter.take() {
+            record(lines);
+        }
     }
 
     /// Waits until all that the ended agent wrote is recorded. If a stranger holds its pipes open, they never close,
@@ -87,8 +99,8 @@ impl Keeper {
     pub(super) fn drain_pipes(&self) {
         self.spool.lift_window();
         let mut idle_at = None;
-        while !self.board.within(DYING, |facts| facts.open_pipes == 0) {
-            let all_wait = self.waiting_readers.load(Ordering::SeqCst) == self.board.read(|facts| facts.open_pipes);
+        while !self.shared.wait_at_most(DYING, |state| state.open_pipes == 0) {
+            let all_wait = self.waiting_readers.load(Ordering::SeqCst) == self.shared.read(|state| state.open_pipes);
             let idle = all_wait.then(|| self.reads.load(Ordering::SeqCst));
             if idle.is_some() && idle == idle_at {
                 return;

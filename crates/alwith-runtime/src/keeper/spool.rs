@@ -32,7 +32,8 @@ impl Spool {
     pub fn push(&self, record: Record) -> u64 {
         let mut queue = locked(&self.queue);
         queue.last += 1;
-        let (number, message) = (queue.last, record.encode(queue.last));
+        let number = queue.last;
+        let message = record.encode(number);
         queue.weight += message.weight();
         queue.records.push_back(Arc::new(message));
         drop(queue);

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 pub use platform::Tree;
 
-use super::board::{Board, Facts};
+use super::state::{SharedState, State};
 use crate::system::processes::{self, Force};
 
 /// How long a stopped agent has to leave by itself, once its stdin is closed.
@@ -23,20 +23,20 @@ const ROUND: Duration = Duration::from_millis(50);
 
 impl Tree {
     /// Ends the agent and all that it started: politely first, then by force.
-    pub fn end(&self, board: &Board) {
-        let grace = if board.read(|facts| facts.status.is_some()) { AFTER_DEATH } else { AFTER_STOP };
-        board.within(AFTER_EOF, |facts| facts.status.is_some());
+    pub fn end(&self, shared: &SharedState) {
+        let grace = if shared.read(|state| state.status.is_some()) { AFTER_DEATH } else { AFTER_STOP };
+        shared.wait_at_most(AFTER_EOF, |state| state.status.is_some());
         // Only a subreaper knows, from having no children, that it has no descendants.
-        let gone = |facts: &Facts| cfg!(target_os = "linux") && facts.childless;
-        if board.within(Duration::from_millis(5), gone) {
+        let gone = |state: &State| cfg!(target_os = "linux") && state.childless;
+        if shared.wait_at_most(Duration::from_millis(5), gone) {
             return;
         }
-        if processes::signal(&self.members(), Force::Ask) && board.within(grace, gone) {
+        if processes::signal(&self.members(), Force::Ask) && shared.wait_at_most(grace, gone) {
             return;
         }
         for _ in 0..KILL_ROUNDS {
             let found = processes::signal(&self.members(), Force::Kill);
-            if board.within(ROUND, |facts| gone(facts) || (!found && facts.status.is_some())) {
+            if shared.wait_at_most(ROUND, |state| gone(state) || (!found && state.status.is_some())) {
                 return;
             }
         }
@@ -53,7 +53,7 @@ mod platform {
     use rustix::process::WaitOptions;
 
     use super::super::protocol::Status;
-    use super::{Board, processes};
+    use super::{SharedState, processes};
 
     /// The processes below this keeper.
     pub struct Tree {
@@ -78,7 +78,7 @@ mod platform {
         }
 
         /// Reaps the agent and every adopted orphan, until there is none.
-        pub fn reap(agent: Child, board: &Board) {
+        pub fn reap(agent: Child, shared: &SharedState) {
             loop {
                 match rustix::process::wait(WaitOptions::empty()) {
                     Ok(Some((pid, status))) if pid.as_raw_pid() as u32 == agent.id() => {
@@ -87,10 +87,12 @@ mod platform {
                         };
                         let status =
                             Status { code: status.exit_status(), signal: status.terminating_signal().map(name) };
-                        board.post(|facts| _ = facts.status.get_or_insert(status));
+                        shared.update(|state| {
+                            state.status.get_or_insert(status);
+                        });
                     }
                     Ok(_) | Err(Errno::INTR) => {}
-                    Err(_) => return board.post(|facts| facts.childless = true),
+                    Err(_) => return shared.update(|state| state.childless = true),
                 }
             }
         }
@@ -110,7 +112,7 @@ mod platform {
     use win32job::{ExtendedLimitInfo, Job};
 
     use super::super::protocol::Status;
-    use super::{Board, processes};
+    use super::{SharedState, processes};
 
     /// A job object that holds this keeper and all below it, and ends them if the keeper dies.
     pub struct Tree {
@@ -131,9 +133,12 @@ mod platform {
         }
 
         /// Waits for the agent.
-        pub fn reap(mut agent: Child, board: &Board) {
+        pub fn reap(mut agent: Child, shared: &SharedState) {
             let code = agent.wait().ok().and_then(|status| status.code());
-            board.post(|facts| (facts.status, facts.childless) = (Some(Status { code, signal: None }), true));
+            shared.update(|state| {
+                state.status = Some(Status { code, signal: None });
+                state.childless = true;
+            });
         }
 
         pub(super) fn members(&self) -> Vec<u32> {

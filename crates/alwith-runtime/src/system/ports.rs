@@ -32,7 +32,8 @@ impl Scanner {
             (agent, Vec::from_iter(held.map(|listener| listener.socket.port()).collect::<BTreeSet<_>>()))
         };
         let found = keepers.iter().map(ports).collect();
-        (self.sockets, self.keepers) = (sockets, keepers);
+        self.sockets = sockets;
+        self.keepers = keepers;
         Some(found)
     }
 }
@@ -49,7 +50,8 @@ fn listening_sockets() -> Option<BTreeSet<u32>> {
 
     let socket =
         socket_with(AddressFamily::NETLINK, SocketType::RAW, SocketFlags::CLOEXEC, Some(netlink::SOCK_DIAG)).ok()?;
-    let (mut inodes, mut datagram) = (BTreeSet::new(), [0; 8192]);
+    let mut inodes = BTreeSet::new();
+    let mut datagram = [0; 8192];
     'families: for family in [libc::AF_INET, libc::AF_INET6] {
         let mut request = [0; REQUEST];
         request[..4].copy_from_slice(&(REQUEST as u32).to_ne_bytes());

@@ -47,7 +47,8 @@ impl Table {
 
     /// `roots` and their descendants.
     pub fn trees(&self, roots: impl IntoIterator<Item = u32>) -> HashSet<u32> {
-        let (mut found, mut next) = (HashSet::new(), Vec::from_iter(roots));
+        let mut found = HashSet::new();
+        let mut next = Vec::from_iter(roots);
         while let Some(pid) = next.pop() {
             if found.insert(pid) {
                 next.extend(self.children.get(&pid).into_iter().flatten());
@@ -96,16 +97,20 @@ pub fn signal(pids: &[u32], force: Force) -> bool {
     }
     #[cfg(windows)]
     if force == Force::Kill {
-        let (mut system, pids) = (system(), Vec::from_iter(pids.iter().copied().map(Pid::from_u32)));
+        let mut system = system();
+        let pids = Vec::from_iter(pids.iter().copied().map(Pid::from_u32));
         system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), true, ProcessRefreshKind::nothing());
-        system.processes().values().for_each(|process| _ = process.kill());
+        for process in system.processes().values() {
+            let _ = process.kill();
+        }
     }
     !pids.is_empty()
 }
 
 /// When the process `pid` started, if it is alive. A reused id has another start.
 pub fn start_time(pid: u32) -> Option<u64> {
-    let (mut system, pid) = (system(), Pid::from_u32(pid));
+    let mut system = system();
+    let pid = Pid::from_u32(pid);
     system.refresh_processes_specifics(
         ProcessesToUpdate::Some(&[pid]),
         true,

@@ -9,9 +9,9 @@ use super::protocol::{Program, Status};
 /// How long a new keeper waits for the runtime that made it.
 const FIRST_CONTACT: Duration = Duration::from_secs(10);
 
-/// The facts on the board.
+/// Where a keeper and its agent stand.
 #[derive(Default)]
-pub struct Facts {
+pub struct State {
     /// What the first runtime to attach brought.
     pub program: Option<Option<Program>>,
     /// When to give up waiting for a runtime; `None` while one is attached.
@@ -32,46 +32,46 @@ pub struct Facts {
     pub pace: Duration,
 }
 
-/// [`Facts`] that can be waited for.
-pub struct Board {
-    facts: Mutex<Facts>,
+/// A [`State`] that can be waited for.
+pub struct SharedState {
+    state: Mutex<State>,
     changed: Condvar,
 }
 
-impl Board {
-    /// The board of a keeper that no runtime has reached yet.
+impl SharedState {
+    /// The state of a keeper that no runtime has reached yet.
     pub fn new() -> Self {
-        let facts = Facts { give_up_at: Some(Instant::now() + FIRST_CONTACT), ..Facts::default() };
-        Self { facts: Mutex::new(facts), changed: Condvar::new() }
+        let state = State { give_up_at: Some(Instant::now() + FIRST_CONTACT), ..State::default() };
+        Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
-    /// Changes the facts and wakes whoever waits.
-    pub fn post(&self, change: impl FnOnce(&mut Facts)) {
-        change(&mut locked(&self.facts));
+    /// Changes the state and wakes whoever waits.
+    pub fn update(&self, change: impl FnOnce(&mut State)) {
+        change(&mut locked(&self.state));
         self.changed.notify_all();
     }
 
-    /// Reads from the facts.
-    pub fn read<T>(&self, pick: impl FnOnce(&Facts) -> T) -> T {
-        pick(&locked(&self.facts))
+    /// Reads from the state.
+    pub fn read<T>(&self, pick: impl FnOnce(&State) -> T) -> T {
+        pick(&locked(&self.state))
     }
 
     /// Waits at most `limit` for `holds`, and tells whether it does.
-    pub fn within(&self, limit: Duration, holds: impl Fn(&Facts) -> bool) -> bool {
+    pub fn wait_at_most(&self, limit: Duration, holds: impl Fn(&State) -> bool) -> bool {
         self.changed
-            .wait_timeout_while(locked(&self.facts), limit, |facts| !holds(facts))
-            .is_ok_and(|(facts, _)| holds(&facts))
+            .wait_timeout_while(locked(&self.state), limit, |state| !holds(state))
+            .is_ok_and(|(state, _)| holds(&state))
     }
 
     /// Waits for `holds`, or until no runtime has come back in time.
-    pub fn until(&self, holds: impl Fn(&Facts) -> bool) {
+    pub fn wait_until(&self, holds: impl Fn(&State) -> bool) {
         loop {
-            let (done, deadline) = self.read(|facts| (holds(facts), facts.give_up_at));
+            let (done, deadline) = self.read(|state| (holds(state), state.give_up_at));
             let left = deadline.map_or(Duration::MAX, |deadline| deadline.saturating_duration_since(Instant::now()));
             if done || left.is_zero() {
                 return;
             }
-            self.within(left, |facts| holds(facts) || facts.give_up_at != deadline);
+            self.wait_at_most(left, |state| holds(state) || state.give_up_at != deadline);
         }
     }
 }
