@@ -5,6 +5,7 @@ use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::stream::SplitSink;
 use futures_util::{SinkExt, StreamExt};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
@@ -13,8 +14,9 @@ use tokio_io_timeout::TimeoutReader;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::handshake::client::Request;
 use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
-use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
-use tokio_tungstenite::tungstenite::{Error, Message};
+use tokio_tungstenite::tungstenite::protocol::frame::Frame;
+use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
+use tokio_tungstenite::tungstenite::{Bytes, Error, Message};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
 use super::link::{EndOnDrop, LONGEST_LINE, Link, Response};
@@ -24,6 +26,9 @@ use crate::{AUTH_SUBPROTOCOL_PREFIX, ResponseError, SUBPROTOCOL};
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 
+/// A longer request goes out in fragments, and a ping follows whenever this much has been sent.
+const FRAGMENT: usize = 128 * 1024;
+
 /// Silence is measured in bytes, so that a large message on a slow line is not taken for it.
 type Socket = WebSocketStream<MaybeTlsStream<Pin<Box<TimeoutReader<TcpStream>>>>>;
 
@@ -31,7 +36,7 @@ type Socket = WebSocketStream<MaybeTlsStream<Pin<Box<TimeoutReader<TcpStream>>>>
 #[derive(Debug, Clone)]
 #[non_exhaustive]
 pub struct ConnectOptions {
-    /// How long to try to come back after a break before closing for good: 10 minutes.
+    /// How long to try to come back after a break before closing for good: 10 minutes, not counting a machine's sleep.
     pub give_up_after: Duration,
     /// How long the runtime may be silent before the socket counts as broken: 30 s. Pings go out three times as often.
     pub silence_timeout: Duration,
@@ -127,8 +132,12 @@ impl Dialer {
                 }
             }
         };
-        let outcome = timeout(self.options.give_up_after, attempts).await;
-        outcome.unwrap_or_else(|_| Err(format!("gave up after {:?}: {last}", self.options.give_up_after)))
+        tokio::select! {
+            biased;
+            settled = attempts => return settled,
+            () = sleep_while_awake(self.options.give_up_after) => {}
+        }
+        Err(format!("gave up after {:?}: {last}", self.options.give_up_after))
     }
 
     async fn dial(&self) -> io::Result<Socket> {
@@ -149,7 +158,8 @@ impl Dialer {
         stream.set_nodelay(true)?;
         let mut stream = TimeoutReader::new(stream);
         stream.set_timeout(Some(self.options.silence_timeout));
-        let (request, stream) = (self.request.clone(), Box::pin(stream));
+        let stream = Box::pin(stream);
+        let request = self.request.clone();
         let config = WebSocketConfig::default().max_message_size(Some(LONGEST_LINE)).max_frame_size(Some(LONGEST_LINE));
         #[cfg(feature = "tls")]
         let upgrade = {
@@ -198,21 +208,59 @@ impl Dialer {
             let period = (self.options.silence_timeout / 3).max(Duration::from_millis(1));
             let mut pings = tokio::time::interval_at(Instant::now() + period, period);
             pings.set_missed_tick_behavior(MissedTickBehavior::Delay);
+            let mut bytes_since_ping = 0;
             loop {
-                let message = tokio::select! {
-                    line = self.link.next_line() => line.map_or(Message::Close(None), Message::Text),
-                    _ = pings.tick() => Message::Ping(Default::default()),
+                let sent = tokio::select! {
+                    line = self.link.next_line() => match line {
+                        Some(line) => send_line(&mut sink, line.into(), &mut bytes_since_ping).await,
+                        None => {
+                            let _ = sink.send(Message::Close(None)).await;
+                            break;
+                        }
+                    },
+                    _ = pings.tick() => sink.send(Message::Ping(Bytes::new())).await,
                 };
-                // The reader ends the socket: the runtime's last message may say why a write failed.
-                if message.is_close() | sink.send(message).await.is_err() {
-                    return std::future::pending().await;
+                if sent.is_err() {
+                    break;
                 }
             }
+            // The reader ends the socket: the runtime's last message may say why a write failed.
+            std::future::pending().await
         };
         tokio::select! {
             reason = reading => reason,
             reason = writing => reason,
         }
+    }
+}
+
+/// Sends one message with pings among its fragments. Their pongs show that a slow upload moves, which the writes
+/// cannot, since buffers on the way take them.
+async fn send_line(
+    sink: &mut SplitSink<Socket, Message>,
+    mut rest: Bytes,
+    bytes_since_ping: &mut usize,
+) -> Result<(), Error> {
+    let mut data = Data::Text;
+    while !rest.is_empty() {
+        let fragment = rest.split_to(rest.len().min(FRAGMENT));
+        *bytes_since_ping += fragment.len();
+        sink.feed(Message::Frame(Frame::message(fragment, OpCode::Data(data), rest.is_empty()))).await?;
+        data = Data::Continue;
+        if *bytes_since_ping >= FRAGMENT {
+            *bytes_since_ping = 0;
+            sink.feed(Message::Ping(Bytes::new())).await?;
+        }
+    }
+    sink.flush().await
+}
+
+/// Waits in short steps, so that a machine's sleep of any length uses up one of them at most.
+async fn sleep_while_awake(mut left: Duration) {
+    while !left.is_zero() {
+        let step = left.min(Duration::from_millis(250));
+        sleep(step).await;
+        left -= step;
     }
 }
 

@@ -156,3 +156,44 @@ fn a_request_that_closes_the_socket_is_not_sent_for_ever() {
         small.await.unwrap();
     });
 }
+
+#[test]
+fn a_slow_line_is_no_silence_in_either_direction() {
+    const RATE: usize = 512 * 1024;
+    run(async {
+        let sandbox = Sandbox::new();
+        // This runtime sends no pings of its own that the client could take for life.
+        let runtime = sandbox.runtime().args(["--silence-timeout", "1h"]).ws();
+        let proxy = Proxy::new(runtime.port());
+        let mut options = ConnectOptions::default();
+        options.silence_timeout = Duration::from_secs(2);
+        let client = RuntimeClient::connect_with(&proxy.url(), TOKEN, options).await.unwrap();
+        client.subscribe(Some(&["acpNotification"])).await.unwrap();
+        let session = session(&client, Launch::new("v1")).await;
+        let connection = client.connection();
+        let mut events = client.events();
+
+        proxy.throttle(RATE);
+        let text = "é".repeat(3 * RATE / 2);
+        client.prompt("a", &session, format!("say {text}")).await.unwrap();
+        assert!(heard(&mut events).await == text);
+        assert!(!connection.has_changed().unwrap());
+    });
+}
+
+#[test]
+fn a_machines_sleep_does_not_count_towards_giving_up() {
+    run(async {
+        let sandbox = Sandbox::new();
+        let runtime = sandbox.runtime().ws();
+        let mut options = ConnectOptions::default();
+        options.give_up_after = Duration::from_secs(2);
+        let client = RuntimeClient::connect_with(runtime.url(), TOKEN, options).await.unwrap();
+        runtime.kill();
+        reconnecting(&client).await;
+        // The client has only this thread, so for it the clock jumps.
+        std::thread::sleep(Duration::from_secs(3));
+        let _runtime = sandbox.runtime().ws();
+        client.ping().await.unwrap();
+    });
+}
