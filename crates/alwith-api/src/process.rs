@@ -28,6 +28,20 @@ impl HideConsoleExt for tokio::process::Command {
     }
 }
 
+/// Keeps a runtime from inheriting the settings of another one: of this process's `ALWITH_RUNTIME_*` variables, it gets
+/// only `ALWITH_RUNTIME_ENGINES`. What `command` sets itself stays. `RuntimeClient::spawn` does this for you.
+///
+/// A stdio runtime that opened a daemon's state directory would adopt its agents, and end them when it exits.
+pub fn isolate_runtime(command: &mut Command) {
+    for (name, _) in std::env::vars_os() {
+        let uppercase = name.to_string_lossy().to_ascii_uppercase();
+        let is_of_another = uppercase.starts_with("ALWITH_RUNTIME_") && uppercase != "ALWITH_RUNTIME_ENGINES";
+        if is_of_another && !command.get_envs().any(|(chosen, _)| chosen.eq_ignore_ascii_case(&name)) {
+            command.env_remove(name);
+        }
+    }
+}
+
 /// Finds the program `name` beside the running executable, where bundlers put sidecars.
 pub fn sidecar(name: &str) -> io::Result<PathBuf> {
     let path = std::env::current_exe()?.with_file_name(format!("{name}{}", std::env::consts::EXE_SUFFIX));

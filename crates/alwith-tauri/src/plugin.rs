@@ -36,6 +36,7 @@ pub fn init<R: Runtime>() -> TauriPlugin<R> {
 }
 
 /// The plugin, running a command of your own. `command` is called at each start of the runtime, off the main thread.
+/// The runtime's state is temporary unless that command itself names a directory.
 pub fn init_with<R: Runtime>(
     command: impl Fn(&AppHandle<R>) -> tauri::Result<Command> + Send + 'static,
 ) -> TauriPlugin<R> {
@@ -76,9 +77,10 @@ pub fn command<R: Runtime>(app: &AppHandle<R>) -> tauri::Result<Command> {
     if let Some(path) = login_shell_path() {
         command.env("PATH", path);
     }
-    if std::env::var_os(JOURNAL).is_none() {
-        command.env(JOURNAL, app.path().app_local_data_dir()?.join("runtime"));
-    }
+    match std::env::var_os(JOURNAL) {
+        Some(chosen) => command.env(JOURNAL, chosen),
+        None => command.env(JOURNAL, app.path().app_local_data_dir()?.join("runtime")),
+    };
     Ok(command)
 }
 

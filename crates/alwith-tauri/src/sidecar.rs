@@ -27,7 +27,8 @@ pub(crate) struct Sidecar {
 
 impl Sidecar {
     /// Starts the runtime and waits for its `ready` line.
-    pub(crate) async fn start(command: std::process::Command) -> Result<Self, String> {
+    pub(crate) async fn start(mut command: std::process::Command) -> Result<Self, String> {
+        alwith_api::process::isolate_runtime(&mut command);
         let program = command.get_program().display().to_string();
         let mut child =
             (Command::from(command).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn())

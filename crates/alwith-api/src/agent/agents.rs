@@ -8,8 +8,8 @@ use serde_json::Value;
 use tokio::sync::{OwnedMutexGuard, broadcast};
 
 use super::events::announces;
-use super::handle::{stop, within};
-use crate::client::hub::Life;
+use super::handle::{stop, while_alive};
+use crate::client::agent_process::AgentProcess;
 use crate::client::lock;
 use crate::{Agent, AgentError, AgentEvents, AgentPort, AttachInfo, Launch, Reason, ResponseError, RuntimeClient};
 
@@ -23,14 +23,14 @@ pub struct Agents<P = RuntimeClient> {
 
 struct Roster<P> {
     port: Arc<P>,
-    live: Mutex<HashMap<String, Entry<P>>>,
+    live: Mutex<HashMap<String, Member<P>>>,
     queues: Mutex<HashMap<String, Weak<tokio::sync::Mutex<()>>>>,
     exits: broadcast::Sender<Agent<P>>,
 }
 
-struct Entry<P> {
-    life: Arc<Life>,
-    /// `None` once released. The life stays, so that a replace still waits for its exit.
+struct Member<P> {
+    process: Arc<AgentProcess>,
+    /// `None` once released. The process stays, so that a replace still waits for its exit.
     agent: Option<Agent<P>>,
 }
 
@@ -49,7 +49,8 @@ pub struct Attached<P = RuntimeClient> {
 impl<P: AgentPort> Agents<P> {
     /// `info` is the application's `{name, version}`, which agents get in the handshake.
     pub fn new(port: P, info: Value) -> Self {
-        let (port, exits) = (Arc::new(port), broadcast::Sender::new(1_024));
+        let port = Arc::new(port);
+        let exits = broadcast::Sender::new(1_024);
         let roster = Roster { port, live: Mutex::default(), queues: Mutex::default(), exits };
         Self { roster: Arc::new(roster), info, capabilities: None }
     }
@@ -67,9 +68,10 @@ impl<P: AgentPort> Agents<P> {
 
     /// Starts an agent and shakes hands. A live id is an error. If the handshake fails, the process is stopped.
     pub async fn start(&self, agent_id: &str, launch: Launch) -> Result<Agent<P>, AgentError> {
-        let (agents, id) = (self.clone(), agent_id.to_owned());
-        self.in_turn(agent_id, async move {
-            if agents.life(&id).is_some() {
+        let agents = self.clone();
+        let id = agent_id.to_owned();
+        self.run_locked(agent_id, async move {
+            if agents.process(&id).is_some() {
                 return Err(ResponseError::refused(Reason::AgentRunning, format!("agent {id} is still running")).into());
             }
             agents.launch(&id, launch).await
@@ -79,10 +81,11 @@ impl<P: AgentPort> Agents<P> {
 
     /// Stops the process that has this id, if any, waits until it is gone, and starts another.
     pub async fn replace(&self, agent_id: &str, launch: Launch) -> Result<Agent<P>, AgentError> {
-        let (agents, id) = (self.clone(), agent_id.to_owned());
-        self.in_turn(agent_id, async move {
-            match agents.life(&id) {
-                Some(life) => stop(agents.port(), &life).await?,
+        let agents = self.clone();
+        let id = agent_id.to_owned();
+        self.run_locked(agent_id, async move {
+            match agents.process(&id) {
+                Some(process) => stop(agents.port(), &process).await?,
                 None => agents.port().stop(&id).await?,
             }
             agents.launch(&id, launch).await
@@ -96,16 +99,16 @@ impl<P: AgentPort> Agents<P> {
         let hub = self.port().event_hub();
         let events = hub.events();
         let Some(info) = self.port().attach_session(session_id).await? else { return Ok(None) };
-        let life = hub.life(&info.agent_id);
-        hub.narrow(&events, &life);
-        let _turn = self.turn(&info.agent_id).await;
+        let process = hub.process(&info.agent_id);
+        hub.narrow(&events, &process);
+        let _guard = self.lock_id(&info.agent_id).await;
         // A replace that was ahead in line has ended the process, and with it the hold on the session.
-        if life.ended().is_some() {
+        if process.ended().is_some() {
             return Ok(None);
         }
         let agent = match self.get(&info.agent_id) {
             Some(agent) => agent,
-            None => match self.shake_hands(&life, info.engine.clone()).await {
+            None => match self.shake_hands(&process, info.engine.clone()).await {
                 Err(error) if is_absence(&error) => return Ok(None),
                 agent => agent?,
             },
@@ -127,8 +130,8 @@ impl<P: AgentPort> Agents<P> {
     /// Lets go of an agent without stopping it: its receivers end, and its exit is not reported.
     pub fn release(&self, agent: &Agent<P>) {
         agent.release();
-        if let Some(entry) = lock(&self.roster.live).get_mut(agent.agent_id()) {
-            entry.agent.take_if(|held| held == agent);
+        if let Some(member) = lock(&self.roster.live).get_mut(agent.agent_id()) {
+            member.agent.take_if(|held| held == agent);
         }
     }
 
@@ -137,11 +140,14 @@ impl<P: AgentPort> Agents<P> {
         self.roster.exits.subscribe()
     }
 
-    fn life(&self, agent_id: &str) -> Option<Arc<Life>> {
-        lock(&self.roster.live).get(agent_id).map(|entry| entry.life.clone()).filter(|life| life.ended().is_none())
+    fn process(&self, agent_id: &str) -> Option<Arc<AgentProcess>> {
+        lock(&self.roster.live)
+            .get(agent_id)
+            .map(|member| member.process.clone())
+            .filter(|process| process.ended().is_none())
     }
 
-    async fn turn(&self, agent_id: &str) -> OwnedMutexGuard<()> {
+    async fn lock_id(&self, agent_id: &str) -> OwnedMutexGuard<()> {
         let queue = {
             let mut queues = lock(&self.roster.queues);
             queues.retain(|_, queue| queue.strong_count() > 0);
@@ -153,10 +159,10 @@ impl<P: AgentPort> Agents<P> {
     }
 
     /// Work that stopped halfway would leave a process that nobody holds, so it runs as a task.
-    async fn in_turn<T: Send + 'static>(&self, agent_id: &str, work: impl Future<Output = T> + Send + 'static) -> T {
-        let turn = self.turn(agent_id).await;
+    async fn run_locked<T: Send + 'static>(&self, agent_id: &str, work: impl Future<Output = T> + Send + 'static) -> T {
+        let guard = self.lock_id(agent_id).await;
         let task = tokio::spawn(async move {
-            let _turn = turn;
+            let _guard = guard;
             work.await
         });
         task.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
@@ -167,49 +173,49 @@ impl<P: AgentPort> Agents<P> {
         let engine = launch.engine.clone();
         // An exit during `start` is the new process's, or a predecessor's that this application never held.
         // The handshake tells which.
-        let early = hub.life(agent_id);
+        let early = hub.process(agent_id);
         self.port().start(agent_id, launch).await?;
-        let life = hub.life(agent_id);
-        let error = match self.shake_hands(&life, engine).await {
+        let process = hub.process(agent_id);
+        let error = match self.shake_hands(&process, engine).await {
             Ok(agent) => return Ok(agent),
             Err(error) => error,
         };
         let _ = match early.ended() {
-            Some(gone) if is_absence(&error) => return Err(AgentError::Gone(life.ended().unwrap_or(gone))),
+            Some(gone) if is_absence(&error) => return Err(AgentError::Gone(process.ended().unwrap_or(gone))),
             Some(_) => self.port().stop(agent_id).await.map_err(AgentError::from),
-            None => stop(self.port(), &life).await,
+            None => stop(self.port(), &process).await,
         };
         Err(error)
     }
 
-    async fn shake_hands(&self, life: &Arc<Life>, engine: String) -> Result<Agent<P>, AgentError> {
-        let handshake = || self.port().initialize(&life.agent_id, self.info.clone(), self.capabilities.clone());
-        let initialized = within(life, handshake).await?;
-        let agent = Agent::of(self.roster.port.clone(), life.clone(), engine, initialized);
-        let entry = Entry { life: life.clone(), agent: Some(agent.clone()) };
-        let former = lock(&self.roster.live).insert(life.agent_id.clone(), entry);
-        let watched = former.as_ref().is_some_and(|former| Arc::ptr_eq(&former.life, life));
+    async fn shake_hands(&self, process: &Arc<AgentProcess>, engine: String) -> Result<Agent<P>, AgentError> {
+        let handshake = || self.port().initialize(&process.agent_id, self.info.clone(), self.capabilities.clone());
+        let initialized = while_alive(process, handshake).await?;
+        let agent = Agent::of(self.roster.port.clone(), process.clone(), engine, initialized);
+        let member = Member { process: process.clone(), agent: Some(agent.clone()) };
+        let former = lock(&self.roster.live).insert(process.agent_id.clone(), member);
+        let watched = former.as_ref().is_some_and(|former| Arc::ptr_eq(&former.process, process));
         self.roster.report(former);
         if !watched {
-            tokio::spawn(Roster::watch(Arc::downgrade(&self.roster), life.clone()));
+            tokio::spawn(Roster::watch(Arc::downgrade(&self.roster), process.clone()));
         }
         Ok(agent)
     }
 }
 
 impl<P: AgentPort> Roster<P> {
-    async fn watch(roster: Weak<Self>, life: Arc<Life>) {
-        life.end().await;
+    async fn watch(roster: Weak<Self>, process: Arc<AgentProcess>) {
+        process.wait_for_end().await;
         let Some(roster) = roster.upgrade() else { return };
         let mut live = lock(&roster.live);
-        if live.get(&life.agent_id).is_some_and(|entry| Arc::ptr_eq(&entry.life, &life)) {
-            roster.report(live.remove(&life.agent_id));
+        if live.get(&process.agent_id).is_some_and(|member| Arc::ptr_eq(&member.process, &process)) {
+            roster.report(live.remove(&process.agent_id));
         }
     }
 
     /// Whoever takes an ended agent off the roster reports it, so that happens once.
-    fn report(&self, entry: Option<Entry<P>>) {
-        if let Some(agent) = entry.and_then(|entry| entry.agent) {
+    fn report(&self, member: Option<Member<P>>) {
+        if let Some(agent) = member.and_then(|member| member.agent) {
             let _ = self.exits.send(agent);
         }
     }

@@ -20,8 +20,18 @@ pub struct AgentGoneError {
     pub reason: Option<String>,
 }
 
+impl AgentGoneError {
+    /// Whether a client ended it with `stop`, so that its signal or code says nothing about the agent.
+    pub fn was_stopped(&self) -> bool {
+        self.reason.as_deref() == Some("stopped")
+    }
+}
+
 impl fmt::Display for AgentGoneError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.was_stopped() {
+            return write!(f, "agent {} was stopped", self.agent_id);
+        }
         write!(f, "agent {} is gone", self.agent_id)?;
         match (&self.signal, self.code) {
             (Some(signal), _) => write!(f, " ({signal})")?,

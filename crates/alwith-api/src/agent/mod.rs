@@ -6,6 +6,7 @@ mod events;
 mod handle;
 mod port;
 mod requests;
+mod turn;
 
 pub use agents::{Agents, Attached};
 pub use error::{AgentError, AgentGoneError};

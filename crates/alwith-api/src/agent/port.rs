@@ -1,10 +1,8 @@
 //! The little that [`Agents`](crate::Agents) needs of a runtime.
 
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use crate::{
-    Answer, AttachInfo, ClientEvent, EventHub, Launch, PromptResult, Reason, ResponseError, RuntimeClient, RuntimeEvent,
-};
+use crate::{Answer, AttachInfo, EventHub, Launch, PromptResult, ResponseError, RuntimeClient};
 
 /// A way to reach agents. [`RuntimeClient`] is one; an application's tests can write their own with `async fn`s.
 ///
@@ -53,46 +51,15 @@ pub trait AgentPort: Send + Sync + 'static {
     /// Answers a request of the agent.
     fn acp_respond(&self, agent_id: &str, answer: Answer) -> impl Future<Output = Result<(), ResponseError>> + Send;
 
-    /// Runs a turn to its end. Unless a port knows better, that is v1's response, or v2's next change to `idle`.
+    /// Runs a turn to its end. Unless a port knows better, that is v1's response, or the v2 `idle` that
+    /// [`PromptTracker`](crate::session::PromptTracker) picks.
     fn prompt(
         &self,
         agent_id: &str,
         session_id: &str,
         prompt: Vec<Value>,
     ) -> impl Future<Output = Result<PromptResult, ResponseError>> + Send {
-        async move {
-            let hub = self.event_hub();
-            let mut events = hub.events_of(&hub.life(agent_id));
-            let params = json!({"sessionId": session_id, "prompt": prompt});
-            let answer = self.acp_request(agent_id, "session/prompt", Some(params)).await?;
-            let Some(message_id) = answer.get("messageId").filter(|_| answer.get("stopReason").is_none()) else {
-                return Ok(turn_end(&answer));
-            };
-            let mut begun = false;
-            while let Some(event) = events.recv().await {
-                let ClientEvent::Runtime(RuntimeEvent::AcpNotification { method, params, .. }) = event else {
-                    continue;
-                };
-                if method != "session/update" || params["sessionId"] != session_id {
-                    continue;
-                }
-                let update = &params["update"];
-                let state = update["state"].as_str().filter(|_| update["sessionUpdate"] == "state_update");
-                if state == Some("idle") && (begun || update["stopReason"].is_string()) {
-                    return Ok(turn_end(update));
-                }
-                begun |= state == Some("running") || update["messageId"] == *message_id;
-            }
-            Err(ResponseError::refused(Reason::AgentExited, format!("agent {agent_id} ended in mid-turn")))
-        }
-    }
-}
-
-fn turn_end(frame: &Value) -> PromptResult {
-    PromptResult {
-        stop_reason: frame["stopReason"].as_str().map(str::to_owned),
-        error: frame.get("error").cloned(),
-        meta: frame.get("_meta").cloned(),
+        super::turn::run(self, agent_id, session_id, prompt)
     }
 }
 
@@ -119,7 +86,11 @@ impl AgentPort for RuntimeClient {
         info: Value,
         capabilities: Option<Value>,
     ) -> Result<Value, ResponseError> {
-        self.initialize(agent_id).with(|params| (params.info, params.capabilities) = (Some(info), capabilities)).await
+        let call = self.initialize(agent_id).with(|params| {
+            params.info = Some(info);
+            params.capabilities = capabilities;
+        });
+        call.await
     }
 
     async fn acp_request(&self, agent_id: &str, method: &str, params: Option<Value>) -> Result<Value, ResponseError> {
@@ -133,9 +104,11 @@ impl AgentPort for RuntimeClient {
     async fn acp_respond(&self, agent_id: &str, answer: Answer) -> Result<(), ResponseError> {
         let Answer { id, outcome, position } = answer;
         let error = outcome.as_ref().err().cloned();
-        self.acp_respond(agent_id, id, outcome.ok())
-            .with(|params| (params.error, params.position) = (error, position))
-            .await
+        let call = self.acp_respond(agent_id, id, outcome.ok()).with(|params| {
+            params.error = error;
+            params.position = position;
+        });
+        call.await
     }
 
     async fn prompt(

@@ -39,7 +39,7 @@ pub enum RequestKind {
 /// A question for the user.
 #[derive(Debug, Clone, PartialEq)]
 pub struct PendingRequest {
-    /// Unique in its ledger, even when the agent uses an id again.
+    /// Names this question and never another, not even in another ledger or after a restart.
     pub key: String,
     /// What is asked.
     pub kind: RequestKind,
@@ -99,7 +99,6 @@ impl std::error::Error for AnswerError {}
 #[derive(Debug, Default)]
 pub struct AgentRequests {
     pending: Vec<PendingRequest>,
-    received: u64,
 }
 
 impl AgentRequests {
@@ -163,9 +162,9 @@ impl AgentRequests {
                 params["subject"] = json!({"type": "tool_call", "toolCall": tool});
             }
         }
-        self.received += 1;
+        let key = uuid::Uuid::new_v4().to_string();
         let session_id = params["sessionId"].as_str().map(str::to_owned);
-        self.pending.push(PendingRequest { key: self.received.to_string(), kind, session_id, params, id, position });
+        self.pending.push(PendingRequest { key, kind, session_id, params, id, position });
         None
     }
 
@@ -178,7 +177,8 @@ impl AgentRequests {
     /// Ends a request with `response`, the ACP result.
     pub fn answer(&mut self, key: &str, response: Value) -> Result<Answer, AnswerError> {
         let at = self.pending.iter().position(|request| request.key == key).ok_or(AnswerError::NotPending)?;
-        let (request, outcome) = (&self.pending[at], &response["outcome"]);
+        let request = &self.pending[at];
+        let outcome = &response["outcome"];
         let selected = request.kind == RequestKind::Permission && outcome["outcome"] == "selected";
         if selected && !request.options().any(|option| option["optionId"] == outcome["optionId"]) {
             return Err(AnswerError::NotOffered(outcome["optionId"].to_string()));

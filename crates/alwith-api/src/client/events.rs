@@ -265,8 +265,10 @@ impl Source {
     /// The event that announced `entry`, unless it is a question that has its answer.
     fn event(&self, epoch: u64, entry: HistoryEntry) -> Option<RuntimeEvent> {
         let HistoryEntry { sequence, direction, line, answer: None, position, .. } = entry else { return None };
-        let (agent_id, session_id) = (self.agent_id.clone(), Some(self.session_id.clone()));
-        let (sequence, epoch) = (Some(sequence), Some(epoch));
+        let agent_id = self.agent_id.clone();
+        let session_id = Some(self.session_id.clone());
+        let sequence = Some(sequence);
+        let epoch = Some(epoch);
         if direction == Direction::Out {
             return Some(RuntimeEvent::Outbound { agent_id, line, session_id, sequence, epoch, position });
         }

@@ -4,8 +4,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
-use tokio::sync::watch;
-
+use super::agent_process::AgentProcess;
 use super::inbox::Inbox;
 use super::{ClientEvent, Events, Handle, RuntimeClient, lock};
 use crate::{AgentGoneError, RuntimeEvent};
@@ -21,37 +20,9 @@ pub struct EventHub {
 #[derive(Default)]
 struct State {
     inboxes: Vec<Weak<Inbox>>,
-    lives: HashMap<String, Weak<Life>>,
+    processes: HashMap<String, Weak<AgentProcess>>,
     count: u64,
     closed: Option<String>,
-}
-
-/// One process under an agent id, up to the next `exit` of that id.
-pub(crate) struct Life {
-    pub agent_id: String,
-    end: watch::Sender<Option<AgentGoneError>>,
-}
-
-impl Life {
-    pub fn ended(&self) -> Option<AgentGoneError> {
-        self.end.borrow().clone()
-    }
-
-    pub async fn end(&self) -> AgentGoneError {
-        let mut changes = self.end.subscribe();
-        loop {
-            if let Some(gone) = self.ended() {
-                return gone;
-            }
-            let _ = changes.changed().await;
-        }
-    }
-
-    fn cut_off(&self, reason: &str) {
-        let gone =
-            AgentGoneError { agent_id: self.agent_id.clone(), reason: Some(reason.into()), ..Default::default() };
-        self.end.send_replace(Some(gone));
-    }
 }
 
 impl EventHub {
@@ -63,6 +34,11 @@ impl EventHub {
     /// Delivers an event to every receiver, without waiting. Nothing follows [`ClientEvent::Closed`].
     pub fn emit(&self, event: impl Into<ClientEvent>) {
         let event = event.into();
+        if let ClientEvent::Runtime(RuntimeEvent::AcpNotification { agent_id, params, .. }) = &event
+            && params["update"]["sessionUpdate"] == "state_update"
+        {
+            self.process(agent_id).note_state(params);
+        }
         let bytes = serde_json::to_vec(&event).map_or(0, |json| json.len());
         self.publish(event, bytes);
     }
@@ -73,15 +49,15 @@ impl EventHub {
     }
 
     /// The events of one process from now on, which end with it.
-    pub(crate) fn events_of(&self, life: &Life) -> Events {
-        self.open(Some(life))
+    pub(crate) fn events_of(&self, process: &AgentProcess) -> Events {
+        self.open(Some(process))
     }
 
-    fn open(&self, life: Option<&Life>) -> Events {
+    fn open(&self, process: Option<&AgentProcess>) -> Events {
         let inbox = Arc::new(Inbox::default());
         let mut state = lock(&self.state);
-        if let Some(life) = life {
-            inbox.narrow(life);
+        if let Some(process) = process {
+            inbox.narrow(process);
         }
         if let Some(reason) = state.closed.clone() {
             inbox.push(&Arc::new(ClientEvent::Closed { reason }), 0, state.count);
@@ -93,24 +69,24 @@ impl EventHub {
     }
 
     /// Confines `events`, with what it already holds, to one process.
-    pub(crate) fn narrow(&self, events: &Events, life: &Life) {
+    pub(crate) fn narrow(&self, events: &Events, process: &AgentProcess) {
         let _no_exit_meanwhile = lock(&self.state);
-        events.inbox.narrow(life);
+        events.inbox.narrow(process);
     }
 
     /// The process that has this id now, or else the next one to have it.
-    pub(crate) fn life(&self, agent_id: &str) -> Arc<Life> {
+    pub(crate) fn process(&self, agent_id: &str) -> Arc<AgentProcess> {
         let mut state = lock(&self.state);
-        state.lives.retain(|_, life| life.strong_count() > 0);
-        if let Some(life) = state.lives.get(agent_id).and_then(Weak::upgrade) {
-            return life;
+        state.processes.retain(|_, process| process.strong_count() > 0);
+        if let Some(process) = state.processes.get(agent_id).and_then(Weak::upgrade) {
+            return process;
         }
-        let life = Arc::new(Life { agent_id: agent_id.to_owned(), end: watch::Sender::new(None) });
+        let process = Arc::new(AgentProcess::new(agent_id));
         match &state.closed {
-            Some(reason) => life.cut_off(reason),
-            None => drop(state.lives.insert(agent_id.to_owned(), Arc::downgrade(&life))),
+            Some(reason) => process.cut_off(reason),
+            None => drop(state.processes.insert(agent_id.to_owned(), Arc::downgrade(&process))),
         }
-        life
+        process
     }
 
     pub(super) fn serve_history_by(&self, client: Weak<Handle>) {
@@ -142,24 +118,26 @@ impl EventHub {
         state.inboxes.retain(|inbox| inbox.upgrade().is_some_and(|inbox| inbox.push(&event, bytes, count)));
         match &*event {
             ClientEvent::Runtime(RuntimeEvent::Exit { agent_id, code, signal, stderr, reason, .. }) => {
-                if let Some(life) = state.lives.remove(agent_id).and_then(|life| life.upgrade()) {
-                    life.end.send_replace(Some(AgentGoneError {
+                if let Some(process) = state.processes.remove(agent_id).and_then(|process| process.upgrade()) {
+                    process.exited(AgentGoneError {
                         agent_id: agent_id.clone(),
                         code: *code,
                         signal: signal.clone(),
                         stderr: stderr.clone(),
                         reason: reason.clone(),
-                    }));
+                    });
                 }
             }
             ClientEvent::Runtime(RuntimeEvent::Lagged { .. }) => {
-                let lives = state.lives.values().filter_map(Weak::upgrade).collect();
+                let processes = state.processes.values().filter_map(Weak::upgrade).collect();
                 drop(state);
-                self.look_for_lost_exits(lives);
+                self.look_for_lost_exits(processes);
             }
             ClientEvent::Closed { reason } => {
                 state.closed = Some(reason.clone());
-                state.lives.drain().filter_map(|(_, life)| life.upgrade()).for_each(|life| life.cut_off(reason));
+                for process in state.processes.drain().filter_map(|(_, process)| process.upgrade()) {
+                    process.cut_off(reason);
+                }
             }
             _ => {}
         }
@@ -169,20 +147,22 @@ impl EventHub {
     pub(super) fn lost_place(&self, new_journal: bool) {
         if new_journal {
             let state = lock(&self.state);
-            state.inboxes.iter().filter_map(Weak::upgrade).for_each(|inbox| inbox.push_new_journal(state.count));
+            for inbox in state.inboxes.iter().filter_map(Weak::upgrade) {
+                inbox.push_new_journal(state.count);
+            }
         }
         self.emit(RuntimeEvent::Lagged { dropped: 0 });
     }
 
     /// An `exit` may be among lost events, and whoever waits for it would wait for ever.
-    fn look_for_lost_exits(&self, lives: Vec<Arc<Life>>) {
-        let Some(client) = self.client().filter(|_| !lives.is_empty()) else { return };
+    fn look_for_lost_exits(&self, processes: Vec<Arc<AgentProcess>>) {
+        let Some(client) = self.client().filter(|_| !processes.is_empty()) else { return };
         tokio::spawn(async move {
             let Ok(alive) = client.agents().await else { return };
-            for life in lives {
-                if life.ended().is_none() && !alive.iter().any(|agent| agent.agent_id == life.agent_id) {
+            for process in processes {
+                if process.ended().is_none() && !alive.iter().any(|agent| agent.agent_id == process.agent_id) {
                     client.hub().emit(RuntimeEvent::Exit {
-                        agent_id: life.agent_id.clone(),
+                        agent_id: process.agent_id.clone(),
                         code: None,
                         signal: None,
                         stderr: Vec::new(),

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Mutex};
 use std::task::Waker;
 
-use super::hub::Life;
+use super::agent_process::AgentProcess;
 use super::sequences::Number;
 use super::{ClientEvent, lock};
 use crate::RuntimeEvent;
@@ -13,7 +13,7 @@ use crate::RuntimeEvent;
 /// Bytes of wire text past which history and diagnostics are shed, until half of it has been read.
 const FULL: usize = 32 << 20;
 /// Past this, so is everything but the event that ends the queue.
-const BRIM: usize = 2 * FULL;
+const HARD_LIMIT: usize = 2 * FULL;
 
 #[derive(Default)]
 pub(crate) struct Inbox(Mutex<Queue>);
@@ -67,7 +67,7 @@ impl Inbox {
         }
         queue.ended = matches!(**event, ClientEvent::Closed { .. }) || queue.scope.is_some() && is_exit(event);
         queue.shedding = queue.bytes >= if queue.shedding { FULL / 2 } else { FULL };
-        if !queue.ended && (queue.bytes >= BRIM || queue.shedding && is_sheddable(event)) {
+        if !queue.ended && (queue.bytes >= HARD_LIMIT || queue.shedding && is_sheddable(event)) {
             queue.shed(event, count);
         } else {
             queue.bytes += bytes;
@@ -95,18 +95,18 @@ impl Inbox {
     }
 
     /// Keeps, and from now on takes, only what concerns one process.
-    pub(super) fn narrow(&self, life: &Life) {
+    pub(super) fn narrow(&self, process: &AgentProcess) {
         let mut queue = lock(&self.0);
         queue.slots.retain_mut(|slot| match &mut slot.item {
-            Item::Event(event) => concerns(event, &life.agent_id),
+            Item::Event(event) => concerns(event, &process.agent_id),
             Item::Shed(shed) => {
-                shed.history.retain(|_, (agent_id, _)| *agent_id == life.agent_id);
+                shed.history.retain(|_, (agent_id, _)| *agent_id == process.agent_id);
                 true
             }
             Item::NewJournal => true,
         });
         let exit = queue.slots.iter().rposition(|slot| matches!(&slot.item, Item::Event(event) if is_exit(event)));
-        match (life.ended(), exit) {
+        match (process.ended(), exit) {
             (Some(_), exit) => {
                 queue.slots.truncate(exit.map_or(0, |exit| exit + 1));
                 queue.ended = true;
@@ -116,7 +116,7 @@ impl Inbox {
             (None, None) => {}
         }
         queue.bytes = queue.slots.iter().map(|slot| slot.bytes).sum();
-        queue.scope = Some(life.agent_id.clone());
+        queue.scope = Some(process.agent_id.clone());
     }
 
     pub(crate) fn holds(&self, wanted: impl Fn(&ClientEvent) -> bool) -> bool {

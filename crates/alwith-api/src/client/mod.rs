@@ -1,5 +1,6 @@
 //! A connection to the runtime, over its stdio, any pair of pipes, or a WebSocket that resumes by itself.
 
+pub(crate) mod agent_process;
 mod call;
 mod events;
 pub(crate) mod hub;

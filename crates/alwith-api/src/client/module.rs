@@ -75,7 +75,8 @@ impl Calls {
             return;
         }
         let params = parse_json::<Value>(line).ok().and_then(|mut call| call.get_mut("params").map(Value::take));
-        let (handler, lines) = (self.handler.clone(), self.lines.clone());
+        let handler = self.handler.clone();
+        let lines = self.lines.clone();
         self.running.spawn(async move {
             let panicked = ResponseError::new(-32603, format!("the module panicked in {method}"));
             let handling = async { handler(client, method, params.unwrap_or_default()).await };

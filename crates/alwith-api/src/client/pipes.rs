@@ -17,7 +17,7 @@ use super::link::{EndOnDrop, LONGEST_LINE, Link};
 use super::module::Calls;
 use super::{RuntimeClient, parse_json};
 use crate::RuntimeEvent;
-use crate::process::HideConsoleExt;
+use crate::process::{HideConsoleExt, isolate_runtime};
 
 const READY_TIMEOUT: Duration = Duration::from_secs(60);
 /// How long a peer that closed one pipe has to finish with the rest.
@@ -26,7 +26,10 @@ const LAST_WORDS: Duration = Duration::from_secs(2);
 impl RuntimeClient {
     /// Starts a stdio runtime and waits until it is ready. Its stderr is inherited; if `command` pipes it instead,
     /// its last lines explain a failed start or an early end.
+    ///
+    /// Its state is temporary unless `command` itself names a directory; see [`isolate_runtime`].
     pub async fn spawn(mut command: Command) -> io::Result<Self> {
+        isolate_runtime(command.as_std_mut());
         let program = command.as_std().get_program().display().to_string();
         let failed = |kind, why| io::Error::new(kind, format!("cannot start the runtime {program}: {why}"));
         let spawned = command.stdin(Stdio::piped()).stdout(Stdio::piped()).hide_console().spawn();

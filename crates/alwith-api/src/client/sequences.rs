@@ -82,7 +82,9 @@ impl Sequences {
     }
 
     pub fn exited(&mut self, agent_id: &str) {
-        self.places.values_mut().filter(|place| place.agent_id == agent_id).for_each(|place| place.live = false);
+        for place in self.places.values_mut().filter(|place| place.agent_id == agent_id) {
+            place.live = false;
+        }
     }
 
     pub fn forget(&mut self, session_id: &str) {

@@ -183,3 +183,12 @@ fn a_v2_prompt_ends_at_the_idle_after_its_message() {
         assert_eq!(agent.prompt("s", "hello").await.unwrap().stop_reason.as_deref(), Some("refusal"));
     });
 }
+
+#[test]
+fn a_stop_does_not_read_like_a_crash() {
+    let port = Port::default();
+    let hub = port.hub.clone();
+    let agent = Agent::new(port, "a", "x", json!({}));
+    hub.emit(event(json!({"type": "exit", "agentId": "a", "signal": "SIGTERM", "reason": "stopped"})));
+    assert_eq!(agent.gone().unwrap().to_string(), "agent a was stopped");
+}

@@ -76,3 +76,9 @@ fn stop_ends_one_sessions_questions_and_the_rest_end_in_their_own_ways() {
     ledger.release();
     assert_eq!(ledger.pending(), []);
 }
+
+#[test]
+fn a_key_from_before_a_restart_answers_nothing() {
+    let old = ledger([v1_permission(0)]).pending()[0].key.clone();
+    assert_eq!(ledger([v1_permission(0)]).select(&old, "allow"), Err(AnswerError::NotPending));
+}

@@ -3,10 +3,12 @@
 
 mod agents;
 mod hand_port;
+mod inherited;
 mod ledger;
 mod lines;
 mod module;
 mod resume;
 mod samples;
 mod scene;
+mod turn_ends;
 mod turns;
