@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Exit;
 use super::chat::{Chat, Policy};
-use super::reach::{self, Running};
+use super::connect::{self, Listen, Running};
 use super::transcript::{BAD, DIM, Format, Transcript, failure};
 
 #[derive(clap::Args)]
@@ -22,16 +22,17 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let client = args.runtime.connect().await?;
-    let session = reach::find_session(&client, &args.session).await?;
-    let label = format!("terminal-{}", reach::nonce());
+    let client = args.runtime.connect(Listen::RunStates).await?;
+    let session = connect::find_session(&client, &args.session).await?;
+    let label = format!("terminal-{}", connect::nonce());
     let mut chat = Chat::new(&client, Transcript::new(Format::Terminal, &session.engine), args.policy)?;
     if session.agent_id.is_none() {
         chat.unless_interrupted(revive(&client, &session, &label)).await?;
     }
     let attach = client.attach_session(&session.session_id).with(|params| params.owner = Some(label.clone()));
     let attached = attach.await?.context("the agent has just ended; attach again to start another")?;
-    (chat.agent_id, chat.session_id) = (attached.agent_id, session.session_id);
+    chat.agent_id = attached.agent_id;
+    chat.session_id = session.session_id;
     chat.transcript.note(DIM, &format!("Attached to {}. Ctrl-C cancels a turn; Ctrl-D leaves.", attached.engine))?;
     chat.join(label, attached.pending_agent_requests).await?;
     let outcome = converse(&mut chat).await;
@@ -69,7 +70,7 @@ fn spares_the_session(error: &ResponseError) -> bool {
 async fn revive(client: &RuntimeClient, session: &StoredSession, agent_id: &str) -> Result<()> {
     client.start(agent_id, Launch::new(&session.engine).cwd(&session.cwd)).await?;
     let resuming = async {
-        reach::introduce(client, agent_id).await?;
+        connect::introduce(client, agent_id).await?;
         client.session_resume(agent_id, &session.session_id, &session.cwd).await
     };
     if let Err(error) = resuming.await {

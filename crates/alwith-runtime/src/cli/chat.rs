@@ -13,7 +13,7 @@ use tokio::sync::{mpsc, watch};
 use super::dialog::Dialog;
 use super::input::{self, Interrupts};
 use super::transcript::{ASKING, BAD, BOLD, DIM, Transcript, failure};
-use super::{Exit, inert, reach};
+use super::{Exit, connect, sanitize};
 
 /// How permission requests are answered without asking.
 #[derive(clap::Args)]
@@ -102,7 +102,7 @@ impl Chat {
     /// An agent may hold other sessions too, whose questions are not this user's to answer.
     async fn receive(&mut self, request: PendingAgentRequest) -> Result<Option<Answer>> {
         if let Some(other) = request.params["sessionId"].as_str().filter(|id| *id != self.session_id) {
-            let sessions = reach::sessions(&self.client).await?;
+            let sessions = connect::sessions(&self.client).await?;
             let parent = |id: &&str| sessions.iter().find(|it| it.session_id == *id)?.parent_session_id.as_deref();
             if !std::iter::successors(Some(other), parent).take(sessions.len()).any(|id| id == self.session_id) {
                 self.transcript.note(DIM, &format!("Session {other} of this agent waits for an answer too."))?;
@@ -122,7 +122,8 @@ impl Chat {
     /// Runs a turn, and tells how it ended.
     pub async fn turn(&mut self, text: &str) -> Result<(PromptResult, Exit)> {
         let mut call = self.client.prompt(&self.agent_id, &self.session_id, text);
-        (self.cancelled, self.transcript.shows_failures) = (false, false);
+        self.cancelled = false;
+        self.transcript.shows_failures = false;
         loop {
             self.ask().await?;
             match self.wait(Some(&mut call), false).await {
@@ -202,7 +203,8 @@ impl Chat {
             Wake::Connection => self.tell_connection()?,
             Wake::Interrupt if self.cancelled => bail!(Exit::Interrupted),
             Wake::Interrupt => {
-                (self.cancelled, self.dialog) = (true, None);
+                self.cancelled = true;
+                self.dialog = None;
                 self.requests.release();
                 self.end_typed_line()?;
                 self.transcript.note(DIM, "Cancelling; Ctrl-C again quits.")?;
@@ -215,7 +217,9 @@ impl Chat {
             }
             Wake::Line(None) => {
                 self.end_typed_line()?;
-                (self.at_terminal, self.policy.deny, self.dialog) = (false, true, None);
+                self.at_terminal = false;
+                self.policy.deny = true;
+                self.dialog = None;
             }
             Wake::Line(Some(line)) => match self.dialog.as_mut().map(|dialog| dialog.hear(&line)) {
                 Some(Some(response)) => self.answer(response).await?,
@@ -265,8 +269,10 @@ impl Chat {
             }
             RuntimeEvent::RunStates { sessions } => return self.follow_states(&sessions),
             // Without a label there is one prompt, whose error tells of the exit.
-            RuntimeEvent::Exit { agent_id, stderr, .. } if agent_id == self.agent_id && self.label.is_some() => {
-                bail!("the agent has ended{}", stderr.iter().map(|line| format!("\n{line}")).collect::<String>())
+            RuntimeEvent::Exit { agent_id, stderr, reason, .. }
+                if agent_id == self.agent_id && self.label.is_some() =>
+            {
+                return Err(connect::agent_ended(reason.as_deref(), &stderr));
             }
             _ => None,
         };
@@ -289,7 +295,8 @@ impl Chat {
         }
         while let (None, Some(request)) = (&self.dialog, self.requests.pending().first()) {
             let dialog = Dialog::new(request.clone(), &self.transcript.tools);
-            let (allow, deny) = (self.policy.allow, self.policy.deny);
+            let allow = self.policy.allow;
+            let deny = self.policy.deny;
             let (style, verdict, response) = match (request.kind, dialog.allowance()) {
                 _ if self.at_terminal && !allow && !deny => (ASKING, "?", None),
                 (RequestKind::Elicitation, _) => (BAD, "Declined:", Some(dialog.refusal())),
@@ -331,7 +338,8 @@ impl Chat {
     }
 
     fn invite(&self) -> io::Result<()> {
-        self.dialog.iter().try_for_each(|dialog| write!(io::stderr(), "{}", inert::text(&dialog.question())))
+        let Some(dialog) = &self.dialog else { return Ok(()) };
+        write!(io::stderr(), "{}", sanitize::text(&dialog.question()))
     }
 
     async fn answer(&mut self, response: Value) -> Result<()> {
@@ -342,7 +350,8 @@ impl Chat {
 
     async fn respond(&mut self, answer: Option<Answer>) -> Result<()> {
         let Some(answer) = answer else { return Ok(()) };
-        let (client, agent_id) = (self.client.clone(), self.agent_id.clone());
+        let client = self.client.clone();
+        let agent_id = self.agent_id.clone();
         match self.unless_interrupted(async { Ok(AgentPort::acp_respond(&client, &agent_id, answer).await) }).await? {
             Err(error) if !matches!(error.reason(), Some(Reason::RequestSettled | Reason::NoAgent)) => {
                 Err(error.into())

@@ -6,7 +6,7 @@ use alwith_api::session::Diff;
 use alwith_api::{PendingRequest, RequestKind};
 use serde_json::{Map, Value, json};
 
-use super::inert;
+use super::sanitize;
 use super::tools::{Tools, content_text};
 use super::transcript::indent;
 
@@ -40,14 +40,14 @@ impl Dialog {
         let params = &self.request.params;
         // A v1 request has no title but its tool's.
         let of_tool = self.tool["title"].as_str().filter(|_| params["toolCall"].is_object());
-        inert::line(of_tool.or(params["title"].as_str()).or(params["message"].as_str()).unwrap_or_default())
+        sanitize::line(of_tool.or(params["title"].as_str()).or(params["message"].as_str()).unwrap_or_default())
     }
 
     /// The title, with the command or the files if it does not name them.
     pub fn summary(&self) -> String {
         let title = self.title();
         let subjects = self.command().map_or_else(|| self.paths().collect(), |command| vec![command]);
-        match inert::line(&subjects.join(", ")) {
+        match sanitize::line(&subjects.join(", ")) {
             subject if title.contains(&subject) => title,
             subject => format!("{title} ({subject})"),
         }
@@ -79,13 +79,17 @@ impl Dialog {
     /// The choices, and the words before the cursor.
     pub fn question(&self) -> String {
         let numbered = |choices: Vec<(Value, String)>| -> String {
-            choices.iter().zip(1..).map(|((_, name), number)| format!("  {number}) {}\n", inert::line(name))).collect()
+            choices
+                .iter()
+                .zip(1..)
+                .map(|((_, name), number)| format!("  {number}) {}\n", sanitize::line(name)))
+                .collect()
         };
         match (self.request.kind, self.fields.front()) {
             (RequestKind::Permission, _) => format!("{}Choose a number, or y/n: ", numbered(self.options())),
             (_, None) => "Send this answer? y/n: ".into(),
             (_, Some((name, schema))) => {
-                let label = inert::line(schema["description"].as_str().or(schema["title"].as_str()).unwrap_or(name));
+                let label = sanitize::line(schema["description"].as_str().or(schema["title"].as_str()).unwrap_or(name));
                 let hint = match schema["type"].as_str() {
                     Some("boolean") => " (y/n)",
                     Some("array") => " (numbers, with spaces between)",

@@ -9,9 +9,9 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::reach::{self, Private};
+use super::connect::{self, Listen, Private};
 use super::transcript::{BAD, DIM, GOOD, indent};
-use super::{Exit, inert, input};
+use super::{Exit, columns, input, sanitize};
 use crate::config::engines::WELL_KNOWN;
 use crate::config::limits;
 
@@ -48,12 +48,12 @@ enum Status {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let client = args.runtime.spawn().await?;
+    let client = args.runtime.spawn(Listen::Exits).await?;
     let outcome = tokio::select! {
         outcome = examine_all(&client, &args) => outcome,
         Ok(()) = input::termination() => Ok(Exit::Interrupted),
     };
-    client.close(reach::GRACE).await;
+    client.close(connect::GRACE).await;
     outcome
 }
 
@@ -66,7 +66,8 @@ async fn examine_all(client: &RuntimeClient, args: &Args) -> Result<Exit> {
         names.extend(offered.iter().cloned().chain(absent));
     }
     ensure!(!names.is_empty(), "the engine table is empty");
-    let (width, cwd) = (names.iter().map(|name| name.chars().count()).max().unwrap_or(0), tempfile::tempdir()?);
+    let width = columns::width_for(&names);
+    let cwd = tempfile::tempdir()?;
     let mut findings = Vec::new();
     for engine in names {
         let finding = match absence(&engine, &args.runtime).filter(|_| !offered.contains(&engine)) {
@@ -79,7 +80,7 @@ async fn examine_all(client: &RuntimeClient, args: &Args) -> Result<Exit> {
         findings.push(finding);
     }
     if args.json {
-        writeln!(io::stdout(), "{}", inert::json(&findings))?;
+        writeln!(io::stdout(), "{}", sanitize::json(&findings))?;
     }
     let tolerated = if args.names.is_empty() { Status::Absent } else { Status::Ok };
     let sound = findings.iter().all(|finding| finding.status == Status::Ok || finding.status == tolerated);
@@ -164,11 +165,11 @@ impl Finding {
             Status::Absent => (DIM, '-'),
         };
         let text = [Some(&self.detail), self.advice.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>();
-        let text = indent(&inert::text(&text.join("\n")), width + 4);
+        let text = indent(&sanitize::text(&text.join("\n")), width + 4);
         writeln!(
             anstream::stdout(),
-            "{style}{mark} {:width$}{style:#}  {}",
-            inert::line(&self.engine),
+            "{style}{mark} {}{style:#}  {}",
+            columns::fit(&sanitize::line(&self.engine), width),
             text.trim_start()
         )
     }

@@ -5,9 +5,9 @@ use std::io::{self, Write};
 use alwith_api::{ClientEvent, RuntimeClient, RuntimeEvent, StoredSession};
 use anyhow::{Result, bail};
 
-use super::reach::{self, Running};
+use super::connect::{self, Listen, Running};
 use super::transcript::{DIM, Format, Transcript};
-use super::{Exit, inert};
+use super::{Exit, sanitize};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -24,8 +24,8 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let client = args.runtime.connect().await?;
-    let session = reach::find_session(&client, &args.session).await?;
+    let client = args.runtime.connect(Listen::Frames).await?;
+    let session = connect::find_session(&client, &args.session).await?;
     let mut events = client.events();
     let agent = client.agent_for_session(&session.session_id).await?.filter(|_| args.follow);
     let transcript = (!args.json).then(|| Transcript::new(Format::Markdown, &session.engine));
@@ -33,7 +33,8 @@ pub async fn run(args: Args) -> Result<Exit> {
     log.print_new().await?;
     let Some(agent) = agent else { return log.finish() };
     // Events only say that there is more; the entries themselves are read from the history, a burst at a time.
-    let (mut grown, mut ended) = (false, false);
+    let mut grown = false;
+    let mut ended = false;
     while !ended {
         let mut next = events.recv().await;
         while let Some(event) = next {
@@ -41,7 +42,9 @@ pub async fn run(args: Args) -> Result<Exit> {
                 ClientEvent::Runtime(RuntimeEvent::EpochChanged { session_id, epoch, .. })
                     if session_id == log.session.session_id =>
                 {
-                    (log.session.epoch, log.next, grown) = (epoch, 0, true);
+                    log.session.epoch = epoch;
+                    log.next = 0;
+                    grown = true;
                 }
                 ClientEvent::Runtime(
                     RuntimeEvent::AcpNotification { agent_id, .. }
@@ -74,7 +77,8 @@ impl Log {
         loop {
             let page = self.client.session_events(&self.session.session_id).with(|params| {
                 params.after_sequence = self.next.checked_sub(1).map(u64::cast_signed);
-                (params.epoch, params.include_answered) = (Some(self.session.epoch), Some(true));
+                params.epoch = Some(self.session.epoch);
+                params.include_answered = Some(true);
             });
             let page = page.await?;
             if page.is_empty() {
@@ -83,7 +87,7 @@ impl Log {
             for entry in page {
                 let expected = std::mem::replace(&mut self.next, entry.sequence + 1);
                 let Some(transcript) = &mut self.transcript else {
-                    writeln!(io::stdout(), "{}", inert::json(&entry))?;
+                    writeln!(io::stdout(), "{}", sanitize::json(&entry))?;
                     continue;
                 };
                 if entry.sequence > expected {
@@ -96,7 +100,9 @@ impl Log {
     }
 
     fn finish(mut self) -> Result<Exit> {
-        self.transcript.iter_mut().try_for_each(Transcript::finish)?;
+        if let Some(transcript) = &mut self.transcript {
+            transcript.finish()?;
+        }
         Ok(Exit::Done)
     }
 }

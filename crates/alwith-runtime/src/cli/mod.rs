@@ -3,14 +3,15 @@
 mod acp;
 mod attach;
 mod chat;
+mod columns;
+mod connect;
 mod dialog;
 mod doctor;
-mod inert;
 mod input;
 mod logs;
 mod ps;
-mod reach;
 mod run;
+mod sanitize;
 mod stop;
 mod tools;
 mod transcript;
@@ -76,7 +77,7 @@ pub fn run(command: Command) -> ExitCode {
             return Exit::Unread;
         }
         // An error may quote an agent.
-        let _ = writeln!(io::stderr(), "alwith-runtime: {}", inert::text(&format!("{error:#}")));
+        let _ = writeln!(io::stderr(), "alwith-runtime: {}", sanitize::text(&format!("{error:#}")));
         Exit::Failed
     });
     ExitCode::from(exit as u8)

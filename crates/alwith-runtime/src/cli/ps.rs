@@ -6,9 +6,12 @@ use alwith_api::{AgentInfo, RunState, StoredSession};
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::reach::{self, Running};
+use super::connect::{self, Listen, Running};
 use super::transcript::BOLD;
-use super::{Exit, inert};
+use super::{Exit, columns, sanitize};
+
+/// A title keeps this many columns even where the others fill the terminal.
+const NARROWEST_TITLE: usize = 16;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,8 +26,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let client = args.runtime.connect().await?;
-    let (agents, states, sessions) = tokio::try_join!(client.agents(), client.run_states(), reach::sessions(&client))?;
+    let client = args.runtime.connect(Listen::Exits).await?;
+    let (agents, states, sessions) =
+        tokio::try_join!(client.agents(), client.run_states(), connect::sessions(&client))?;
     let mut rows = Vec::new();
     for session in &sessions {
         let state = states.iter().find(|state| state.session_id == session.session_id);
@@ -37,7 +41,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         |agent: &&AgentInfo| sessions.iter().all(|session| session.agent_id.as_ref() != Some(&agent.agent_id));
     rows.extend(agents.iter().filter(holds_none).map(|agent| row(None, None, Some(agent))));
     if args.json {
-        writeln!(io::stdout(), "{}", inert::json(&rows))?;
+        writeln!(io::stdout(), "{}", sanitize::json(&rows))?;
     } else {
         print_table(&rows)?;
     }
@@ -68,16 +72,18 @@ fn print_table(rows: &[Value]) -> io::Result<()> {
         [&row["sessionId"], state, &row["engine"], &row["agentId"], &row["pid"], &owner, &row["title"]].map(|cell| {
             match cell {
                 Value::Null => "-".into(),
-                Value::String(text) => inert::line(text),
+                Value::String(text) => sanitize::line(text),
                 number => number.to_string(),
             }
         })
     }));
-    let widths: [usize; 7] =
-        std::array::from_fn(|at| table.iter().map(|row| row[at].chars().count()).max().unwrap_or(0));
+    let widths: [usize; 6] = std::array::from_fn(|at| columns::width_for(table.iter().map(|row| &row[at])));
+    let taken: usize = widths.iter().map(|width| width + 2).sum();
+    let title_width = columns::available().saturating_sub(taken).max(NARROWEST_TITLE);
     let mut style = BOLD;
-    for row in &table {
-        let line: String = row.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")).collect();
+    for [cells @ .., title] in &table {
+        let mut line: String = cells.iter().zip(widths).map(|(cell, width)| columns::fit(cell, width) + "  ").collect();
+        line += &columns::cut(title, title_width);
         writeln!(anstream::stdout(), "{style}{}{style:#}", line.trim_end())?;
         style = anstyle::Style::new();
     }

@@ -8,9 +8,9 @@ use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::{Value, json};
 
 use super::chat::{Chat, Policy};
-use super::reach::{self, Private};
+use super::connect::{self, Listen, Private};
 use super::transcript::{Format, Transcript};
-use super::{Exit, doctor, inert};
+use super::{Exit, doctor, sanitize};
 
 const AGENT: &str = "run";
 
@@ -44,9 +44,9 @@ pub async fn run(mut args: Args) -> Result<Exit> {
         args.prompt = io::read_to_string(io::stdin()).context("cannot read the prompt from stdin")?;
     }
     ensure!(!args.prompt.trim().is_empty(), "the prompt is empty");
-    let client = args.runtime.spawn().await?;
+    let client = args.runtime.spawn(Listen::Frames).await?;
     let outcome = converse(&client, args).await;
-    client.close(reach::GRACE).await;
+    client.close(connect::GRACE).await;
     outcome
 }
 
@@ -61,7 +61,7 @@ async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
             Some((cause, advice)) if error.reason() == Some(Reason::UnknownEngine) => anyhow!("{cause}. {advice}"),
             _ => error.into(),
         })?;
-        let handshake = reach::introduce(client, AGENT).await?;
+        let handshake = connect::introduce(client, AGENT).await?;
         let session =
             client.session_new(AGENT, &cwd).await.map_err(|error| explain(error, &args.engine, &handshake))?;
         for (option, value) in &args.settings {
@@ -72,7 +72,8 @@ async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
         Ok((session.session_id, handshake))
     };
     let (session_id, handshake) = chat.unless_interrupted(opening).await?;
-    (chat.agent_id, chat.session_id) = (AGENT.into(), session_id);
+    chat.agent_id = AGENT.into();
+    chat.session_id = session_id;
     let (result, exit) = chat.turn(&args.prompt).await.map_err(|error| match error.downcast() {
         Ok(error) => explain(error, &args.engine, &handshake),
         Err(error) => error,
@@ -80,7 +81,7 @@ async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
     if args.json {
         let mut result = json!(result);
         result["sessionId"] = chat.session_id.into();
-        writeln!(io::stdout(), "{}", inert::json(&result))?;
+        writeln!(io::stdout(), "{}", sanitize::json(&result))?;
     }
     Ok(exit)
 }

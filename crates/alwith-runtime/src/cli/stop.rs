@@ -4,7 +4,7 @@ use alwith_api::{Activity, Reason, RuntimeClient};
 use anyhow::{Context, Result, bail};
 
 use super::Exit;
-use super::reach::{self, Running};
+use super::connect::{self, Listen, Running};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -18,11 +18,11 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let client = args.runtime.connect().await?;
+    let client = args.runtime.connect(Listen::Exits).await?;
     let agent_id = if client.agents().await?.iter().any(|agent| agent.agent_id == args.target) {
         args.target
     } else {
-        let session = reach::find_session(&client, &args.target).await?;
+        let session = connect::find_session(&client, &args.target).await?;
         let agent_id = session.agent_id.with_context(|| format!("session {} has no live agent", session.session_id))?;
         if !args.force {
             spare_others(&client, &agent_id, &session.session_id).await?;
@@ -30,7 +30,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         agent_id
     };
     if args.force {
-        let sessions = reach::sessions(&client).await?;
+        let sessions = connect::sessions(&client).await?;
         if let Some(held) = sessions.iter().find(|session| session.agent_id.as_ref() == Some(&agent_id)) {
             client.attach_session(&held.session_id).await?;
         }
@@ -49,7 +49,7 @@ pub async fn run(args: Args) -> Result<Exit> {
 
 /// Whoever names one session does not mean to cut short the turn of another.
 async fn spare_others(client: &RuntimeClient, agent_id: &str, session_id: &str) -> Result<()> {
-    let (sessions, states) = tokio::try_join!(reach::sessions(client), client.run_states())?;
+    let (sessions, states) = tokio::try_join!(connect::sessions(client), client.run_states())?;
     let others = sessions.iter().filter(|it| it.session_id != session_id && it.parent_session_id.is_none());
     for other in others.filter(|it| it.agent_id.as_deref() == Some(agent_id)).map(|it| &it.session_id) {
         let state = states.iter().find(|state| state.session_id == *other && state.interruption.is_none());

@@ -3,7 +3,7 @@
 use alwith_api::session::{Diff, Engine, Kind, Session, Tool, ToolStatus};
 use serde_json::Value;
 
-use super::inert;
+use super::sanitize;
 
 const OUTPUT_LINES: usize = 6;
 const OUTPUT_WIDTH: usize = 200;
@@ -36,7 +36,8 @@ impl Tools {
         let had_ended = self.get(id).is_some_and(|tool| tool.status.is_final());
         self.fold.apply(update, &self.engine);
         let tool = self.get(id).filter(|_| !had_ended)?;
-        let (id, title) = (id.as_str()?, title_of(tool)?);
+        let id = id.as_str()?;
+        let title = title_of(tool)?;
         if !tool.status.is_final() {
             let new = !self.open.iter().any(|open| open == id);
             self.open.extend(new.then(|| id.to_owned()));
@@ -59,7 +60,7 @@ impl Tools {
 }
 
 fn title_of(tool: &Tool) -> Option<String> {
-    tool.title.as_deref().or(tool.name.as_deref()).map(inert::line)
+    tool.title.as_deref().or(tool.name.as_deref()).map(sanitize::line)
 }
 
 /// A content block's text, or else a mention of it.
@@ -83,7 +84,7 @@ pub fn content_text(content: &[Value]) -> String {
 }
 
 fn diff_text(diff: &Diff) -> String {
-    let names = diff.changes.iter().map(|change| format!("{} {}", change.operation, inert::line(change.path)));
+    let names = diff.changes.iter().map(|change| format!("{} {}", change.operation, sanitize::line(change.path)));
     // The first file's header would only repeat its name.
     let lines = diff.patch.as_deref().unwrap_or_default().lines();
     let lines = lines.skip_while(|line| diff.changes.len() == 1 && !line.starts_with("@@"));

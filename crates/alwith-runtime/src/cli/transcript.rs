@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
 
-use super::inert;
+use super::sanitize;
 use super::tools::{Progress, Tools, block_text, excerpt};
 
 pub const DIM: Style = Style::new().dimmed();
@@ -68,7 +68,7 @@ impl Transcript {
         let of_tool = kind.starts_with("tool_call") || kind.starts_with("terminal_");
         let progress = of_tool.then(|| self.tools.apply(update)).flatten();
         if self.format == Format::Json {
-            return writeln!(io::stdout(), "{}", inert::json(update));
+            return writeln!(io::stdout(), "{}", sanitize::json(update));
         }
         if let Some(progress) = progress {
             return self.tool(progress);
@@ -94,8 +94,8 @@ impl Transcript {
     pub fn note(&mut self, style: Style, text: &str) -> io::Result<()> {
         self.begin_block(false)?;
         match self.format {
-            Format::Markdown => writeln!(io::stdout(), "{}", inert::text(text)),
-            _ => writeln!(anstream::stderr(), "{style}{}{style:#}", inert::text(text)),
+            Format::Markdown => writeln!(io::stdout(), "{}", sanitize::text(text)),
+            _ => writeln!(anstream::stderr(), "{style}{}{style:#}", sanitize::text(text)),
         }
     }
 
@@ -133,7 +133,8 @@ impl Transcript {
     }
 
     fn speak(&mut self, voice: Voice, update: &Value) -> io::Result<()> {
-        let (id, content) = (&update["messageId"], &update["content"]);
+        let id = &update["messageId"];
+        let content = &update["content"];
         let mut text = match content {
             Value::Array(blocks) => blocks.iter().map(block_text).collect(),
             block => block_text(block),
@@ -160,7 +161,7 @@ impl Transcript {
             *so_far += &text;
         }
         let quoted = voice == Voice::Thought && self.format == Format::Markdown;
-        self.write(voice, &inert::text(&text).replace('\n', if quoted { "\n> " } else { "\n" }))
+        self.write(voice, &sanitize::text(&text).replace('\n', if quoted { "\n> " } else { "\n" }))
     }
 
     fn write(&self, voice: Voice, text: &str) -> io::Result<()> {
@@ -202,7 +203,7 @@ impl Transcript {
     fn plan(&mut self, entries: &Value) -> io::Result<()> {
         let Some(entries) = entries.as_array() else { return Ok(()) };
         let steps: Vec<_> =
-            entries.iter().map(|entry| inert::line(entry["content"].as_str().unwrap_or_default())).collect();
+            entries.iter().map(|entry| sanitize::line(entry["content"].as_str().unwrap_or_default())).collect();
         if steps == self.plan {
             return Ok(());
         }
@@ -223,6 +224,7 @@ impl Transcript {
             None | Some("end_turn") => return Ok(()),
             Some("error" | "_error") if !self.shows_failures => return Ok(()),
             Some("error" | "_error") => excerpt(&failure(&idle["error"])),
+            Some("cancelled") if idle["_meta"]["alwith"]["stopped"] == true => "The turn was stopped.".into(),
             Some("cancelled") => "The turn was cancelled.".into(),
             Some(reason) => format!("The turn ended early: {reason}"),
         };
@@ -235,5 +237,5 @@ pub fn failure(error: &Value) -> String {
 }
 
 pub fn indent(text: &str, by: usize) -> String {
-    text.lines().map(|line| format!("{:by$}{line}", "")).collect::<Vec<_>>().join("\n")
+    text.lines().map(|line| " ".repeat(by) + line).collect::<Vec<_>>().join("\n")
 }

@@ -235,3 +235,48 @@ fn naming_one_session_neither_answers_for_another_nor_stops_its_turn() {
     cli(&sandbox, &["stop", &named]).with(1, &format!("at work in session {other}"));
     cli(&sandbox, &["stop", &other]).with(0, "");
 }
+
+#[test]
+fn ps_cuts_what_is_too_wide_for_the_terminal() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let session = client.start_session("a", "v1");
+    client.turn("a", &session, &format!("title {}", "宽".repeat(70_000)));
+
+    let mut ps = command(&sandbox, &["ps"]);
+    ps.env("COLUMNS", "120");
+    let table = finish(ps, "").with(0, "").stdout;
+    let row = table.lines().nth(1).unwrap();
+    let columns = row.chars().count() + row.matches('宽').count();
+    assert!(row.ends_with("宽…") && (119..=120).contains(&columns), "{row}");
+}
+
+#[test]
+fn a_turn_that_stop_ended_reads_as_stopped() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let session = client.start_session("a", "v1");
+    client.prompt("a", &session, "ask");
+    client.await_state(&session, "state", "requires_action");
+    cli(&sandbox, &["stop", "a", "--force"]).with(0, "");
+    let log = cli(&sandbox, &["logs", &session]).with(0, "").stdout;
+    assert!(log.ends_with("The turn was stopped.\n"), "{log}");
+}
+
+#[test]
+fn the_bridge_says_that_its_agent_was_stopped() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut editor = Running::at_terminal(command(&sandbox, &["acp", "v1"]));
+    let mut ask = |id: u64, method: &str, params, answer: &str| {
+        editor.write(&format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params})));
+        editor.read_to(answer);
+    };
+    ask(1, "initialize", json!({"protocolVersion": 1}), "agentCapabilities");
+    ask(2, "session/new", json!({"cwd": "/", "mcpServers": []}), "sessionId");
+    let agents = runtime.connect().call("agents", json!({}));
+    cli(&sandbox, &["stop", agents[0]["agentId"].as_str().unwrap(), "--force"]).with(0, "");
+    editor.read_to("it was stopped");
+}

@@ -43,3 +43,9 @@ fn an_agent_that_is_not_installed_is_a_fault_only_when_asked_for() {
     run.env_remove("ALWITH_RUNTIME_ENGINES").env("PATH", sandbox.root());
     finish(run, "").with(1, "codex-acp is not on PATH. Install it with");
 }
+
+#[test]
+fn a_very_long_name_is_reported_like_any_other() {
+    let ended = cli(&Sandbox::new(), &["doctor", &"x".repeat(70_000)]).with(1, "");
+    assert!(ended.stdout.starts_with("✗ xxx"), "{:.200}", ended.stdout);
+}

@@ -143,3 +143,14 @@ fn a_reader_that_leaves_ends_it_quietly() {
     let ended = finish(shell, "");
     assert_eq!((ended.code, ended.stdout.as_str(), ended.stderr.as_str()), (141, "0 1 ", ""));
 }
+
+#[test]
+fn the_variables_of_another_runtime_do_not_reach_its_own() {
+    let sandbox = Sandbox::new();
+    let mut gone = std::process::Command::new("true").spawn().unwrap();
+    gone.wait().unwrap();
+    let mut run = command(&sandbox, &["run", "v1", "sleep 300; say hello"]);
+    run.env("ALWITH_RUNTIME_PARENT_PID", gone.id().to_string());
+    assert_eq!(finish(run, "").with(0, "").stdout, "hello\n");
+    assert!(!sandbox.path("state").exists());
+}

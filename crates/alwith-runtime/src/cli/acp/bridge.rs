@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use super::host::{Host, Opened};
 use super::v1::{self, Downgrade};
 use super::view::{Phase, View};
-use crate::cli::input;
+use crate::cli::{connect, input};
 
 /// Past this many unanswered requests, the editor's next line is not read.
 const MOST_OPEN: usize = 1_024;
@@ -46,7 +46,8 @@ enum Finished {
 
 impl Bridge {
     pub fn new(host: Host) -> Self {
-        let (events, work) = (host.client.events(), FuturesUnordered::new());
+        let events = host.client.events();
+        let work = FuturesUnordered::new();
         Self {
             host,
             events,
@@ -85,7 +86,9 @@ impl Bridge {
             }
         };
         let mut take = |field| frame.remove(field);
-        let (id, method, params) = (take("id"), take("method"), take("params").unwrap_or_default());
+        let id = take("id");
+        let method = take("method");
+        let params = take("params").unwrap_or_default();
         match (id, method.as_ref().and_then(Value::as_str)) {
             (Some(id), Some(method)) => self.request(id, method, params),
             (None, Some(method)) => self.notify(method, params),
@@ -107,7 +110,9 @@ impl Bridge {
     }
 
     fn request(&mut self, id: Value, method: &str, params: Value) {
-        let (host, client, agent_id) = (self.host.clone(), self.host.client.clone(), self.agent_for(&params));
+        let host = self.host.clone();
+        let client = self.host.client.clone();
+        let agent_id = self.agent_for(&params);
         let session_id = params["sessionId"].as_str().unwrap_or_default().to_owned();
         let outcome = match method {
             "initialize" => host.initialize(params).boxed_local(),
@@ -119,7 +124,8 @@ impl Bridge {
             }
             "session/load" | "session/resume" => {
                 self.views.insert(session_id.clone(), View::default());
-                let (replay, opening) = (method == "session/load", host.open(session_id.clone(), params));
+                let replay = method == "session/load";
+                let opening = host.open(session_id.clone(), params);
                 let finished = move |opened| Finished::Opened { id, session_id, replay, opened };
                 return self.work.push(opening.map(finished).boxed_local());
             }
@@ -149,7 +155,8 @@ impl Bridge {
     }
 
     fn notify(&mut self, method: &str, mut params: Value) {
-        let (client, agent_id) = (&self.host.client, self.agent_for(&params));
+        let client = &self.host.client;
+        let agent_id = self.agent_for(&params);
         if method == "$/cancel_request" {
             params = json!({"requestId": self.wire_id(&params["requestId"])});
         }
@@ -210,7 +217,8 @@ impl Bridge {
         let Opened { agent_id, speaks_v2, mut result, pending } = opened;
         let view = self.views.entry(session_id.to_owned()).or_default();
         view.phase = if replay { Phase::Replaying } else { Phase::Hidden };
-        (view.agent_id, view.downgrade) = (agent_id.clone(), speaks_v2.then(Downgrade::default));
+        view.agent_id = agent_id.clone();
+        view.downgrade = speaks_v2.then(Downgrade::default);
         self.events.replay(&agent_id, session_id);
         self.relay_arrived().await?;
 
@@ -249,7 +257,9 @@ impl Bridge {
             RuntimeEvent::RequestSettled { agent_id, id, .. } => {
                 let views =
                     self.views.values_mut().filter(|view| view.agent_id == agent_id || view.agent_id.is_empty());
-                views.for_each(|view| view.deferred.retain(|request| request.id != id));
+                for view in views {
+                    view.deferred.retain(|request| request.id != id);
+                }
                 for (asked, _) in self.asked.extract_if(|_, (agent, request)| *agent == agent_id && request.id == id) {
                     withdraw(asked)?;
                 }
@@ -262,8 +272,8 @@ impl Bridge {
                 }
                 self.take_back();
             }
-            RuntimeEvent::Exit { agent_id, stderr, .. } if agent_id == self.host.name => {
-                bail!("the agent has ended{}", stderr.iter().map(|line| format!("\n{line}")).collect::<String>());
+            RuntimeEvent::Exit { agent_id, stderr, reason, .. } if agent_id == self.host.name => {
+                return Err(connect::agent_ended(reason.as_deref(), &stderr));
             }
             RuntimeEvent::Exit { agent_id, .. } => self.views.retain(|_, view| view.agent_id != agent_id),
             _ => {}

@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use alwith_api::{Activity, Launch, PendingAgentRequest, ResponseError, RuntimeClient, SessionOpenParams};
 use serde_json::{Value, json};
 
-use crate::cli::reach;
+use crate::cli::connect;
 
 /// Begins the id of every agent that a bridge started.
 const PREFIX: &str = "editor-";
@@ -28,7 +28,7 @@ pub struct Opened {
 
 impl Host {
     pub fn new(client: RuntimeClient, engine: String) -> Self {
-        Self { client, engine, name: format!("{PREFIX}{}", reach::nonce()) }
+        Self { client, engine, name: format!("{PREFIX}{}", connect::nonce()) }
     }
 
     pub async fn start(&self) -> anyhow::Result<()> {
@@ -62,13 +62,14 @@ impl Host {
         let attach = client.attach_session(&session_id).with(|params| params.owner = Some(name.clone()));
         if let Some(attached) = attach.await? {
             let speaks_v2 = client.initialize(&attached.agent_id).await?["protocolVersion"] != 1;
-            let (agent_id, pending) = (attached.agent_id, attached.pending_agent_requests);
+            let agent_id = attached.agent_id;
+            let pending = attached.pending_agent_requests;
             return Ok(Opened { agent_id, speaks_v2, result: json!({}), pending });
         }
         let cwd = params["cwd"]
             .as_str()
             .ok_or_else(|| ResponseError::new(ResponseError::INVALID_PARAMS, "cwd is missing"))?;
-        let call = match reach::sessions(client).await?.iter().find(|stored| stored.session_id == session_id) {
+        let call = match connect::sessions(client).await?.iter().find(|stored| stored.session_id == session_id) {
             Some(stored) if stored.engine != *engine => {
                 let message = format!("session {session_id} belongs to the engine {}, not {engine}", stored.engine);
                 return Err(ResponseError::new(-32002, message));
@@ -87,7 +88,7 @@ impl Host {
 
     /// This engine's sessions in the runtime, wherever they were begun.
     pub async fn list(self, params: Value) -> Result<Value, ResponseError> {
-        let mut sessions = reach::sessions(&self.client).await?;
+        let mut sessions = connect::sessions(&self.client).await?;
         sessions.retain(|session| {
             session.engine == self.engine && params["cwd"].as_str().is_none_or(|cwd| cwd == session.cwd)
         });
@@ -104,7 +105,7 @@ impl Host {
     pub async fn stop_idle_agents(&self) -> Result<(), ResponseError> {
         let client = &self.client;
         let (agents, sessions, states) =
-            tokio::try_join!(client.agents(), reach::sessions(client), client.run_states())?;
+            tokio::try_join!(client.agents(), connect::sessions(client), client.run_states())?;
         let wanted = states.iter().filter(|state| state.state != Activity::Idle || !state.tasks.is_empty());
         let holders = wanted.filter_map(|state| sessions.iter().find(|session| session.session_id == state.session_id));
         let working: Vec<_> = holders.filter_map(|session| session.agent_id.as_ref()).collect();

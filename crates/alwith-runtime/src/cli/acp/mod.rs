@@ -7,7 +7,7 @@ mod view;
 
 use anyhow::Result;
 
-use super::reach::{self, Running};
+use super::connect::{self, Listen, Running};
 use super::{Exit, input};
 
 #[derive(clap::Args)]
@@ -19,7 +19,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let host = host::Host::new(args.runtime.connect().await?, args.engine);
+    let host = host::Host::new(args.runtime.connect(Listen::RunStates).await?, args.engine);
     let serving = async {
         // An editor that was killed could not clear up after itself.
         host.stop_idle_agents().await?;
@@ -31,6 +31,6 @@ pub async fn run(args: Args) -> Result<Exit> {
         outcome = serving => outcome,
         signalled = input::termination() => Ok(signalled?),
     };
-    let _ = tokio::time::timeout(reach::GRACE, host.stop_idle_agents()).await;
+    let _ = tokio::time::timeout(connect::GRACE, host.stop_idle_agents()).await;
     outcome.map(|()| Exit::Done)
 }

@@ -68,7 +68,9 @@ pub fn options(mut options: Value) -> Value {
     for option in options.as_array_mut().into_iter().flatten() {
         rename(option, "configId", "id");
         let groups = option.get_mut("options").and_then(Value::as_array_mut);
-        groups.into_iter().flatten().for_each(|group| rename(group, "groupId", "group"));
+        for group in groups.into_iter().flatten() {
+            rename(group, "groupId", "group");
+        }
     }
     options
 }

@@ -48,7 +48,7 @@ impl Running {
         Ok((url, token))
     }
 
-    pub async fn connect(&self) -> Result<RuntimeClient> {
+    pub async fn connect(&self, listen: Listen) -> Result<RuntimeClient> {
         let (url, token) = self.endpoint()?;
         let mut options = ConnectOptions::default();
         options.give_up_after = RECONNECT;
@@ -56,7 +56,7 @@ impl Running {
             Err(error) if error.kind() == ErrorKind::ConnectionRefused && self.url.is_none() => {
                 Err(none_runs(&format!("the last one, at {url}, is gone")))
             }
-            connected => subscribed(connected?).await,
+            connected => listen.subscribe(connected?).await,
         }
     }
 }
@@ -78,7 +78,7 @@ impl Private {
         self.engines.is_none() && std::env::var_os(engines::VARIABLE).is_none()
     }
 
-    pub async fn spawn(&self) -> Result<RuntimeClient> {
+    pub async fn spawn(&self, listen: Listen) -> Result<RuntimeClient> {
         let executable = std::env::current_exe()?;
         // A mistyped table is told more plainly here than as the last words of a runtime.
         Engines::load(self.engines.as_deref(), &executable)?;
@@ -86,18 +86,36 @@ impl Private {
         if let Some(file) = &self.engines {
             command.arg("--engines").arg(file);
         }
-        // The daemon may hold that directory, and its modules might answer this command's questions.
-        command.env_remove("ALWITH_RUNTIME_JOURNAL").env_remove("ALWITH_MODULES_DIR").stderr(Stdio::piped());
+        // The daemon's modules might answer this command's questions.
+        command.env_remove("ALWITH_MODULES_DIR").stderr(Stdio::piped());
         // Ctrl-C is for this command, which cancels the turn. On Windows the runtime has a console of its own.
         #[cfg(unix)]
         command.process_group(0);
-        subscribed(RuntimeClient::spawn(command).await?).await
+        listen.subscribe(RuntimeClient::spawn(command).await?).await
     }
 }
 
-async fn subscribed(client: RuntimeClient) -> Result<RuntimeClient> {
-    client.subscribe(Some(&["acpNotification", "requestSettled", "runStates"])).await?;
-    Ok(client)
+/// The events that a command needs. Each choice includes those before it.
+#[derive(Clone, Copy)]
+pub enum Listen {
+    /// That an agent has ended.
+    Exits,
+    /// What agents say and ask.
+    Frames,
+    /// The state of every session at each change, which costs more the more sessions there are.
+    RunStates,
+}
+
+impl Listen {
+    async fn subscribe(self, client: RuntimeClient) -> Result<RuntimeClient> {
+        let events: &[&str] = match self {
+            Self::Exits => &["exit"],
+            Self::Frames => &["acpNotification", "requestSettled"],
+            Self::RunStates => &["acpNotification", "requestSettled", "runStates"],
+        };
+        client.subscribe(Some(events)).await?;
+        Ok(client)
+    }
 }
 
 /// Shakes hands with an agent as this program.
@@ -112,7 +130,11 @@ pub async fn sessions(client: &RuntimeClient) -> Result<Vec<StoredSession>, Resp
     let mut sessions = Vec::<StoredSession>::new();
     loop {
         let before = sessions.last().map(|session| session.updated_at);
-        let page = client.sessions().with(|params| (params.before, params.limit) = (before, Some(PAGE as u64))).await?;
+        let call = client.sessions().with(|params| {
+            params.before = before;
+            params.limit = Some(PAGE as u64);
+        });
+        let page = call.await?;
         let last = page.len() < PAGE;
         sessions.extend(page);
         if last {
@@ -134,6 +156,14 @@ pub async fn find_session(client: &RuntimeClient, start: &str) -> Result<StoredS
         0 => bail!("there is no session {start:?}; `alwith-runtime ps --all` lists them"),
         count => bail!("{count} sessions begin with {start:?}; give more of the id"),
     }
+}
+
+/// Why a command cannot go on after its agent's `exit`.
+pub fn agent_ended(reason: Option<&str>, stderr: &[String]) -> anyhow::Error {
+    if reason == Some("stopped") {
+        return anyhow!("the agent has ended: it was stopped");
+    }
+    anyhow!("the agent has ended{}", stderr.iter().map(|line| format!("\n{line}")).collect::<String>())
 }
 
 /// Tells this command's agent or label from those of others.

@@ -3,19 +3,19 @@
 /// Drops colour and cursor sequences. Any other control character becomes U+FFFD, so that what it would have
 /// hidden stays readable, and a sequence that is split over two chunks is no sequence.
 pub fn text(text: &str) -> String {
-    let mut inert = String::with_capacity(text.len());
+    let mut safe = String::with_capacity(text.len());
     let mut rest = text;
-    while let Some(at) = rest.find(acts) {
-        inert += &rest[..at];
+    while let Some(at) = rest.find(is_unsafe) {
+        safe += &rest[..at];
         rest = after_sequence(&rest[at..]).unwrap_or_else(|| {
             let mut chars = rest[at..].chars();
             if chars.next() != Some('\r') {
-                inert.push(char::REPLACEMENT_CHARACTER);
+                safe.push(char::REPLACEMENT_CHARACTER);
             }
             chars.as_str()
         });
     }
-    inert + rest
+    safe + rest
 }
 
 /// [`text`] that cannot pose as another line.
@@ -26,18 +26,18 @@ pub fn line(line: &str) -> String {
 /// One line of JSON, with the control characters that JSON may leave raw escaped too.
 pub fn json(value: &impl serde::Serialize) -> String {
     let json = serde_json::to_string(value).unwrap_or_default();
-    let mut inert = String::with_capacity(json.len());
+    let mut safe = String::with_capacity(json.len());
     for char in json.chars() {
-        match acts(char) {
-            true => inert += &format!("\\u{:04x}", char as u32),
-            false => inert.push(char),
+        match is_unsafe(char) {
+            true => safe += &format!("\\u{:04x}", char as u32),
+            false => safe.push(char),
         }
     }
-    inert
+    safe
 }
 
 /// Control characters, and those that reverse the direction of text.
-fn acts(char: char) -> bool {
+fn is_unsafe(char: char) -> bool {
     char.is_control() && !matches!(char, '\n' | '\t')
         || matches!(char, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
