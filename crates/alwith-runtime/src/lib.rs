@@ -44,6 +44,7 @@ enum Command {
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     system::memory::tune();
+    hub::abort_on_panic();
     // A keeper is told apart first, so that it never pays for the memory of the parser below.
     if let [command, tag] = &Vec::from_iter(std::env::args_os().skip(1))[..]
         && command == "keeper"

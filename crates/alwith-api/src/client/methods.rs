@@ -65,7 +65,7 @@ macro_rules! method {
     };
 }
 
-/// The required fields of each type of params.
+/// The required fields of each type of params. A type that is not listed here is taken whole.
 #[rustfmt::skip]
 macro_rules! with_required {
     (StartParams $row:tt) => { method!($row agent_id: text, launch: Launch); };
@@ -92,10 +92,16 @@ macro_rules! with_required {
     (ResumeParams $row:tt) => { method!($row client: text); };
     (SessionsParams $row:tt) => { method!($row); };
     (NoParams $row:tt) => { method!($row); };
+    ($other:ident [$(#[$doc:meta])* $snake:ident $name:literal $params:ident $result:ty]) => {
+        $(#[$doc])*
+        pub fn $snake(&self, params: $params) -> Call<$params, $result> {
+            Call::new(self.clone(), $name.into(), params)
+        }
+    };
 }
 
 macro_rules! declare_methods {
-    ($($(#[$doc:meta])* $variant:ident $snake:ident $name:literal ($params:ident) -> $result:ty;)*) => {
+    ($($(#[$doc:meta])* $variant:ident $snake:ident $name:literal ($p:ident: $params:ident) -> $result:ty { $($row:tt)* })*) => {
         impl RuntimeClient {
             $(with_required!($params [$(#[$doc])* $snake $name $params $result]);)*
         }

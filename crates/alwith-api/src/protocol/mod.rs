@@ -11,11 +11,14 @@ macro_rules! wire_structs {
     )*};
 }
 
+#[doc(hidden)] // For the runtime.
+pub mod description;
 mod error;
 mod events;
 mod json;
 mod methods;
 mod params;
+mod request;
 mod results;
 #[cfg(all(test, feature = "typescript"))]
 mod typescript;
@@ -23,8 +26,10 @@ mod typescript;
 pub use error::*;
 pub use events::*;
 pub use json::*;
-pub use methods::*;
+#[cfg(feature = "client")]
+pub(crate) use methods::for_each_method;
 pub use params::*;
+pub use request::*;
 pub use results::*;
 
 /// The WebSocket subprotocol that names this protocol.

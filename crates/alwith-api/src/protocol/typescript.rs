@@ -47,7 +47,7 @@ fn generate() -> String {
 
     let mut methods = String::from("/** The params and the result of each method. */\nexport type Methods = {\n");
     macro_rules! list_methods {
-        ($($(#[$doc:meta])* $variant:ident $snake:ident $name:literal ($params:ty) -> $result:ty;)*) => {$(
+        ($($(#[$doc:meta])* $variant:ident $snake:ident $name:literal ($p:ident: $params:ty) -> $result:ty { $($row:tt)* })*) => {$(
             let (params, result) = (types.name_of::<$params>(), types.name_of::<$result>());
             methods += &format!("  {}: {{ params: {params}, result: {result} }},\n", $name);
         )*};

@@ -164,7 +164,9 @@ impl Engine {
         let mut env: BTreeMap<OsString, OsString> =
             inherited().map(|(key, value)| (key.to_str().map_or(key.clone(), name), value)).collect();
         env.extend(self.env.iter().flatten().map(set));
-        launch.env_remove.iter().flatten().for_each(|key| _ = env.remove(&name(key)));
+        for key in launch.env_remove.iter().flatten() {
+            env.remove(&name(key));
+        }
         env.extend(launch.env.iter().flatten().map(set));
 
         let command = &self.command;

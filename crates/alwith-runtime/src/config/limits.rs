@@ -12,10 +12,16 @@ const LARGEST_FRAME: ByteSize = ByteSize::mib(256);
 /// As a tree, a JSON value takes a hundred bytes or more, however short it is as text.
 const MOST_VALUES: usize = 500_000;
 
+const SESSIONS: &str = "Sessions and conversations";
+
 /// The limits, as flags.
 #[derive(Debug, Clone, Args)]
 #[command(next_help_heading = "Limits")]
 pub struct Limits {
+    /// Sessions that one agent brings up unasked, such as those of its subagents
+    #[arg(long, value_name = "N", default_value_t = 1024, help_heading = SESSIONS)]
+    pub max_announced_sessions: usize,
+
     /// One frame, either way; an agent that exceeds it is stopped
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = frame_size)]
     pub max_frame: usize,

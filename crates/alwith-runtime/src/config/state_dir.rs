@@ -67,6 +67,14 @@ impl StateDir {
         fs::read_to_string(self.path.join(name)).ok().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
     }
 
+    /// Removes [`ENDPOINT`] if it is this runtime's. In a directory that was deleted and made again, it is another's.
+    pub fn remove_endpoint(&self) {
+        let endpoint = self.read(ENDPOINT).and_then(|text| serde_json::from_str::<Endpoint>(&text).ok());
+        if endpoint.is_some_and(|endpoint| endpoint.pid == std::process::id()) {
+            let _ = fs::remove_file(self.path.join(ENDPOINT));
+        }
+    }
+
     /// Replaces a small file in one step; only the user can read it.
     pub fn write(&self, name: &str, text: &str) -> Result<()> {
         let write = || -> Result<()> {

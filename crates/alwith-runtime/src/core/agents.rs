@@ -2,32 +2,44 @@
 
 use alwith_api::{AgentInfo, Reason, ResponseError, RuntimeEvent, StartParams};
 
-use super::requests::{Handled, LATER};
-use super::state::{Agent, AgentKey, Caller, Owner};
+use super::requests::{Handled, LATER, now};
+use super::state::{Agent, AgentKey, Caller, Owner, Scope, StopCause, turn};
 use super::{Core, Effect, invalid, refuse};
 use crate::config::limits::{too_large, too_many};
 use crate::framing::frame::{self, Piece};
 use crate::framing::lines;
 use crate::keeper::protocol::{Record, Status};
 
-const LAST_LINES: usize = 20;
-const LAST_LINE_BYTES: usize = 1024;
-const LAST_EXITS: usize = 16;
+const RECENT_EXITS: usize = 16;
 
+/// What a run state says has cut a turn short.
 const AGENT_EXITED: &str = "agent exited";
 const RUNTIME_RESTARTED: &str = "runtime restarted";
+
+/// An agent that ended by itself a moment ago.
+pub(super) struct RecentExit {
+    pub key: AgentKey,
+    id: String,
+    error: ResponseError,
+}
 
 impl Core {
     pub(super) fn agent_named(&self, id: &str) -> Option<AgentKey> {
         self.state.agents.iter().find(|(_, agent)| agent.id == id).map(|(key, _)| *key)
     }
 
+    pub(super) fn recent_exit(&self, id: &str) -> Option<&RecentExit> {
+        self.recent_exits.iter().find(|exit| exit.id == id)
+    }
+
     /// An agent that dies at its start is often gone before the next request, which then has to say why.
     pub(super) fn no_agent(&self, id: &str) -> ResponseError {
         let mut error = ResponseError::refused(Reason::NoAgent, format!("no agent {id} is running"));
-        if let Some((_, exit)) = self.exits.iter().find(|(ended, _)| ended == id) {
-            error.message += &format!("; {}", exit.message);
-            error.data.iter_mut().zip(&exit.data).for_each(|(data, exit)| data["stderr"] = exit["stderr"].clone());
+        if let Some(exit) = self.recent_exit(id) {
+            error.message += &format!("; {}", exit.error.message);
+            if let (Some(data), Some(exit)) = (&mut error.data, &exit.error.data) {
+                data["stderr"] = exit["stderr"].clone();
+            }
         }
         error
     }
@@ -41,7 +53,7 @@ impl Core {
                 provider: agent.provider.clone(),
                 model: agent.model.clone(),
                 connection: agent.connection.clone(),
-                uptime_secs: self.now.saturating_sub(agent.started_at) / 1000,
+                uptime_secs: self.clock.now.saturating_sub(agent.started_at) / 1000,
                 ..AgentInfo::default()
             })
         };
@@ -50,19 +62,7 @@ impl Core {
 
     pub(super) fn start(&mut self, caller: Caller, params: StartParams) -> Handled {
         let StartParams { agent_id: id, mut launch, owner: label } = params;
-        if launch.provider_config.is_some() {
-            return refuse(
-                Reason::Unsupported,
-                "launch.providerConfig is not supported; give the engine its settings in launch.env",
-            );
-        }
-        if launch.args.iter().flatten().chain(&launch.cwd).any(|text| text.contains('\0')) {
-            return Err(invalid("bad params for start: launch.args and launch.cwd cannot hold a NUL character"));
-        }
-        let Some(&offer) = self.config.engines.get(&launch.engine) else {
-            let known = Vec::from_iter(self.config.engines.keys().map(String::as_str)).join(", ");
-            return refuse(Reason::UnknownEngine, format!("unknown engine {}; known: {known}", launch.engine));
-        };
+        let offer = self.config.check_launch("start", &launch)?;
         if self.agent_named(&id).is_some() {
             return refuse(Reason::AgentRunning, format!("agent {id} is still running"));
         }
@@ -70,156 +70,200 @@ impl Core {
             return Err(too_many("agents", self.config.limits.max_agents, "max-agents"));
         }
         if self.ending {
-            return refuse(
-                Reason::SpawnFailed,
-                format!("cannot start engine {}: the runtime is ending", launch.engine),
-            );
+            let message = format!("cannot start engine {}: the runtime is ending", launch.engine);
+            return refuse(Reason::SpawnFailed, message);
         }
-        launch.cwd = Some(self.absolute(launch.cwd.as_deref().unwrap_or(".")));
-        self.exits.retain(|(ended, _)| *ended != id);
+        launch.cwd = Some(self.config.absolute(launch.cwd.as_deref().unwrap_or(".")));
+        self.recent_exits.retain(|exit| exit.id != id);
         let agent = Agent {
             id,
             engine: launch.engine.clone(),
             provider: launch.provider.clone(),
             model: launch.model.clone(),
             connection: launch.connection.clone(),
-            started_at: self.now,
+            started_at: self.clock.now,
             owner: Some(Owner { client: caller.client, label }),
             offer,
             starter: Some(caller),
             ..Agent::default()
         };
-        let key = self.next_key();
+        let key = self.state.counters.next_key();
         self.state.agents.insert(key, agent);
+        self.rescope(caller, Scope::of(key, None));
         self.out.effects.push(Effect::Spawn(key, Box::new(launch)));
         LATER
     }
 
-    pub(super) fn stop(&mut self, key: AgentKey) {
+    /// The handler of `stop` and `stopSession`.
+    pub(super) fn stop_for(&mut self, caller: Caller, agent: Option<AgentKey>) -> Handled {
+        let Some(key) = agent else { return now(&()) };
+        self.edit_agent(key).stoppers.push(caller);
+        self.stop(key, StopCause::Asked);
+        LATER
+    }
+
+    pub(super) fn stop(&mut self, key: AgentKey, cause: StopCause) {
         let Some(agent) = self.state.agents.edit(&key) else { return };
-        agent.stopping = true;
+        agent.stopping.get_or_insert(cause);
         if agent.linked {
             self.out.effects.push(Effect::Stop(key));
         }
     }
 
+    /// Stops an agent that the runtime cannot follow any more.
+    pub(super) fn give_up_on(&mut self, key: AgentKey, why: String) {
+        if let Some(agent) = self.state.agents.edit(&key) {
+            agent.fault = Some(why);
+            agent.stopping = Some(StopCause::Untracked);
+            self.stop(key, StopCause::Untracked);
+        }
+    }
+
     pub(super) fn linked(&mut self, key: AgentKey, taken: u64) {
-        let Some(agent) = self.state.agents.edit(&key) else { return };
+        let Some(agent) = self.state.agents.advance(&key) else { return };
         agent.linked = true;
         let stopping = agent.stopping;
-        self.resend_inputs(key, taken);
-        if stopping {
-            self.stop(key);
+        self.resend_writes(key, taken);
+        if let Some(cause) = stopping {
+            self.stop(key, cause);
         }
     }
 
     pub(super) fn set_ports(&mut self, key: AgentKey, ports: Vec<u16>) {
-        if self.state.agents.get(&key).is_some_and(|agent| agent.ports != ports) {
-            self.state.agents.edit(&key).expect("just seen").ports = ports;
+        if let Some(agent) = self.state.agents.advance(&key).filter(|agent| agent.ports != ports) {
+            agent.ports = ports;
             self.agent_changed(key);
         }
     }
 
     pub(super) fn record(&mut self, key: AgentKey, number: u64, record: Record) {
-        let Some(agent) = self.state.agents.edit(&key).filter(|agent| number > agent.record) else { return };
+        let Some(agent) = self.state.agents.advance(&key).filter(|agent| number > agent.record) else { return };
         agent.record = number;
-        self.out.state_changed |= !matches!(record, Record::Stdout(_) | Record::Stderr(_) | Record::Written(_));
+        let is_tracked = agent.stopping != Some(StopCause::Untracked);
         match record {
             Record::Started(pid) => {
+                let agent = self.edit_agent(key);
                 agent.pid = Some(pid);
-                agent.starter.take().into_iter().for_each(|starter| self.respond(starter, Ok("null".into())));
+                if let Some(starter) = agent.starter.take() {
+                    self.respond(starter, Ok("null".into()));
+                }
             }
-            Record::Stdout(bytes) => lines::lines(&lines::text(bytes)).for_each(|line| {
-                frame::pieces(line, |piece| match piece {
-                    Piece::Frame(frame) => self.receive(key, frame),
-                    Piece::Noise(line) => self.print(key, line, Some("stdout")),
-                });
-            }),
-            Record::Stderr(bytes) => lines::lines(&lines::text(bytes)).for_each(|line| self.print(key, line, None)),
+            Record::Stdout(bytes) if is_tracked => {
+                for line in lines::lines(&lines::text(bytes)) {
+                    frame::pieces(line, |piece| match piece {
+                        Piece::Frame(frame) => self.receive(key, frame),
+                        Piece::Noise(line) => self.print(key, line, Some("stdout")),
+                    });
+                }
+            }
+            Record::Stderr(bytes) if is_tracked => {
+                for line in lines::lines(&lines::text(bytes)) {
+                    if let Some(agent) = self.state.agents.advance(&key) {
+                        agent.remember_stderr(line);
+                    }
+                    self.print(key, line, None);
+                }
+            }
             Record::Written(number) => self.written(key, number),
             Record::WriteFailed(why) => self.write_failed(key, &why),
             Record::TooLong(limit) => {
-                agent.fault = Some(too_large("a frame that it wrote", limit, "max-frame").message)
+                self.edit_agent(key).fault = Some(too_large("a frame that it wrote", limit, "max-frame").message);
             }
             Record::NotStarted(why) => self.not_started(key, &why),
-            Record::Exited(status) => {
-                self.exited(key, status, if self.ending { RUNTIME_RESTARTED } else { AGENT_EXITED })
-            }
-            Record::Unknown => {}
+            Record::Exited(status) => self.exited(key, status, self.ending),
+            Record::Stdout(_) | Record::Stderr(_) | Record::Unknown => {}
         }
     }
 
     fn print(&mut self, key: AgentKey, line: &str, stream: Option<&str>) {
-        let Some(agent) = self.state.agents.edit(&key) else { return };
-        let cut = |bytes: usize| line[..line.floor_char_boundary(bytes)].to_owned();
-        if stream.is_none() && !line.trim().is_empty() {
-            if agent.stderr.len() == LAST_LINES {
-                agent.stderr.pop_front();
-            }
-            agent.stderr.push_back(cut(LAST_LINE_BYTES));
-        }
-        let (agent_id, line) = (agent.id.clone(), cut(self.config.limits.max_stderr_line));
-        self.emit(Some(key), &RuntimeEvent::Stderr { agent_id, line, stream: stream.map(Into::into), position: None });
+        let event = RuntimeEvent::Stderr {
+            agent_id: self.agent(key).id.clone(),
+            line: line[..line.floor_char_boundary(self.config.limits.max_stderr_line)].to_owned(),
+            stream: stream.map(Into::into),
+            position: None,
+        };
+        self.emit(&Scope::of(key, None), &event);
     }
 
     pub(super) fn keeper_lost(&mut self, key: AgentKey, why: String) {
         let Some(agent) = self.state.agents.edit(&key) else { return };
-        self.out.state_changed = true;
-        if agent.pid.is_none() {
+        if agent.starter.is_some() {
             return self.not_started(key, &why);
         }
-        agent.fault = Some(why);
-        let interruption = if agent.linked { AGENT_EXITED } else { RUNTIME_RESTARTED };
-        self.exited(key, Status::default(), interruption);
+        agent.fault.get_or_insert(why);
+        let went_with_runtime = !agent.linked;
+        self.exited(key, Status::default(), went_with_runtime);
     }
 
     fn not_started(&mut self, key: AgentKey, why: &str) {
-        let message = format!("cannot start engine {}: {why}", self.state.agents[&key].engine);
+        let message = format!("cannot start engine {}: {why}", self.agent(key).engine);
         self.remove_agent(key, &ResponseError::refused(Reason::SpawnFailed, message), AGENT_EXITED, None);
     }
 
-    fn exited(&mut self, key: AgentKey, Status { code, signal }: Status, interruption: &str) {
-        let agent = &self.state.agents[&key];
-        let (agent_id, stderr, reason) = (agent.id.clone(), Vec::from(agent.stderr.clone()), agent.fault.clone());
-        let mut message = format!("agent {agent_id} exited");
-        match (&code, &signal) {
-            (Some(code), _) => message += &format!(" with code {code}"),
-            (None, Some(signal)) => message += &format!(" on {signal}"),
-            (None, None) => {}
+    fn exited(&mut self, key: AgentKey, status: Status, went_with_runtime: bool) {
+        let agent = self.agent(key);
+        let error = agent.exit_error(&status);
+        let event = agent.exit_event(status);
+        if matches!(agent.stopping, None | Some(StopCause::Untracked)) {
+            self.recent_exits.push_front(RecentExit { key, id: agent.id.clone(), error: error.clone() });
+            self.recent_exits.truncate(RECENT_EXITS);
         }
-        if self.handshake_is_open(key) {
-            message += " before it answered the handshake";
-        }
-        message.extend(reason.iter().map(|reason| format!(": {reason}")));
-        message.extend(stderr.iter().map(|line| format!("\n{line}")));
-        let mut error = ResponseError::refused(Reason::AgentExited, message);
-        error.data.iter_mut().for_each(|data| data["stderr"] = stderr.clone().into());
-        if !agent.stopping {
-            self.exits.push_front((agent_id.clone(), error.clone()));
-            self.exits.truncate(LAST_EXITS);
-        }
-        // Clients that know nothing of `reason` still show these lines.
-        let stderr =
-            stderr.into_iter().chain(reason.iter().map(|reason| format!("alwith-runtime: {reason}"))).collect();
-        let exit = RuntimeEvent::Exit { agent_id, code, signal, stderr, reason, position: None };
-        self.remove_agent(key, &error, interruption, Some(exit));
+        let interruption = if went_with_runtime { RUNTIME_RESTARTED } else { AGENT_EXITED };
+        self.remove_agent(key, &error, interruption, Some(event));
     }
 
     /// Ends all that was open with the agent. Its `exit` follows its last frame and precedes the responses.
     fn remove_agent(&mut self, key: AgentKey, error: &ResponseError, interruption: &str, exit: Option<RuntimeEvent>) {
         self.drop_questions(key);
-        self.undo_guesses(key, true);
-        let mut callers = Vec::new();
-        for session in self.sessions_of(key) {
-            callers.extend(self.lose_agent(key, &session, error, interruption));
+        self.undo_discoveries(key, true);
+        for session in self.state.sessions.of(key) {
+            if self.agent(key).was_asked_to_stop() {
+                self.lose_agent(key, &session, &turn::stopped(), None);
+            } else {
+                self.lose_agent(key, &session, &turn::broken(error), Some(interruption));
+            }
         }
-        callers.extend(self.state.calls.take(key, |_, _| true).iter().filter_map(|call| call.reply.caller()));
-        callers.extend(self.state.inputs.take(key, |_, _| true).iter().filter_map(|input| input.receipt));
-        callers.extend(self.state.waiting.take(key, |_, _| true).iter().map(|waiting| waiting.caller));
-        let Some(agent) = self.state.agents.remove(&key) else { return };
-        exit.inspect(|exit| self.emit(None, exit));
-        agent.starter.into_iter().chain(callers).for_each(|caller| self.respond(caller, Err(error.clone())));
-        agent.stoppers.into_iter().for_each(|caller| self.respond(caller, Ok("null".into())));
+        self.state.calls.remove_all(key);
+        self.state.writes.remove_all(key);
+        self.state.waiting.remove_all(key);
+        if let Some(exit) = exit {
+            self.emit(&Scope::of(key, None), &exit);
+        }
+        let mut stoppers = std::mem::take(&mut self.edit_agent(key).stoppers);
+        let mut failed = Vec::new();
+        for (&(client, id), request) in self.state.requests.iter().filter(|(_, it)| it.scope.agent == Some(key)) {
+            failed.extend(std::iter::repeat_n(Caller { client, id }, 1 + request.twins as usize));
+        }
+        for stopper in &stoppers {
+            if let Some(at) = failed.iter().position(|caller| caller == stopper) {
+                failed.remove(at);
+            }
+        }
+        for caller in failed {
+            self.respond(caller, Err(error.clone()));
+        }
+        for caller in stoppers.drain(..) {
+            self.respond(caller, Ok("null".into()));
+        }
+        self.state.agents.remove(&key);
         self.out.effects.push(Effect::Release(key));
+    }
+}
+
+impl super::Config {
+    /// Refuses a launch that can never work, and gives the ACP version to offer its engine.
+    pub fn check_launch(&self, method: &str, launch: &alwith_api::Launch) -> Result<u8, ResponseError> {
+        if launch.provider_config.is_some() {
+            let message = "launch.providerConfig is not supported; give the engine its settings in launch.env";
+            return refuse(Reason::Unsupported, message);
+        }
+        if launch.args.iter().flatten().chain(&launch.cwd).any(|text| text.contains('\0')) {
+            let message = format!("bad params for {method}: launch.args and launch.cwd cannot hold a NUL character");
+            return Err(invalid(message));
+        }
+        self.engines.get(&launch.engine).copied().ok_or_else(|| {
+            let known = Vec::from_iter(self.engines.keys().map(String::as_str)).join(", ");
+            ResponseError::refused(Reason::UnknownEngine, format!("unknown engine {}; known: {known}", launch.engine))
+        })
     }
 }

@@ -3,15 +3,14 @@
 use alwith_api::ResponseError;
 use serde_json::Value;
 
+use super::entry::Kind;
 use super::log::Logged;
-use super::state::{AgentKey, Call, Purpose, Reply};
+use super::state::{AgentKey, Call, Purpose, Reply, Scope};
 use super::{Core, Outcome, to_json};
 use crate::config::limits::check_values;
-use crate::core::entry::Kind;
 use crate::framing::frame;
 
 const INTERNAL_ERROR: i64 = -32603;
-pub(super) const REQUEST_CANCELLED: i64 = -32800;
 
 /// An ACP id as the tables know it: `1` and `"1"` differ, two spellings of one string do not.
 pub(super) fn id_key(id: &str) -> String {
@@ -27,48 +26,67 @@ pub fn foreign_error(json: &str) -> ResponseError {
     })
 }
 
+/// The result of a call that the runtime has to look into.
+fn parse(outcome: &Outcome) -> Result<Value, ResponseError> {
+    let result = outcome.as_ref().map_err(Clone::clone)?;
+    check_values("the agent's answer", result)?;
+    Ok(frame::read(result).unwrap_or_default())
+}
+
 impl Core {
     pub(super) fn answered(&mut self, key: AgentKey, line: &str, id: &str, answer: Result<&str, &str>) {
         let id = id_key(id);
         let call = self.state.calls.remove(&(key, id.clone()));
-        let kind =
-            if call.as_ref().is_none_or(|call| call.reply == Reply::Inbound) { Kind::Answer } else { Kind::OwnAnswer };
-        self.log_frame(key, Logged { kind, line, ..Logged::default() });
+        let is_own = call.as_ref().is_some_and(|call| call.reply != Reply::Inbound);
+        let kind = if is_own { Kind::OwnAnswer } else { Kind::Answer };
+        let session = self.state.sessions.if_held(key, call.as_ref().and_then(|call| call.purpose.session()));
+        self.log_frame(key, Logged { kind, line, session, ..Logged::default() });
         if let Some(call) = call {
             self.call_ended(key, &id, call, answer.map(str::to_owned).map_err(foreign_error));
         }
     }
 
     pub(super) fn call_ended(&mut self, key: AgentKey, id: &str, Call { purpose, reply }: Call, mut outcome: Outcome) {
-        self.out.state_changed = true;
-        let wrapped = matches!(reply, Reply::Wrapped(_));
-        let mut result = None;
-        if !matches!(purpose, Purpose::Other) {
-            outcome = outcome.and_then(|result| check_values("the agent's answer", &result).map(|()| result));
-            result = outcome.as_deref().ok().map(|result| frame::read::<Value>(result).unwrap_or_default());
+        let is_wrapped = matches!(reply, Reply::Wrapped(_));
+        let result = if matches!(purpose, Purpose::Other) { Ok(Value::Null) } else { parse(&outcome) };
+        if let Err(error) = &result {
+            outcome = Err(error.clone());
         }
         match (purpose, result) {
             (Purpose::Initialize, _) => self.handshake_answered(key, &outcome),
             (Purpose::Create { cwd, draft, continues }, result) => {
-                outcome =
-                    result.map_or(Ok(()), |result| self.created(key, &result, cwd, draft, continues)).and(outcome);
+                match result.and_then(|result| self.created(key, &result, cwd, draft, continues)) {
+                    Ok(session) => {
+                        if let Some(caller) = reply.caller() {
+                            self.rescope(caller, Scope::of(key, Some(&session)));
+                        }
+                    }
+                    Err(error) => outcome = Err(error),
+                }
                 self.creation_ended(key, outcome.is_err());
             }
             (Purpose::Open { session }, result) => {
-                if wrapped && result == Some(Value::Null) {
+                if is_wrapped && result == Ok(Value::Null) {
                     outcome = Ok("{}".into());
                 }
-                self.opened(key, &session, result.as_ref());
+                self.opened(key, &session, result.as_ref().ok());
             }
-            (Purpose::Prompt { session }, result) => {
-                self.prompt_answered(key, &session, id, outcome.clone().map(|_| result.unwrap_or_default()));
+            (Purpose::Prompt { session }, result) => self.prompt_answered(key, &session, id, result),
+            (Purpose::SetOption { session }, Ok(result)) => {
+                let options = self.option_set(key, &session, None, &result);
+                if is_wrapped {
+                    outcome = Ok(to_json(&options));
+                }
             }
-            (purpose @ (Purpose::SetOption { .. } | Purpose::SetLegacy { .. }), Some(result)) => {
-                let options = self.option_set(key, purpose, &result);
-                outcome = if wrapped { Ok(to_json(&options)) } else { outcome };
+            (Purpose::SetLegacy { session, option, value }, Ok(result)) => {
+                let options = self.option_set(key, &session, value.as_deref().map(|value| (&*option, value)), &result);
+                if is_wrapped {
+                    outcome = Ok(to_json(&options));
+                }
             }
-            (Purpose::Close { session }, Some(_)) => self.closed(key, &session),
-            _ => {}
+            (Purpose::Close { session }, Ok(_)) => self.closed(key, &session),
+            (Purpose::SetOption { .. } | Purpose::SetLegacy { .. } | Purpose::Close { .. }, Err(_)) => {}
+            (Purpose::Other, _) => {}
         }
         if let Some(caller) = reply.caller() {
             self.respond(caller, outcome);
@@ -79,7 +97,9 @@ impl Core {
     pub(super) fn abandon_calls(&mut self, key: AgentKey, wanted: impl Fn(&Purpose) -> bool, error: &ResponseError) {
         let calls = self.state.calls.of(key).filter(|(_, call)| wanted(&call.purpose));
         for (id, caller) in Vec::from_iter(calls.filter_map(|(id, call)| Some((id.clone(), call.reply.caller()?)))) {
-            self.state.calls.edit(&(key, id)).into_iter().for_each(|call| call.reply = Reply::Nobody);
+            if let Some(call) = self.state.calls.edit(&(key, id)) {
+                call.reply = Reply::Nobody;
+            }
             self.respond(caller, Err(error.clone()));
         }
     }

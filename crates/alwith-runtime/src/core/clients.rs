@@ -1,166 +1,130 @@
-//! Clients and what they own: connecting, coming back, and the owner check.
+//! Connecting, leaving, coming back, and taking agents over.
 
-use alwith_api::{Reason, ResponseError, ResumeParams};
+use alwith_api::{AttachInfo, ResponseError, ResumeParams};
 use sha2::{Digest, Sha256};
 
-use super::state::{AgentKey, Caller, Client, ClientKey, ConnectionKey, Millis, Owner};
-use super::{Core, Effect, Job, Resumption, invalid, refuse};
+use super::entry::POSITIONS_PER_ENTRY;
+use super::requests::{Handled, Response, now};
+use super::state::{AgentKey, Caller, ClientKey, ConnectionKey, Owner, Peer, REMEMBERED, Scope};
+use super::{Core, Effect, Job, Resumption, invalid};
 use crate::config::limits::too_many;
-use crate::core::entry::POSITIONS_PER_ENTRY;
-
-/// How long a client that can come back is remembered after it has left.
-pub const REMEMBERED: Millis = 60 * 60 * 1000;
 
 impl Core {
     /// Admits a connection under the owner id `name`.
-    pub fn connect(&mut self, name: String) -> Result<ConnectionKey, ResponseError> {
-        let (limit, modules) =
-            (self.config.limits.max_connections, self.modules.values().filter(|module| module.alive));
-        if name.starts_with("web-") && self.connections.len() - modules.count() >= limit {
+    pub fn connect(&mut self, name: String, peer: Peer) -> Result<ConnectionKey, ResponseError> {
+        let limit = self.config.limits.max_connections;
+        if peer == Peer::Web && self.state.clients.count(Peer::Web) >= limit {
             return Err(too_many("connections", limit, "max-connections"));
         }
-        let key = self.next_key();
-        self.state.clients.insert(key, Client { name, connection: Some(key), ..Client::default() });
-        self.connections.insert(key, key);
-        Ok(key)
+        let connection = self.state.counters.next_key();
+        self.state.clients.connect(connection, name, peer);
+        Ok(connection)
     }
 
     pub(super) fn disconnect(&mut self, connection: ConnectionKey) {
-        let Some(key) = self.connections.remove(&connection) else { return };
-        self.part_from(key);
-        self.module_gone(connection);
+        if let Some(client) = self.state.clients.disconnect(connection) {
+            self.part_from(client);
+            self.module_gone(connection);
+        }
     }
 
     pub(super) fn part_from_all_clients(&mut self) {
-        let present = self.state.clients.iter().filter(|(_, client)| client.left_at.is_none());
-        Vec::from_iter(present.map(|(key, _)| *key)).into_iter().for_each(|key| self.part_from(key));
+        let present = self.state.clients.table.iter().filter(|(_, client)| client.left_at.is_none());
+        for client in Vec::from_iter(present.map(|(key, _)| *key)) {
+            self.part_from(client);
+        }
     }
 
-    fn part_from(&mut self, key: ClientKey) {
-        match self.state.clients.edit(&key) {
-            Some(client) if client.secret.is_some() => {
-                (client.connection, client.left_at) = (None, Some(self.now));
-                self.due(self.now + REMEMBERED);
-            }
-            _ => _ = self.state.clients.remove(&key),
+    fn part_from(&mut self, client: ClientKey) {
+        if self.state.clients.leave(client, self.clock.now) {
+            self.clock.wake_at(self.clock.now + REMEMBERED);
+        } else {
+            self.forget_client(client);
         }
-        self.owner_changed(key);
+        self.owner_changed(client);
+    }
+
+    fn forget_client(&mut self, client: ClientKey) {
+        self.state.clients.table.remove(&client);
+        self.state.requests.remove_all(client);
     }
 
     pub(super) fn expire_clients(&mut self) {
-        let away = self.state.clients.iter().filter_map(|(key, client)| Some((*key, client.left_at?)));
-        for (key, left_at) in Vec::from_iter(away) {
-            if self.due(left_at + REMEMBERED) {
-                self.state.clients.remove(&key);
+        let away = self.state.clients.table.iter().filter_map(|(key, client)| Some((*key, client.left_at?)));
+        for (client, left_at) in Vec::from_iter(away) {
+            if self.clock.is_due(left_at + REMEMBERED) {
+                self.forget_client(client);
             }
         }
     }
 
-    pub(super) fn resume(
-        &mut self,
-        connection: ConnectionKey,
-        id: u64,
-        params: ResumeParams,
-    ) -> Result<(), ResponseError> {
-        let own = self.connections[&connection];
-        let fresh = &self.state.clients[&own];
-        if fresh.secret.is_some() || fresh.highest.is_some() {
+    pub(super) fn resume(&mut self, caller: Caller, params: ResumeParams) -> Handled {
+        let connection = self.connection_of(caller);
+        let newcomer = &self.state.clients.table[&caller.client];
+        if newcomer.secret.is_some() || newcomer.highest.is_some() {
             return Err(invalid("resume must be the first request of a connection"));
         }
         if params.client.is_empty() {
             return Err(invalid("bad params for resume: client: expected a random secret"));
         }
-        let secret = Some(format!("{:x}", Sha256::digest(&params.client)));
-        let known = self.state.clients.iter().find(|(_, client)| client.secret == secret).map(|(key, _)| *key);
-        if let Some(older) = known.and_then(|key| self.state.clients[&key].connection) {
-            self.connections.remove(&older);
+        let secret = format!("{:x}", Sha256::digest(&params.client));
+        let known = self.state.clients.with_secret(&secret);
+        if let Some(older) = known.and_then(|client| self.state.clients.connection_of(client)) {
+            self.state.clients.disconnect(older);
             self.out.effects.push(Effect::Close(older));
         }
+        let is_same_journal = params.journal.as_ref() == Some(&self.config.journal);
         let position = params.position.filter(|position| {
-            known.is_some()
-                && params.journal.as_ref() == Some(&self.config.journal)
-                && position / POSITIONS_PER_ENTRY < self.out.batch.head
+            known.is_some() && is_same_journal && position / POSITIONS_PER_ENTRY < self.out.batch.head
         });
-        let (kept, dropped) = if position.is_some() { (known.unwrap_or(own), Some(own)) } else { (own, known) };
-        self.connections.insert(connection, kept);
-        let client = self.state.clients.edit(&kept).expect("both clients exist");
-        (client.secret, client.connection, client.left_at) = (secret, Some(connection), None);
-        let highest = client.highest;
-        dropped.and_then(|key| self.state.clients.remove(&key));
-        known.into_iter().for_each(|key| self.owner_changed(key));
-        self.out.state_changed = true;
-        let (journal, returning) = (self.config.journal.clone(), params.journal.is_some());
-        let resumption = Resumption { client: kept, journal, position, highest, returning, events: params.events };
-        self.out.effects.push(Effect::Job(connection, Job::Resume(id, resumption)));
-        Ok(())
-    }
-
-    /// After a roll-back, a client is owed only the responses that the stored state still holds callers for.
-    pub(super) fn recount_open_requests(&mut self) {
-        let state = &self.state;
-        let mut callers: Vec<Caller> = state.calls.values().filter_map(|call| call.reply.caller()).collect();
-        callers.extend(state.agents.values().flat_map(|agent| agent.starter.iter().chain(&agent.stoppers)));
-        callers.extend(state.sessions.values().flat_map(|session| &session.prompts).filter_map(|prompt| prompt.caller));
-        callers.extend(state.inputs.values().filter_map(|input| input.receipt));
-        callers.extend(state.waiting.values().map(|waiting| waiting.caller));
-        callers.extend(state.relays.values().map(|relay| relay.caller));
-        for key in Vec::from_iter(self.state.clients.keys().copied()) {
-            if let Some(client) = self.state.clients.edit(&key) {
-                client.open = callers.iter().filter(|caller| caller.client == key).map(|caller| caller.id).collect();
+        let mut client = caller.client;
+        if let Some(known) = known {
+            // One of the two goes: the newcomer if the client carries on, else what is remembered of it.
+            if position.is_some() {
+                self.forget_client(std::mem::replace(&mut client, known));
+            } else {
+                self.forget_client(known);
             }
+            self.owner_changed(known);
         }
-    }
-
-    /// The agent's owner, unless it is an orphan.
-    pub(super) fn owner(&self, agent: AgentKey) -> Option<(&Owner, &Client)> {
-        let owner = self.state.agents.get(&agent)?.owner.as_ref()?;
-        Some((owner, self.state.clients.get(&owner.client).filter(|client| client.connection.is_some())?))
-    }
-
-    pub(super) fn owner_name(&self, agent: AgentKey) -> String {
-        match self.owner(agent) {
-            Some((Owner { label: Some(label), .. }, client)) => format!("{}:{label}", client.name),
-            Some((_, client)) => client.name.clone(),
-            None => String::new(),
-        }
-    }
-
-    /// The bare connection may act for all its labels; labels may not act for each other.
-    pub(super) fn check_owner(
-        &self,
-        agent: AgentKey,
-        client: ClientKey,
-        label: &Option<String>,
-    ) -> Result<(), ResponseError> {
-        let id = &self.state.agents[&agent].id;
-        match self.owner(agent) {
-            Some((owner, _)) if owner.client == client && (label.is_none() || *label == owner.label) => Ok(()),
-            Some(_) => refuse(
-                Reason::NotOwner,
-                format!("agent {id} belongs to {}; attachSession takes it over", self.owner_name(agent)),
-            ),
-            None => refuse(Reason::NotOwner, format!("agent {id} has no owner; attachSession takes it over")),
-        }
-    }
-
-    pub(super) fn set_owner(&mut self, agent: AgentKey, owner: Option<Owner>) {
-        if let Some(held) = self.state.agents.edit(&agent) {
-            held.owner = owner;
-        }
-        self.agent_changed(agent);
-    }
-
-    /// The agents that `wanted` picks by their owner.
-    pub(super) fn owned(&self, wanted: impl Fn(&Owner) -> bool) -> Vec<AgentKey> {
-        self.state
-            .agents
-            .iter()
-            .filter(|(_, agent)| agent.owner.as_ref().is_some_and(&wanted))
-            .map(|(key, _)| *key)
-            .collect()
+        self.state.clients.reconnect(connection, client, secret);
+        let resumption = Resumption {
+            client,
+            journal: self.config.journal.clone(),
+            position,
+            highest: self.state.clients.table[&client].highest,
+            returning: params.journal.is_some(),
+            events: params.events,
+        };
+        Ok(Response::Job(Job::Resume(caller.id, resumption)))
     }
 
     fn owner_changed(&mut self, client: ClientKey) {
-        self.owned(|owner| owner.client == client).into_iter().for_each(|agent| self.agent_changed(agent));
+        for agent in self.owned(|owner| owner.client == client) {
+            self.agent_changed(agent);
+        }
+    }
+
+    pub(super) fn attach(&mut self, caller: Caller, holder: Option<AgentKey>, label: Option<String>) -> Handled {
+        let Some(key) = holder else { return now(&()) };
+        self.set_owner(key, Some(Owner { client: caller.client, label }));
+        // The result has the questions of all the agent's sessions.
+        self.rescope(caller, Scope::of(key, None));
+        let mut pending = Vec::from_iter(self.state.questions.of(key).map(|(_, question)| question.listing()));
+        pending.sort_by_key(|request| request.position);
+        let agent = self.agent(key);
+        now(&AttachInfo {
+            agent_id: agent.id.clone(),
+            engine: agent.engine.clone(),
+            provider: agent.provider.clone(),
+            pending_agent_requests: pending,
+        })
+    }
+
+    pub(super) fn orphan(&mut self, agents: impl IntoIterator<Item = AgentKey>) -> Handled {
+        for agent in agents {
+            self.set_owner(agent, None);
+        }
+        now(&())
     }
 }

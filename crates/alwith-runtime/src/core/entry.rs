@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use super::state::{AgentKey, ClientKey, ConversationKey};
+
 /// An entry yields at most this many events, each with a position of its own.
 pub const POSITIONS_PER_ENTRY: u64 = 4;
 
@@ -75,7 +77,7 @@ pub struct Label<S> {
     /// The id of a request, or of the request that a response answers, as JSON text.
     pub request: Option<S>,
     /// The client that a response is for.
-    pub client: u64,
+    pub client: ClientKey,
     /// The session that they belong to.
     pub session: Option<S>,
     /// That session's epoch.
@@ -84,25 +86,26 @@ pub struct Label<S> {
     pub numbered: bool,
     /// Whether `sessionLifecycle` lists them.
     pub lifecycle: bool,
-    /// The keeper whose output they come from, or 0.
-    pub keeper: u64,
+    /// The agent that they come from or are about, or 0.
+    pub agent_key: AgentKey,
+    /// The conversation that they belong to, or 0.
+    pub conversation: ConversationKey,
 }
 
 impl<S> Label<S> {
     fn map<'a, T>(&'a self, text: impl Fn(&'a S) -> T) -> Label<T> {
-        let Self { kind, client, epoch, numbered, lifecycle, keeper, .. } = *self;
-        let (request, session) = (self.request.as_ref().map(&text), self.session.as_ref().map(&text));
         Label {
-            kind,
+            kind: self.kind,
             agent: text(&self.agent),
             name: text(&self.name),
-            request,
-            client,
-            session,
-            epoch,
-            numbered,
-            lifecycle,
-            keeper,
+            request: self.request.as_ref().map(&text),
+            client: self.client,
+            session: self.session.as_ref().map(&text),
+            epoch: self.epoch,
+            numbered: self.numbered,
+            lifecycle: self.lifecycle,
+            agent_key: self.agent_key,
+            conversation: self.conversation,
         }
     }
 }
@@ -120,7 +123,7 @@ pub struct Run {
     pub label: Label<String>,
     /// The session's next sequence when the run began.
     pub sequence: u64,
-    /// The last record of `label.keeper` that it draws on.
+    /// The last record of the keeper of `label.agent_key` that it draws on.
     pub record: u64,
     /// For each entry: three little-endian u32 (length, start and end of its params), then its text.
     pub body: Vec<u8>,
@@ -143,6 +146,21 @@ impl Run {
     /// The index after its last entry.
     pub fn end(&self) -> u64 {
         self.first + self.count
+    }
+
+    /// For a response: the id of its request.
+    pub fn response_id(&self) -> Option<u64> {
+        self.label.request.as_ref()?.parse().ok()
+    }
+
+    /// Adds an entry. `params` must be a slice of `text`.
+    pub fn append(&mut self, text: &str, params: Option<&str>) {
+        let span = params.map_or(0..0, |params| span(text, params));
+        for word in [text.len(), span.start, span.end] {
+            self.body.extend_from_slice(&(word as u32).to_le_bytes());
+        }
+        self.body.extend_from_slice(text.as_bytes());
+        self.count += 1;
     }
 
     /// Its entries, in order.
@@ -200,16 +218,12 @@ impl Batch {
             run.body.len() + text.len() < RUN_BYTES && label.request.is_none() && run.label.map(String::as_str) == label
         };
         if !self.runs.last().is_some_and(joins) {
-            let (label, body) = (label.map(|text| (*text).to_owned()), Vec::with_capacity(ENTRY_HEADER + text.len()));
+            let label = label.map(|text| (*text).to_owned());
+            let body = Vec::with_capacity(ENTRY_HEADER + text.len());
             self.runs.push(Run { first: self.head, count: 0, at: now, label, sequence, record, body });
         }
         let run = self.runs.last_mut().expect("a run was just added");
-        let span = params.map_or(0..0, |params| span(text, params));
-        for word in [text.len(), span.start, span.end] {
-            run.body.extend_from_slice(&(word as u32).to_le_bytes());
-        }
-        run.body.extend_from_slice(text.as_bytes());
-        run.count += 1;
+        run.append(text, params);
         run.record = record;
         self.bytes += text.len();
         self.head += 1;

@@ -1,131 +1,90 @@
 //! `initialize`, asked once per process, and `login`.
 
+use alwith_api::description::{self, Target};
 use alwith_api::{InitializeParams, LoginParams, Reason, Request, ResponseError};
 use serde_json::{Value, json};
 
 use super::requests::{Handled, LATER};
 use super::state::{AgentKey, Caller, Handshake, Purpose, Reply};
 use super::{Core, Outcome, refuse};
-use crate::framing::frame::{self, Body, Frame};
+use crate::framing::frame;
 
 impl Core {
     /// Whether `request` has to wait for the handshake, which is begun here if need be.
     pub(super) fn needs_handshake(&mut self, key: AgentKey, request: &Request) -> Result<bool, ResponseError> {
-        let (begins, waits) = match request {
-            Request::Send(params) => {
-                let is_initialize =
-                    |frame: Frame| matches!(frame.body, Body::Call(call) if call.method == "initialize");
-                (false, self.handshake_is_open(key) && Frame::parse(params.line.trim()).is_some_and(is_initialize))
-            }
-            Request::AcpNotify(_) => (false, false),
-            Request::AcpRequest(_) | Request::Prompt(_) | Request::Cancel(_) | Request::SetConfigOption(_) => {
-                (false, true)
-            }
-            _ => (true, true),
+        let (Target::Agent(_, need) | Target::AgentSession(.., need)) = request.describe().target else {
+            return Ok(false);
         };
-        match self.state.agents[&key].handshake {
-            Handshake::NotAsked if begins => {
-                let given = if let Request::Initialize(params) = request {
-                    params.clone()
-                } else {
-                    InitializeParams::default()
-                };
-                let info = given.info.unwrap_or_else(|| json!({"name": "alwith-runtime", "version": crate::VERSION}));
-                let capabilities = given.capabilities.unwrap_or_else(|| json!({}));
-                let version = self.state.agents[&key].offer;
-                let mut params =
-                    json!({"protocolVersion": version, "clientInfo": info, "clientCapabilities": capabilities});
-                if version >= 2 {
-                    (params["info"], params["capabilities"]) = (info, capabilities);
-                }
-                self.call(key, "initialize", params, Reply::Nobody)?;
+        match (need, &self.agent(key).handshake) {
+            (description::Handshake::Begins, Handshake::NotAsked) => {
+                let identity = if let Request::Initialize(params) = request { Some(params) } else { None };
+                self.begin_handshake(key, identity.cloned().unwrap_or_default())?;
+                Ok(true)
             }
-            Handshake::Asked { deadline: None } if waits => self.handshake_asked(key),
-            Handshake::Asked { .. } if waits => {}
-            _ => return Ok(false),
+            (description::Handshake::Ignores, _) => Ok(false),
+            _ => Ok(self.await_handshake(key)),
         }
-        Ok(true)
+    }
+
+    fn begin_handshake(&mut self, key: AgentKey, given: InitializeParams) -> Result<(), ResponseError> {
+        let info = given.info.unwrap_or_else(|| json!({"name": "alwith-runtime", "version": crate::VERSION}));
+        let capabilities = given.capabilities.unwrap_or_else(|| json!({}));
+        let version = self.agent(key).offer;
+        let mut params = json!({"protocolVersion": version, "clientInfo": info, "clientCapabilities": capabilities});
+        if version >= 2 {
+            params["info"] = info;
+            params["capabilities"] = capabilities;
+        }
+        self.call(key, "initialize", params, Reply::Nobody)
+    }
+
+    /// Whether a handshake is under way. If its deadline has passed, whoever waits now gets a new one.
+    pub(super) fn await_handshake(&mut self, key: AgentKey) -> bool {
+        if matches!(self.agent(key).handshake, Handshake::Asked { deadline: None }) {
+            self.handshake_asked(key);
+        }
+        self.agent(key).is_shaking_hands()
     }
 
     pub(super) fn handshake_asked(&mut self, key: AgentKey) {
-        let deadline = Some(self.deadline(self.config.limits.handshake_timeout));
-        self.set_handshake(key, Handshake::Asked { deadline });
-    }
-
-    fn set_handshake(&mut self, key: AgentKey, handshake: Handshake) {
-        self.state.agents.edit(&key).expect("a live agent").handshake = handshake;
-    }
-
-    pub(super) fn handshake_is_open(&self, key: AgentKey) -> bool {
-        matches!(self.state.agents[&key].handshake, Handshake::Asked { .. })
-    }
-
-    pub(super) fn handshake_result(&self, key: AgentKey) -> Option<String> {
-        match &self.state.agents[&key].handshake {
-            Handshake::Done { result, .. } => Some(result.clone()),
-            _ => None,
-        }
+        let deadline = Some(self.clock.deadline(self.config.limits.handshake_timeout));
+        self.edit_agent(key).handshake = Handshake::Asked { deadline };
     }
 
     /// The cached answer to a repeated `initialize`, if there was a first.
-    pub(super) fn repeat_handshake(&self, key: AgentKey, params: &Value) -> Handled {
-        let agent = &self.state.agents[&key];
-        match &agent.handshake {
-            Handshake::Done { version, .. }
-                if params["protocolVersion"].as_u64().is_some_and(|offer| offer < *version) =>
-            {
-                refuse(Reason::Unsupported, format!("agent {} has already agreed on ACP version {version}", agent.id))
-            }
-            _ => Ok(self.handshake_result(key)),
+    pub(super) fn repeat_handshake(&self, key: AgentKey, params: &Value) -> Result<Option<String>, ResponseError> {
+        let agent = self.agent(key);
+        let Handshake::Done { version, result } = &agent.handshake else { return Ok(None) };
+        if params["protocolVersion"].as_u64().is_some_and(|offer| offer < *version) {
+            let message = format!("agent {} has already agreed on ACP version {version}", agent.id);
+            return refuse(Reason::Unsupported, message);
         }
-    }
-
-    /// Whether the agent's handshake has this capability, by its JSON pointer in each version.
-    pub(super) fn capable(&self, key: AgentKey, v1: &str, v2: &str) -> bool {
-        let result: Option<Value> = self.handshake_result(key).as_deref().and_then(frame::read);
-        let found =
-            result.as_ref().and_then(|result| result.pointer(if self.state.agents[&key].v2() { v2 } else { v1 }));
-        found.is_some_and(|value| !matches!(value, Value::Null | Value::Bool(false)))
+        Ok(Some(result.clone()))
     }
 
     pub(super) fn handshake_answered(&mut self, key: AgentKey, outcome: &Outcome) {
-        let agreed = outcome.clone().and_then(|result| {
-            let version =
-                frame::read::<Value>(&result).and_then(|result| result["protocolVersion"].as_u64()).unwrap_or(1);
-            if version > 2 {
-                let id = &self.state.agents[&key].id;
-                return refuse(
-                    Reason::Unsupported,
-                    format!("agent {id} answered with ACP version {version}; only 1 and 2 are known"),
-                );
-            }
-            Ok(Handshake::Done { version, result })
-        });
-        match agreed {
+        match outcome.clone().and_then(|result| agree(&self.agent(key).id, result)) {
             Ok(handshake) => {
-                self.set_handshake(key, handshake);
+                self.edit_agent(key).handshake = handshake;
                 while self.release_next(key, None) {}
             }
             Err(error) => {
-                self.set_handshake(key, Handshake::NotAsked);
+                self.edit_agent(key).handshake = Handshake::NotAsked;
                 self.end_waiting(key, None, &Err(error));
             }
         }
     }
 
     pub(super) fn expire_handshakes(&mut self) {
-        let asked = self.state.agents.iter().filter_map(|(key, agent)| match agent.handshake {
-            Handshake::Asked { deadline } => Some((*key, deadline?)),
-            _ => None,
-        });
-        for (key, deadline) in Vec::from_iter(asked) {
-            if !self.due(deadline) {
+        for key in Vec::from_iter(self.state.agents.keys().copied()) {
+            let Handshake::Asked { deadline: Some(deadline) } = self.agent(key).handshake else { continue };
+            if !self.clock.is_due(deadline) {
                 continue;
             }
             // The call stays open: a late answer is as good as any.
-            self.set_handshake(key, Handshake::Asked { deadline: None });
-            let (id, limit) =
-                (&self.state.agents[&key].id, humantime::format_duration(self.config.limits.handshake_timeout));
+            self.edit_agent(key).handshake = Handshake::Asked { deadline: None };
+            let id = &self.agent(key).id;
+            let limit = humantime::format_duration(self.config.limits.handshake_timeout);
             let message = format!("agent {id} did not answer the handshake within {limit} (--handshake-timeout)");
             let error = ResponseError::refused(Reason::HandshakeTimeout, message);
             self.end_waiting(key, None, &Err(error.clone()));
@@ -134,8 +93,18 @@ impl Core {
     }
 
     pub(super) fn login(&mut self, key: AgentKey, caller: Caller, params: LoginParams) -> Handled {
-        let method = if self.state.agents[&key].v2() { "auth/login" } else { "authenticate" };
+        let method = if self.agent(key).v2() { "auth/login" } else { "authenticate" };
         self.call(key, method, json!({"methodId": params.method_id, "_meta": params.meta}), Reply::Wrapped(caller))?;
         LATER
     }
+}
+
+/// The handshake that an agent's `result` completes.
+fn agree(agent_id: &str, result: String) -> Result<Handshake, ResponseError> {
+    let version = frame::read::<Value>(&result).and_then(|result| result["protocolVersion"].as_u64()).unwrap_or(1);
+    if version > 2 {
+        let message = format!("agent {agent_id} answered with ACP version {version}; only 1 and 2 are known");
+        return refuse(Reason::Unsupported, message);
+    }
+    Ok(Handshake::Done { version, result })
 }

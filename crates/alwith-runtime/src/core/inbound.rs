@@ -5,11 +5,11 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Core;
+use super::entry::Kind;
 use super::log::Logged;
-use super::state::AgentKey;
+use super::state::{AgentKey, ToolUpdate};
 use crate::config::limits::check_values;
-use crate::core::entry::Kind;
-use crate::framing::frame::{self, Body, Call, Frame};
+use crate::framing::frame::{self, Body, Frame, MethodCall};
 
 #[derive(Deserialize)]
 struct Notification<U> {
@@ -17,8 +17,10 @@ struct Notification<U> {
 }
 
 /// The update in the params of `session/update`. Fields that `U` does not name are skipped, not built.
-fn update<U: DeserializeOwned>(params: Option<&str>) -> Option<U> {
-    frame::read::<Notification<U>>(params?).map(|notification| notification.update)
+fn read_update<U: DeserializeOwned>(params: Option<&str>) -> Option<U> {
+    // What is too much to read has been passed on all the same.
+    let params = params.filter(|params| check_values("", params).is_ok())?;
+    frame::read::<Notification<U>>(params).map(|notification| notification.update)
 }
 
 #[derive(Deserialize)]
@@ -29,6 +31,8 @@ struct UserMessage {
 
 impl Core {
     pub(super) fn receive(&mut self, key: AgentKey, Frame { line, id, body }: Frame) {
+        #[cfg(debug_assertions)]
+        assert!(self.config.panic_on.as_ref().is_none_or(|text| !line.contains(text)), "a frame that is to panic");
         match (body, id) {
             (Body::Call(call), None) => self.notification(key, line, &call),
             (Body::Call(call), Some(id)) => self.question(key, line, id, &call),
@@ -37,63 +41,93 @@ impl Core {
         self.refresh_run_states();
     }
 
-    fn notification(&mut self, key: AgentKey, line: &str, call: &Call) {
-        let numbered = call.method == "session/update";
-        let session = call
-            .session
-            .as_deref()
-            .filter(|id| self.held(key, Some(id)).is_some() || (numbered && self.discover(key, id)));
+    fn notification(&mut self, key: AgentKey, line: &str, call: &MethodCall) {
+        let is_update = call.method == "session/update";
+        let session = self.session_of_frame(key, call, is_update);
         let kind = call.update.as_deref().unwrap_or_default();
-        let lifecycle = matches!(kind, "tool_call" | "tool_call_update");
-        let (method, params) = (&*call.method, call.params);
-        self.log_frame(
-            key,
-            Logged { kind: Kind::Notification, method, id: None, line, params, session, numbered, lifecycle },
-        );
-        // What is too much to read is passed on all the same.
-        let params = params.filter(|params| check_values("", params).is_ok());
-        if let Some(session) = session.filter(|_| numbered) {
-            self.updated(key, session, kind, params);
-        } else if method == "$/cancel_request" {
-            params.and_then(frame::read::<Value>).inspect(|params| self.withdrawn(key, &params["requestId"]));
+        let logged = Logged {
+            kind: Kind::Notification,
+            method: &call.method,
+            id: None,
+            line,
+            params: call.params,
+            session,
+            numbered: is_update,
+            lifecycle: matches!(kind, "tool_call" | "tool_call_update"),
+        };
+        self.log_frame(key, logged);
+        if let Some(session) = session.filter(|_| is_update) {
+            self.updated(key, session, kind, call.params);
+        } else if call.method == "$/cancel_request"
+            && let Some(params) = call.params.filter(|params| check_values("", params).is_ok())
+        {
+            self.withdrawn(key, &frame::read::<Value>(params).unwrap_or_default()["requestId"]);
         }
     }
 
+    /// Most updates change nothing that must be stored, and so look before they edit.
     fn updated(&mut self, key: AgentKey, id: &str, kind: &str, params: Option<&str>) {
+        let whole = || read_update::<Value>(params).filter(Value::is_object);
+        let sessions = &mut self.state.sessions;
         match kind {
-            "agent_message_chunk" | "agent_thought_chunk" | "agent_message" | "agent_thought" => {
-                return self.worked(id);
-            }
-            "tool_call" | "tool_call_update" | "terminal_update" => {
-                update(params).into_iter().for_each(|tool| self.tool_updated(id, tool));
-                return;
+            "agent_message_chunk" | "agent_thought_chunk" | "agent_message" | "agent_thought"
+                if sessions[id].turn.awaits_speech() =>
+            {
+                sessions.edit_held(id).turn.spoke();
             }
             "user_message" | "user_message_chunk" => {
-                update(params).into_iter().for_each(|UserMessage { message_id }| self.echoed(id, message_id));
-                return;
-            }
-            "state_update"
-            | "session_info_update"
-            | "config_option_update"
-            | "current_mode_update"
-            | "subagent_update"
-            | "replay_complete" => {}
-            _ => return,
-        }
-        let Some(mut update) = update::<Value>(params).filter(Value::is_object) else { return };
-        self.out.state_changed = true;
-        match kind {
-            "state_update" if self.state.agents[&key].v2() => self.state_reported(key, id, &update),
-            "session_info_update" => {
-                if let Some(title) = update.get("title").filter(|_| !self.state.sessions[id].keeps_title) {
-                    let _ = self.set_title(id, title.as_str().unwrap_or_default().into(), false);
+                if let Some(UserMessage { message_id }) = read_update(params)
+                    && sessions[id].turn.awaits_echo(&message_id)
+                {
+                    sessions.edit_held(id).turn.echoed(&message_id);
                 }
             }
-            "config_option_update" => self.store_options(id, &update),
-            "current_mode_update" => self.set_legacy_option(id, "mode", update["currentModeId"].take()),
-            "subagent_update" => self.child_announced(key, id, &update),
-            "replay_complete" => self.replay_completed(id),
+            "tool_call" | "tool_call_update" | "terminal_update" => {
+                if let Some(tool) = read_update(params) {
+                    self.tool_updated(id, &tool);
+                }
+            }
+            "state_update" if self.state.agents[&key].v2() => {
+                if let Some(update) = whole() {
+                    self.state_reported(key, id, &update);
+                }
+            }
+            "session_info_update" => {
+                if let Some(title) = whole().as_ref().and_then(|update| update.get("title")) {
+                    sessions.edit_held(id).take_agents_title(title.as_str().unwrap_or_default());
+                }
+            }
+            "config_option_update" => {
+                if let Some(update) = whole() {
+                    sessions.edit_held(id).options.update(&update);
+                }
+            }
+            "current_mode_update" => {
+                if let Some(mode) = whole().as_ref().and_then(|update| update["currentModeId"].as_str()) {
+                    sessions.edit_held(id).options.choose("mode", mode);
+                }
+            }
+            "subagent_update" => {
+                if let Some(update) = whole() {
+                    self.child_announced(key, id, &update);
+                }
+            }
+            "replay_complete" => {
+                if let Some(opening) = &mut sessions.edit_held(id).opening {
+                    opening.complete = true;
+                }
+            }
             _ => {}
+        }
+    }
+
+    fn tool_updated(&mut self, id: &str, tool: &ToolUpdate) {
+        let sessions = &mut self.state.sessions;
+        if let Some((title, session)) = tool.title.as_ref().zip(sessions.table.advance(id)) {
+            session.background.remember_title(&tool.id, title);
+        }
+        if sessions[id].background.is_changed_by(tool, sessions[id].opening.is_some()) {
+            sessions.edit_held(id).background.tool_updated(tool, self.clock.now);
         }
     }
 }

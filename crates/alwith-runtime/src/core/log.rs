@@ -1,12 +1,12 @@
-//! How the core writes entries: frames, events and responses.
+//! How the core writes entries: frames, events and responses, each labelled with what it is about.
 
 use alwith_api::RuntimeEvent;
 use serde_json::{Value, json};
 
-use super::state::{AgentKey, Caller};
+use super::entry::{Kind, Label, NewEntry};
+use super::state::{AgentKey, Caller, Scope};
 use super::{Core, Outcome, to_json};
-use crate::core::entry::{Kind, Label, NewEntry};
-use crate::framing::frame::{Body, Frame};
+use crate::framing::frame;
 
 /// A frame on its way into the journal.
 #[derive(Default)]
@@ -24,37 +24,54 @@ pub(super) struct Logged<'a> {
 }
 
 impl Core {
-    /// Appends a frame of `agent`, and gives its index.
+    /// Appends a frame of an agent, and gives its index.
     pub(super) fn log_frame(&mut self, key: AgentKey, frame: Logged) -> u64 {
-        let Logged { kind, method, id, line, params, session, numbered, lifecycle } = frame;
         let agent = &self.state.agents[&key];
-        let mut label =
-            Label { kind, agent: agent.id.as_str(), name: method, request: id, keeper: key, ..Label::default() };
-        let mut sequence = 0;
-        if let Some(held) = session.and_then(|id| self.state.sessions.edit(id)) {
-            label = Label { session, epoch: held.epoch, numbered, lifecycle: lifecycle && numbered, ..label };
-            sequence = held.sequence;
-            held.sequence += u64::from(numbered);
-            held.last_activity_at = self.now;
+        let mut entry =
+            NewEntry { record: agent.record, text: frame.line, params: frame.params, ..NewEntry::default() };
+        entry.label = Label {
+            kind: frame.kind,
+            agent: agent.id.as_str(),
+            name: frame.method,
+            request: frame.id,
+            agent_key: key,
+            conversation: agent.conversation.unwrap_or_default(),
+            ..Label::default()
+        };
+        let counted = frame.session.and_then(|id| self.state.sessions.count_frame(id, frame.numbered, self.clock.now));
+        if let Some((session, sequence)) = counted {
+            entry.sequence = sequence;
+            entry.label.session = frame.session;
+            entry.label.conversation = session.conversation;
+            entry.label.epoch = session.epoch;
+            entry.label.numbered = frame.numbered;
+            entry.label.lifecycle = frame.lifecycle && frame.numbered;
         }
-        self.out.batch.push(self.now, NewEntry { label, sequence, record: agent.record, text: line, params })
+        self.out.batch.push(self.clock.now, entry)
     }
 
     /// Appends a `session/update` that the agent did not send.
     pub(super) fn synthesize(&mut self, key: AgentKey, session: &str, mut update: Value) {
         // An agent's `_meta` may have any shape, and indexing a value that is no object would panic.
         for path in ["/_meta", "/_meta/alwith"] {
-            update.pointer_mut(path).filter(|value| !value.is_object()).map(Value::take);
+            if let Some(value) = update.pointer_mut(path).filter(|value| !value.is_object()) {
+                *value = Value::Null;
+            }
         }
         update["_meta"]["alwith"]["synthetic"] = true.into();
         let method = "session/update";
         let line =
             json!({"jsonrpc": "2.0", "method": method, "params": {"sessionId": session, "update": update}}).to_string();
-        let (params, session) = (params_of(&line), Some(session));
-        self.log_frame(
-            key,
-            Logged { kind: Kind::Synthetic, method, line: &line, params, session, numbered: true, ..Logged::default() },
-        );
+        let logged = Logged {
+            kind: Kind::Synthetic,
+            method,
+            line: &line,
+            params: frame::params_of(&line),
+            session: Some(session),
+            numbered: true,
+            ..Logged::default()
+        };
+        self.log_frame(key, logged);
     }
 
     /// Appends a frame that only `inbound` shows.
@@ -62,39 +79,48 @@ impl Core {
         self.log_frame(key, Logged { kind: Kind::Local, line, ..Logged::default() });
     }
 
-    /// Appends an event, which may come from the output of an agent.
-    pub(super) fn emit(&mut self, from: Option<AgentKey>, event: &RuntimeEvent) {
+    pub(super) fn emit(&mut self, scope: &Scope, event: &RuntimeEvent) {
         let text = to_json(event);
         // The tag is the first field: `{"type":"<name>",...`.
         let name = text.split('"').nth(3).unwrap_or_default();
-        self.emit_json(from, name, &text);
+        self.log_text(scope, Label { kind: Kind::Event, name, ..Label::default() }, &text);
     }
 
-    pub(super) fn emit_json(&mut self, from: Option<AgentKey>, name: &str, text: &str) {
-        let (keeper, record) =
-            from.and_then(|key| Some((key, self.state.agents.get(&key)?.record))).unwrap_or_default();
-        let label = Label { kind: Kind::Event, name, keeper, ..Label::default() };
-        self.out.batch.push(self.now, NewEntry { label, record, text, ..NewEntry::default() });
+    /// Appends an event or a response.
+    pub(super) fn log_text<'a>(&mut self, scope: &'a Scope, label: Label<&'a str>, text: &'a str) {
+        let mut entry = NewEntry { label, text, ..NewEntry::default() };
+        entry.label.agent_key = scope.agent.unwrap_or_default();
+        entry.label.conversation = scope.conversation.unwrap_or_default();
+        if let Some(agent) = scope.agent.and_then(|key| self.state.agents.get(&key)) {
+            entry.record = agent.record;
+            entry.label.conversation = scope.conversation.or(agent.conversation).unwrap_or_default();
+        }
+        let session = scope.session.as_deref().and_then(|id| self.state.sessions.fetch(id));
+        if let Some(session) = session.filter(|session| session.exists) {
+            entry.sequence = session.sequence;
+            entry.label.session = scope.session.as_deref();
+            entry.label.conversation = session.conversation;
+            entry.label.epoch = session.epoch;
+        }
+        self.out.batch.push(self.clock.now, entry);
     }
 
     /// Ends a request that changed something. Every such request ends here, once.
     pub(super) fn respond(&mut self, caller: Caller, outcome: Outcome) {
-        let Some(client) = self.state.clients.edit(&caller.client) else { return };
-        let Some(open) = client.open.iter().position(|id| *id == caller.id) else { return };
-        client.open.remove(open);
-        let (id, text) = (caller.id.to_string(), response(caller.id, &outcome));
-        let label =
-            Label { kind: Kind::Response, request: Some(id.as_str()), client: caller.client, ..Label::default() };
-        self.out.batch.push(self.now, NewEntry { label, text: &text, ..NewEntry::default() });
-        self.out.state_changed = true;
-    }
-}
-
-/// The params inside a frame that is known to be a call.
-pub(super) fn params_of(line: &str) -> Option<&str> {
-    match Frame::parse(line)?.body {
-        Body::Call(call) => call.params,
-        Body::Answer(_) => None,
+        let key = (caller.client, caller.id);
+        let Some(request) = self.state.requests.edit(&key) else { return };
+        let mut scope = request.scope.clone();
+        match request.twins {
+            0 => drop(self.state.requests.remove(&key)),
+            _ => request.twins -= 1,
+        }
+        // An agent's stderr may speak of any of its sessions.
+        if outcome.as_ref().is_err_and(|error| error.data.as_ref().is_some_and(|data| data["stderr"].is_array())) {
+            scope.session = None;
+        }
+        let id = caller.id.to_string();
+        let label = Label { kind: Kind::Response, request: Some(&*id), client: caller.client, ..Label::default() };
+        self.log_text(&scope, label, &response(caller.id, &outcome));
     }
 }
 

@@ -2,9 +2,10 @@
 
 use alwith_api::{ModuleInfo, Reason, ResponseError};
 
+use super::entry::{Kind, Label};
 use super::requests::{Handled, LATER};
-use super::state::{Caller, ConnectionKey, Relay};
-use super::{Core, Effect, Job, Outcome, refuse, to_json};
+use super::state::{Caller, ConnectionKey, Relay, RelayKey, Scope};
+use super::{Core, Job, Outcome, refuse, to_json};
 
 impl Core {
     /// Notes that `connection` is a module's.
@@ -25,58 +26,49 @@ impl Core {
             Some((*connection, module, path.strip_prefix(&module.name)?.strip_prefix('/')?))
         });
         let Some((connection, module, method)) = named.max_by_key(|(_, module, _)| module.name.len()) else {
-            return Err(ResponseError::new(
-                ResponseError::UNKNOWN_METHOD,
-                format!("unknown runtime method modules/{path}"),
-            ));
+            let message = format!("unknown runtime method modules/{path}");
+            return Err(ResponseError::new(ResponseError::UNKNOWN_METHOD, message));
         };
         if !module.alive {
             return refuse(Reason::Unsupported, format!("module {} has exited", module.name));
         }
-        let (module, id, deadline) =
-            (module.name.clone(), self.next_key(), self.deadline(self.config.limits.module_timeout));
-        self.state.relays.insert(id, Relay { caller, module, deadline });
-        let line = format!(r#"{{"id":{id},"method":{},"params":{params}}}"#, to_json(method));
-        self.out.effects.push(Effect::Job(connection, Job::Relay(id, line)));
+        let key: RelayKey = self.state.counters.next_key();
+        let deadline = self.clock.deadline(self.config.limits.module_timeout);
+        self.state.relays.insert(key, Relay { caller, module: module.name.clone(), deadline });
+        let line = format!(r#"{{"id":{},"method":{},"params":{params}}}"#, key.0, to_json(method));
+        self.assign(connection, Job::Relay(key, line));
         LATER
     }
 
-    pub(super) fn module_answer(&mut self, connection: ConnectionKey, id: u64, outcome: Outcome) {
-        let asked = self
-            .modules
-            .get(&connection)
-            .zip(self.state.relays.get(&id))
-            .is_some_and(|(module, relay)| module.name == relay.module);
-        if asked && let Some(relay) = self.state.relays.remove(&id) {
-            self.respond(relay.caller, outcome);
+    pub(super) fn module_answer(&mut self, connection: ConnectionKey, key: RelayKey, outcome: Outcome) {
+        let (Some(module), Some(relay)) = (self.modules.get(&connection), self.state.relays.get(&key)) else { return };
+        if module.name == relay.module {
+            let caller = relay.caller;
+            self.state.relays.remove(&key);
+            self.respond(caller, outcome);
         }
     }
 
     pub(super) fn module_event(&mut self, connection: ConnectionKey, event: &str) {
         if let Some(module) = self.modules.get(&connection) {
-            self.emit_json(
-                None,
-                "module",
-                &format!(r#"{{"type":"module","module":{},"event":{event}}}"#, to_json(&module.name)),
-            );
+            let text = format!(r#"{{"type":"module","module":{},"event":{event}}}"#, to_json(&module.name));
+            self.log_text(&Scope::default(), Label { kind: Kind::Event, name: "module", ..Label::default() }, &text);
         }
     }
 
     pub(super) fn expire_relays(&mut self) {
-        Vec::from_iter(self.state.relays.values().map(|relay| relay.deadline))
-            .into_iter()
-            .for_each(|deadline| _ = self.due(deadline));
-        let (now, limit) = (self.now, humantime::format_duration(self.config.limits.module_timeout));
-        self.fail_relays(
-            |relay| relay.deadline <= now,
-            Reason::Limit,
-            &format!("{limit} have passed (--module-timeout)"),
-        );
+        let now = self.clock.now;
+        let limit = humantime::format_duration(self.config.limits.module_timeout);
+        let why = format!("{limit} have passed (--module-timeout)");
+        self.fail_relays(|relay| relay.deadline <= now, Reason::Limit, &why);
+        if let Some(next) = self.state.relays.values().map(|relay| relay.deadline).min() {
+            self.clock.wake_at(next);
+        }
     }
 
     pub(super) fn fail_relays(&mut self, wanted: impl Fn(&Relay) -> bool, reason: Reason, why: &str) {
-        for id in Vec::from_iter(self.state.relays.iter().filter(|(_, relay)| wanted(relay)).map(|(id, _)| *id)) {
-            if let Some(Relay { caller, module, .. }) = self.state.relays.remove(&id) {
+        for key in Vec::from_iter(self.state.relays.iter().filter(|(_, relay)| wanted(relay)).map(|(key, _)| *key)) {
+            if let Some(Relay { caller, module, .. }) = self.state.relays.remove(&key) {
                 self.respond(caller, refuse(reason, format!("module {module} did not answer: {why}")));
             }
         }

@@ -4,8 +4,11 @@ use alwith_api::{Reason, ResponseError, SessionNewParams, SessionOpenParams};
 use serde_json::{Value, json};
 
 use super::requests::{Handled, LATER};
-use super::state::{AgentKey, Caller, Opening, Reply, Session};
+use super::state::{AgentKey, Caller, Opening, Reply};
 use super::{Core, refuse};
+
+/// Every row of a session repeats its id.
+const MAX_SESSION_ID_BYTES: usize = 16 * 1024;
 
 impl Core {
     pub(super) fn session_new(&mut self, key: AgentKey, caller: Caller, params: SessionNewParams) -> Handled {
@@ -16,45 +19,40 @@ impl Core {
     }
 
     pub(super) fn session_fork(&mut self, key: AgentKey, caller: Caller, params: SessionOpenParams) -> Handled {
-        if !self.capable(key, "/agentCapabilities/sessionCapabilities/fork", "/capabilities/session/fork") {
+        if !self.agent(key).can("/agentCapabilities/sessionCapabilities/fork", "/capabilities/session/fork") {
             return refuse(Reason::Unsupported, format!("agent {} cannot fork a session", params.agent_id));
         }
         self.call_for_session(key, caller, "session/fork", SessionOpenParams { replay_from: None, ..params })
     }
 
-    pub(super) fn session_open(
-        &mut self,
-        key: AgentKey,
-        caller: Caller,
-        mut params: SessionOpenParams,
-        load: bool,
-    ) -> Handled {
-        let replay_from = if load { Some(json!({"type": "start"})) } else { params.replay_from.take() };
-        let can = |capability| self.capable(key, capability, "");
-        let (method, replay_from) = match replay_from {
-            replay_from if self.state.agents[&key].v2() => ("session/resume", replay_from),
-            None if can("/agentCapabilities/sessionCapabilities/resume") => ("session/resume", None),
-            Some(from) if from["type"] != "start" => {
-                return refuse(
-                    Reason::Unsupported,
-                    format!("agent {} can replay a session only from its start", params.agent_id),
-                );
-            }
-            _ if can("/agentCapabilities/loadSession") => ("session/load", None),
-            _ => {
-                let job = if replay_from.is_some() { "load" } else { "resume" };
-                return refuse(Reason::Unsupported, format!("agent {} cannot {job} a session", params.agent_id));
-            }
-        };
-        self.call_for_session(key, caller, method, SessionOpenParams { replay_from, ..params })
+    pub(super) fn session_load(&mut self, key: AgentKey, caller: Caller, params: SessionOpenParams) -> Handled {
+        self.session_resume(key, caller, SessionOpenParams { replay_from: Some(json!({"type": "start"})), ..params })
+    }
+
+    pub(super) fn session_resume(&mut self, key: AgentKey, caller: Caller, params: SessionOpenParams) -> Handled {
+        let agent = self.agent(key);
+        let wants_replay = params.replay_from.is_some();
+        if agent.v2() || (!wants_replay && agent.can("/agentCapabilities/sessionCapabilities/resume", "")) {
+            return self.call_for_session(key, caller, "session/resume", params);
+        }
+        if params.replay_from.as_ref().is_some_and(|from| from["type"] != "start") {
+            return refuse(Reason::Unsupported, format!("agent {} can replay a session only from its start", agent.id));
+        }
+        if !agent.can("/agentCapabilities/loadSession", "") {
+            let job = if wants_replay { "load" } else { "resume" };
+            return refuse(Reason::Unsupported, format!("agent {} cannot {job} a session", agent.id));
+        }
+        self.call_for_session(key, caller, "session/load", SessionOpenParams { replay_from: None, ..params })
     }
 
     fn call_for_session(&mut self, key: AgentKey, caller: Caller, method: &str, params: SessionOpenParams) -> Handled {
         let mut servers = params.mcp_servers.unwrap_or_default();
-        servers.iter_mut().for_each(|server| shape_server(server, self.state.agents[&key].v2()));
+        for server in &mut servers {
+            shape_server(server, self.agent(key).v2());
+        }
         let params = json!({
             "sessionId": (method != "session/new").then_some(params.session_id),
-            "cwd": self.absolute(&params.cwd),
+            "cwd": self.config.absolute(&params.cwd),
             "mcpServers": servers,
             "replayFrom": params.replay_from,
             "additionalDirectories": params.additional_directories,
@@ -63,6 +61,47 @@ impl Core {
         });
         self.call(key, method, params, Reply::Wrapped(caller))?;
         LATER
+    }
+
+    /// The agent has answered `session/new` or `session/fork`; gives the session's id.
+    pub(super) fn created(
+        &mut self,
+        key: AgentKey,
+        result: &Value,
+        cwd: String,
+        draft: bool,
+        continues: Option<String>,
+    ) -> Result<String, ResponseError> {
+        let agent = &self.agent(key).id;
+        let Some(id) = result["sessionId"].as_str() else {
+            return refuse(Reason::NoSession, format!("agent {agent} answered without a sessionId"));
+        };
+        if id.len() > MAX_SESSION_ID_BYTES {
+            return refuse(
+                Reason::Limit,
+                format!("agent {agent} gave a sessionId of over {MAX_SESSION_ID_BYTES} bytes"),
+            );
+        }
+        self.check_unclaimed(Some(key), id)?;
+        let held = self.state.sessions.get(id).filter(|session| session.agent.is_some());
+        if held.is_some_and(|it| !it.provisional && (it.turn.is_running() || it.opening.is_some())) {
+            let message = format!("the agent gave a new session the id {id}, which is in use");
+            return refuse(Reason::SessionClaimed, message);
+        }
+        let has_begun = held.is_some_and(|session| session.provisional);
+        if has_begun {
+            // It was asked for after all.
+            let agent = self.edit_agent(key);
+            agent.announced_sessions = agent.announced_sessions.saturating_sub(1);
+        }
+        let session = self.claim(key, id, !has_begun);
+        session.provisional = false;
+        session.cwd = cwd;
+        session.draft = draft;
+        session.continues = continues;
+        session.clear_attention();
+        self.options_answered(key, id, result);
+        Ok(id.to_owned())
     }
 
     /// A load or resume is about to go to the agent.
@@ -74,17 +113,15 @@ impl Core {
         replay: bool,
     ) -> Result<(), ResponseError> {
         self.check_unclaimed(Some(key), id)?;
-        let stored = self.session(id).filter(|session| session.exists);
-        if stored.as_ref().is_some_and(|session| session.busy()) {
-            return refuse(
-                Reason::TurnRunning,
-                format!("session {id} is in mid-turn; cancel the turn or wait for its end"),
-            );
+        let stored = self.state.sessions.fetch(id).filter(|session| session.exists);
+        if stored.is_some_and(|session| session.turn.is_running()) {
+            let message = format!("session {id} is in mid-turn; cancel the turn or wait for its end");
+            return refuse(Reason::TurnRunning, message);
         }
-        if stored.as_ref().is_some_and(|session| session.opening.is_some()) {
+        if stored.is_some_and(|session| session.opening.is_some()) {
             return refuse(Reason::TurnRunning, format!("session {id} is already being loaded"));
         }
-        let was_held = stored.as_ref().is_some_and(|session| session.agent.is_some());
+        let was_held = stored.is_some_and(|session| session.agent.is_some());
         let former = stored.map(|session| (session.epoch, session.sequence));
         let session = self.claim(key, id, replay);
         let title = session.title.clone();
@@ -95,22 +132,16 @@ impl Core {
         Ok(())
     }
 
-    pub(super) fn replay_completed(&mut self, id: &str) {
-        self.session(id)
-            .and_then(|session| session.opening.as_mut())
-            .into_iter()
-            .for_each(|opening| opening.complete = true);
-    }
-
     /// The agent has answered a load or resume, with a result or without.
     pub(super) fn opened(&mut self, key: AgentKey, id: &str, result: Option<&Value>) {
-        if self.holder(id) != Some(key) {
+        if self.state.sessions.holder(id) != Some(key) {
             return;
         }
         if let Some(result) = result {
-            let session = self.session(id).expect("it is held");
+            let session = self.state.sessions.edit_held(id);
             let Some(opening) = session.opening.take() else { return };
-            (session.cwd, session.provisional) = (opening.cwd, false);
+            session.cwd = opening.cwd;
+            session.provisional = false;
             if opening.replay && !opening.complete {
                 self.synthesize(key, id, json!({"sessionUpdate": "replay_complete"}));
             }
@@ -123,18 +154,17 @@ impl Core {
 
     /// Puts a session back as it was before a load or resume that has failed.
     pub(super) fn abort_opening(&mut self, key: AgentKey, id: &str) {
-        let Some(session) = self.session(id) else { return };
-        let Some(Opening { replay, was_held, former, title, .. }) = session.opening.take() else { return };
-        match former {
-            Some(former) if replay => ((session.epoch, session.sequence), session.title) = (former, title),
-            Some(_) => {}
-            None => *session = Session::blank(session.epochs),
-        }
-        if replay && former.is_some() {
+        let session = self.state.sessions.edit_held(id);
+        let Some(opening) = session.opening.take() else { return };
+        let Some((epoch, sequence)) = opening.former else { return self.state.sessions.wipe(id) };
+        if opening.replay {
+            session.epoch = epoch;
+            session.sequence = sequence;
+            session.title = opening.title;
             self.announce_epoch(key, id);
         }
-        if !was_held {
-            self.release(id);
+        if !opening.was_held {
+            self.state.sessions.release(id);
         }
     }
 }
@@ -142,18 +172,19 @@ impl Core {
 /// v2 tags a stdio server and lets lists be left out; v1 does neither.
 fn shape_server(server: &mut Value, v2: bool) {
     let Some(server) = server.as_object_mut() else { return };
-    let kind = server.get("type").and_then(Value::as_str).unwrap_or("stdio");
-    let lists: &[&str] = match kind {
-        "stdio" => &["args", "env"],
-        "http" | "sse" => &["headers"],
-        _ => &[],
-    };
     if v2 {
         server.entry("type").or_insert("stdio".into());
         return;
     }
-    if kind == "stdio" {
-        server.shift_remove("type");
+    let lists: &[&str] = match server.get("type").and_then(Value::as_str).unwrap_or("stdio") {
+        "stdio" => {
+            server.shift_remove("type");
+            &["args", "env"]
+        }
+        "http" | "sse" => &["headers"],
+        _ => &[],
+    };
+    for list in lists {
+        server.entry(*list).or_insert(json!([]));
     }
-    lists.iter().for_each(|list| _ = server.entry(*list).or_insert(json!([])));
 }

@@ -1,7 +1,11 @@
 //! Keeps secrets out of what is stored and broadcast.
 
-use alwith_api::{Reason, Request, ResponseError};
+use alwith_api::description::Secrets;
+use alwith_api::{Reason, ResponseError};
 use serde_json::{Value, json};
+
+use super::state::QUESTIONNAIRE;
+use crate::framing::frame;
 
 const SECRET_PARAMS: [&str; 3] = ["authenticate", "auth/login", "providers/set"];
 
@@ -9,12 +13,11 @@ const SECRET_PARAMS: [&str; 3] = ["authenticate", "auth/login", "providers/set"]
 /// request that the frame answers.
 pub fn redact(frame: &mut Value, answers: Option<&str>) -> bool {
     if frame["method"].as_str().is_some_and(|method| SECRET_PARAMS.contains(&method)) {
-        return frame
-            .get_mut("params")
-            .map(|params| *params = json!({"_meta": {"alwith": {"redacted": true}}}))
-            .is_some();
+        let Some(params) = frame.get_mut("params") else { return false };
+        *params = json!({"_meta": {"alwith": {"redacted": true}}});
+        return true;
     }
-    if answers == Some("elicitation/create") {
+    if answers == Some(QUESTIONNAIRE) {
         return frame
             .get_mut("result")
             .and_then(Value::as_object_mut)
@@ -24,24 +27,30 @@ pub fn redact(frame: &mut Value, answers: Option<&str>) -> bool {
     match frame.pointer_mut("/params/mcpServers") {
         None | Some(Value::Null) => false,
         Some(Value::Array(servers)) => {
-            servers.iter_mut().for_each(|server| *server = json!({"name": server["name"]}));
+            for server in servers.iter_mut() {
+                *server = json!({"name": server["name"]});
+            }
             !servers.is_empty()
         }
         Some(malformed) => !malformed.take().is_null(),
     }
 }
 
-/// Whether a request that has to wait must do so in memory only.
-pub fn may_be_in(request: &Request) -> bool {
-    let any = |servers: &Option<Vec<Value>>| servers.as_ref().is_some_and(|servers| !servers.is_empty());
-    match request {
-        Request::Login(_) => true,
-        Request::SessionNew(params) => any(&params.mcp_servers),
-        Request::SessionLoad(params) | Request::SessionResume(params) | Request::SessionFork(params) => {
-            any(&params.mcp_servers)
+/// Whether `params` hold a secret at any of `places`, so that their request must wait in memory only.
+pub fn are_in(params: &str, places: Secrets) -> bool {
+    let read = |json: &str| frame::read::<Value>(json);
+    // What cannot be read cannot be shown to be harmless.
+    match places {
+        Secrets::None => false,
+        Secrets::At(pointers) => read(params).is_none_or(|params| {
+            let is_empty = |value: &Value| value.is_null() || value.as_array().is_some_and(Vec::is_empty);
+            pointers.iter().filter_map(|pointer| params.pointer(pointer)).any(|value| !is_empty(value))
+        }),
+        Secrets::AsFrame => read(params).is_none_or(|mut frame| redact(&mut frame, None)),
+        Secrets::InLine(pointer) => {
+            let frame = read(params).and_then(|params| read(params.pointer(pointer)?.as_str()?));
+            frame.is_none_or(|mut frame| redact(&mut frame, None))
         }
-        Request::AcpRequest(params) => redact(&mut json!({"method": params.method, "params": params.params}), None),
-        _ => false,
     }
 }
 

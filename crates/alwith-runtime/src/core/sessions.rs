@@ -1,192 +1,124 @@
-//! Which agent holds which session, and the epochs of its history.
+//! Which agent holds which session, the epochs of its history, and its deletion.
 
-use alwith_api::{Activity, Reason, ResponseError, RuntimeEvent};
+use alwith_api::{Reason, ResponseError, RuntimeEvent};
 use serde_json::{Value, json};
 
-use super::requests::{Handled, null};
-use super::state::{AgentKey, Caller, Session};
-use super::turns::{CANCELLED, broken};
-use super::{Amendment, Core, refuse};
+use super::requests::{Handled, now};
+use super::state::turn::CANCELLED;
+use super::state::{AgentKey, Caller, Erasure, Scope, Session, Work};
+use super::{Core, refuse};
 
 impl Core {
-    /// A session that is about to change, fetched from the journal if need be.
-    pub(super) fn session(&mut self, id: &str) -> Option<&mut Session> {
-        if !self.state.sessions.contains_key(id) {
-            self.state.sessions.cache(id.to_owned(), (self.archive)(id)?);
-        }
-        self.stale.insert(id.to_owned());
-        self.out.state_changed = true;
-        self.state.sessions.edit(id)
-    }
-
-    pub(super) fn holder(&self, id: &str) -> Option<AgentKey> {
-        self.state.sessions.get(id)?.agent
-    }
-
-    /// `id`, if this agent holds that session.
-    pub(super) fn held<'a>(&self, key: AgentKey, id: Option<&'a str>) -> Option<&'a str> {
-        id.filter(|id| self.holder(id) == Some(key))
-    }
-
     pub(super) fn check_held(&self, key: AgentKey, id: &str) -> Result<(), ResponseError> {
-        if self.holder(id) == Some(key) {
+        if self.state.sessions.holder(id) == Some(key) {
             return Ok(());
         }
-        let agent = &self.state.agents[&key].id;
+        let agent = &self.agent(key).id;
         refuse(Reason::NoSession, format!("agent {agent} does not hold session {id}; create, load or resume it first"))
     }
 
     pub(super) fn check_unclaimed(&self, key: Option<AgentKey>, id: &str) -> Result<(), ResponseError> {
-        match self.holder(id).filter(|holder| Some(*holder) != key) {
-            Some(holder) => refuse(
-                Reason::SessionClaimed,
-                format!("session {id} is held by agent {}", self.state.agents[&holder].id),
-            ),
+        match self.state.sessions.holder(id).filter(|holder| Some(*holder) != key) {
+            Some(holder) => {
+                refuse(Reason::SessionClaimed, format!("session {id} is held by agent {}", self.agent(holder).id))
+            }
             None => Ok(()),
         }
     }
 
-    pub(super) fn sessions_of(&self, key: AgentKey) -> Vec<String> {
-        self.state.sessions.iter().filter(|(_, session)| session.agent == Some(key)).map(|(id, _)| id.clone()).collect()
-    }
-
     /// Moves a session to the top of the list.
     pub(super) fn stamp(&mut self, id: &str) {
-        let stamp = self.now.max(self.state.counters.stamp + 1);
-        self.state.counters.stamp = stamp;
-        self.session(id).into_iter().for_each(|session| session.updated_at = stamp);
+        let stamp = self.state.counters.next_stamp(self.clock.now);
+        self.state.sessions.edit_held(id).updated_at = stamp;
     }
 
     /// Gives a session to an agent. Its history starts again if `anew`, or if there is none.
     pub(super) fn claim(&mut self, key: AgentKey, id: &str, anew: bool) -> &mut Session {
-        if self.session(id).is_none() {
-            self.state.sessions.insert(id.to_owned(), Session::blank(0));
+        let agent = self.state.agents.edit(&key).expect("a live agent");
+        let session = self.state.sessions.hold(id, key);
+        session.agent_id = Some(agent.id.clone());
+        session.engine.clone_from(&agent.engine);
+        let is_new = !std::mem::replace(&mut session.exists, true);
+        if is_new {
+            session.conversation = self.state.counters.next_key();
+            session.created_at = self.clock.now;
+            session.since = self.clock.now;
+            session.last_activity_at = self.clock.now;
         }
-        self.stamp(id);
-        let (agent, now) = (&self.state.agents[&key], self.now);
-        let session = self.state.sessions.edit(id).expect("just made");
-        (session.agent, session.agent_id, session.engine) = (Some(key), Some(agent.id.clone()), agent.engine.clone());
-        let existed = std::mem::replace(&mut session.exists, true);
-        if !existed {
-            (session.created_at, session.since, session.last_activity_at) = (now, now, now);
-        }
-        if anew || !existed {
-            (session.epoch, session.sequence) = (session.epochs, 0);
-            session.epochs += 1;
+        agent.conversation.get_or_insert(session.conversation);
+        if anew || is_new {
+            session.begin_epoch();
             if session.epoch > 0 {
                 self.announce_epoch(key, id);
             }
         }
-        self.state.sessions.edit(id).expect("just made")
+        self.stamp(id);
+        self.state.sessions.edit_held(id)
     }
 
     pub(super) fn announce_epoch(&mut self, key: AgentKey, id: &str) {
-        let (agent_id, epoch) = (self.state.agents[&key].id.clone(), self.state.sessions[id].epoch);
-        self.emit(Some(key), &RuntimeEvent::EpochChanged { agent_id, session_id: id.into(), epoch, position: None });
-    }
-
-    /// The agent has answered `session/new` or `session/fork`.
-    pub(super) fn created(
-        &mut self,
-        key: AgentKey,
-        result: &Value,
-        cwd: String,
-        draft: bool,
-        continues: Option<String>,
-    ) -> Result<(), ResponseError> {
-        let Some(id) = result["sessionId"].as_str() else {
-            return refuse(
-                Reason::NoSession,
-                format!("agent {} answered without a sessionId", self.state.agents[&key].id),
-            );
+        let event = RuntimeEvent::EpochChanged {
+            agent_id: self.agent(key).id.clone(),
+            session_id: id.into(),
+            epoch: self.state.sessions[id].epoch,
+            position: None,
         };
-        self.check_unclaimed(Some(key), id)?;
-        let known = self.state.sessions.get(id).filter(|session| session.agent.is_some());
-        if known.is_some_and(|session| !session.provisional && (session.busy() || session.opening.is_some())) {
-            return refuse(
-                Reason::SessionClaimed,
-                format!("the agent gave a new session the id {id}, which is in use"),
-            );
-        }
-        let begun = known.is_some_and(|session| session.provisional);
-        let session = self.claim(key, id, !begun);
-        (session.provisional, session.cwd, session.draft) = (false, cwd, draft);
-        (session.unread, session.interruption, session.continues) = (false, None, continues);
-        self.options_answered(key, id, result);
-        Ok(())
-    }
-
-    pub(super) fn child_announced(&mut self, key: AgentKey, parent: &str, update: &Value) {
-        let Some(id) = update["sessionId"].as_str().filter(|id| *id != parent) else { return };
-        let (cwd, opening) = (self.state.sessions[parent].cwd.clone(), &self.state.sessions[parent].opening);
-        if self.holder(id).is_none() {
-            let child = self.claim(key, id, opening.as_ref().is_some_and(|opening| opening.replay));
-            child.cwd = update["cwd"].as_str().map_or(cwd, Into::into);
-        }
-        if let Some(child) = self.session(id).filter(|child| child.agent == Some(key)) {
-            (child.parent, child.provisional) = (Some(parent.to_owned()), false);
-            if let Some(title) = update["title"].as_str() {
-                child.title = title.to_owned();
-                self.remember_title(parent, id, title);
-            }
-        }
+        self.emit(&Scope::of(key, Some(id)), &event);
     }
 
     /// The agent has closed a session at the application's request.
     pub(super) fn closed(&mut self, key: AgentKey, id: &str) {
-        if self.holder(id) != Some(key) {
+        if self.state.sessions.holder(id) != Some(key) {
             return;
         }
         self.end_waiting(key, Some(id), &Ok(CANCELLED.into()));
         self.cancel_questions(key, id, true);
-        self.abort_opening(key, id);
-        for caller in self.cut_turn(key, id, json!({"stopReason": "cancelled"})) {
+        for caller in self.lose_agent(key, id, &json!({"stopReason": "cancelled"}), None) {
             self.respond(caller, Ok(CANCELLED.into()));
         }
-        self.release(id);
     }
 
-    /// The session's agent is gone; gives those who waited for its turn.
+    /// Takes a session from its agent. A running turn gets `end`; gives those who waited for it.
     pub(super) fn lose_agent(
         &mut self,
         key: AgentKey,
         id: &str,
-        error: &ResponseError,
-        interruption: &str,
+        end: &Value,
+        interruption: Option<&str>,
     ) -> Vec<Caller> {
         self.abort_opening(key, id);
-        if let Some(session) = self.session(id).filter(|session| session.busy() && session.parent.is_none()) {
-            session.interruption = Some(interruption.to_owned());
+        let session = self.state.sessions.edit_held(id);
+        let mut callers = Vec::new();
+        if let Some((idle, waiting)) = session.turn.cut(end) {
+            if session.parent.is_none() {
+                session.interruption = interruption.map(Into::into);
+            }
+            self.synthesize(key, id, idle);
+            callers = waiting;
         }
-        let callers = self.cut_turn(key, id, broken(error));
-        self.release(id);
+        self.state.sessions.release(id);
         callers
     }
 
-    pub(super) fn release(&mut self, id: &str) {
-        let Some(session) = self.session(id) else { return };
-        (session.agent, session.agent_id, session.provisional, session.guess) = (None, None, false, None);
-        (session.reported, session.cancel) = (Activity::Idle, None);
-        session.echoes.clear();
-        session.declared_tasks.clear();
-        session.reported_tasks.clear();
-        session.options.clear();
-    }
-
-    pub(super) fn set_title(&mut self, id: &str, title: String, keep: bool) -> Handled {
-        match self.session(id).filter(|session| session.exists) {
-            Some(session) => (session.title, session.keeps_title) = (title, keep),
-            None => return refuse(Reason::NoSession, format!("there is no session {id}")),
-        }
-        null()
-    }
-
-    pub(super) fn delete_session(&mut self, id: &str) -> Handled {
+    /// Forgets a session and its subagents at once, and answers when their entries have left the disk too.
+    pub(super) fn delete_session(&mut self, caller: Caller, id: &str) -> Handled {
         self.check_unclaimed(None, id)?;
-        if let Some(session) = self.session(id) {
-            *session = Session::blank(session.epochs);
-            self.out.amendments.push(Amendment::Erase(id.to_owned(), self.out.batch.head));
+        let Some(session) = self.state.sessions.fetch(id) else { return now(&()) };
+        let conversation = session.conversation;
+        let sessions = self.state.sessions.family(id);
+        for id in &sessions {
+            if let Some(holder) = self.state.sessions.holder(id) {
+                self.closed(holder, id);
+                self.refuse_questions(holder, id);
+            }
+            self.state.sessions.wipe(id);
         }
-        null()
+        for key in self.state.sessions.archive.agents(conversation) {
+            self.recent_exits.retain(|exit| exit.key != key);
+            if let Some(agent) = self.state.agents.edit(&key) {
+                agent.stderr.clear();
+            }
+        }
+        self.ask_for_work(caller, Work::Erase(Erasure { sessions, conversation, before: self.out.batch.head }))
     }
 }

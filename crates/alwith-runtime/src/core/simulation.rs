@@ -1,4 +1,4 @@
-//! The core under random requests, frames, exits, disconnects and restarts, held to its invariants.
+//! The core under random requests, frames, exits, disconnects, restarts and a full disk, held to its invariants.
 //!
 //! `SIMULATION_SEED` is the first seed and `SIMULATION_RUNS` their number. A seed settles the whole run.
 
@@ -8,17 +8,18 @@ mod process;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use alwith_api::description::FullDisk;
 use client::Client;
 use fastrand::Rng;
 use ledger::Ledger;
 use process::Process;
 use serde_json::{Value, json};
 
-use super::state::{AgentKey, Millis};
-use super::{Config, Core, Effect, Input, Job};
+use super::state::{AgentKey, ClientKey, Millis, Peer, Work, WorkKey};
+use super::{Config, Core, Effect, Input, Job, Urgent};
 use crate::config::limits::Limits;
 use crate::journal::Journal;
-use crate::server::request::{self, Peer};
+use crate::server::request;
 
 const STEPS: usize = 1500;
 
@@ -39,15 +40,19 @@ struct World {
     clients: [Client; 3],
     /// The processes that the core has not released.
     processes: BTreeMap<AgentKey, Process>,
+    /// The slow work that the core has asked for.
+    work: BTreeMap<WorkKey, Work>,
     ledger: Ledger,
+    /// The requests that the next commit is to hold, by client and id.
+    uncommitted: Vec<(usize, u64)>,
 }
 
 fn boot(journal: &mut Journal, now: Millis) -> Core {
-    let limits = Limits { max_requests: 12, max_input: 4096, ..Limits::default() };
+    let limits = Limits { max_requests: 8, max_input: 4096, ..Limits::default() };
     let engines = [("v1".into(), 1), ("v2".into(), 2)].into();
     let (state, head) = journal.load().unwrap();
-    let config = Config { limits, engines, base_dir: "/".into(), journal: "journal".into() };
-    Core::new(config, state, head, journal.archive(), now)
+    let config = Config { limits, engines, base_dir: "/".into(), journal: "journal".into(), panic_on: None };
+    Core::new(config, state, head, now)
 }
 
 impl World {
@@ -57,7 +62,13 @@ impl World {
             (0, _) => self.restart(),
             (1, _) => self.reconnect(client),
             (2, _) => self.pass(),
-            (3, _) => self.clients[client].latest.clone().into_iter().for_each(|line| self.send(client, &line)),
+            (3, _) => {
+                if let Some(line) = self.clients[client].latest.clone() {
+                    self.send(client, &line);
+                }
+            }
+            (4, _) if self.rng.bool() => self.fill_disk(),
+            (5, _) => self.work(),
             (4..30, Some(key)) => self.processes.get_mut(&key).unwrap().act(&mut self.rng),
             (30..70, Some(key)) => self.deliver(key),
             _ => {
@@ -74,12 +85,62 @@ impl World {
 
     fn send(&mut self, client: usize, line: &str) {
         let message = request::parse(line, Peer::Web, usize::MAX).unwrap();
-        self.core.handle(self.now, Input::Message(self.clients[client].connection, message));
+        let connection = self.clients[client].connection;
+        self.uncommitted.extend(self.core.on_full_disk(connection, &message).map(|(id, _)| (client, id)));
+        self.core.handle(self.now, Input::Message(connection, message));
+    }
+
+    /// Does one piece of slow work, or its next step.
+    fn work(&mut self) {
+        let Some((key, Work::Erase(erasure))) = self.work.first_key_value() else { return };
+        if !self.journal.erase(erasure).unwrap() {
+            self.core.handle(self.now, Input::WorkDone(*key, Ok("null".into())));
+            self.work.pop_first();
+        }
+    }
+
+    /// A commit fails, and for a while nothing can be stored. The hub's part in that is played here.
+    fn fill_disk(&mut self) {
+        let output = self.core.take_output();
+        self.journal.set_full(true);
+        let committed = self.journal.commit(&output, &mut self.core.state);
+        self.journal.set_full(false);
+        if committed.is_ok() {
+            assert!(output.batch.runs.is_empty(), "a full disk took entries");
+            return self.carry_out(output.effects);
+        }
+        let (state, head) = self.journal.load().unwrap();
+        self.core.roll_back(state, head);
+        for (client, id) in std::mem::take(&mut self.uncommitted) {
+            self.ledger.refused(self.clients[client].key, id);
+            self.clients[client].latest = None;
+        }
+        let urgent: Vec<Urgent> = (0..self.clients.len()).filter_map(|client| self.ask_on_full_disk(client)).collect();
+        for (key, process) in &mut self.processes {
+            process.rewind(self.core.state.agents[key].record);
+            process.stopping |= urgent.contains(&Urgent::Stop(*key));
+        }
+        for input in urgent.into_iter().map(Input::Unstored).chain([Input::Recovered]) {
+            self.core.handle(self.now, input);
+        }
+        self.commit();
+    }
+
+    /// Has a client ask for something while nothing can be stored, and gives what is done about it all the same.
+    fn ask_on_full_disk(&mut self, client: usize) -> Option<Urgent> {
+        let (method, params) = self.clients[client].invent(&mut self.rng, &self.core.state);
+        let request = alwith_api::Request::parse(method, &params.to_string()).unwrap();
+        let urgent = self.core.urgent_part(self.clients[client].connection, &request).ok()??;
+        assert!(matches!(request.describe().full_disk, FullDisk::Stops | FullDisk::Cancels));
+        self.ledger.seen.insert("urgent".into());
+        Some(urgent)
     }
 
     fn deliver(&mut self, key: AgentKey) {
         let inputs = self.processes.get_mut(&key).unwrap().news(key, self.rng.usize(1..5));
-        inputs.into_iter().for_each(|input| self.core.handle(self.now, input));
+        for input in inputs {
+            self.core.handle(self.now, input);
+        }
     }
 
     fn pass(&mut self) {
@@ -92,18 +153,27 @@ impl World {
     fn commit(&mut self) {
         let output = self.core.take_output();
         self.journal.commit(&output, &mut self.core.state).unwrap();
-        output.batch.runs.iter().for_each(|run| self.ledger.stored(run));
-        for effect in output.effects {
+        self.uncommitted.clear();
+        for run in &output.batch.runs {
+            self.ledger.stored(run);
+        }
+        self.carry_out(output.effects);
+        self.ledger.check(&self.core.state, &self.processes);
+    }
+
+    fn carry_out(&mut self, effects: Vec<Effect>) {
+        for effect in effects {
             match effect {
                 Effect::Spawn(key, launch) => {
                     let process = Process::new(&launch, &mut self.rng);
                     let twin = self.processes.values().any(|other| other.id == process.id);
                     assert!(!twin, "agent {} has two processes", process.id);
-                    assert!(self.processes.insert(key, process).is_none(), "key {key} is used twice");
+                    assert!(self.processes.insert(key, process).is_none(), "{key:?} is used twice");
                 }
                 Effect::Write(key, number, line) => self.processes.get_mut(&key).unwrap().take(number, &line),
                 Effect::Stop(key) => self.processes.get_mut(&key).unwrap().stopping = true,
                 Effect::Release(key) => assert!(self.processes.remove(&key).unwrap().ended, "a live agent is let go"),
+                Effect::Work(key, work) => drop(self.work.insert(key, work)),
                 Effect::Job(_, Job::Reply(id, outcome)) => panic!("request {id} is malformed: {outcome:?}"),
                 Effect::Job(_, Job::Resume(_, resumption)) => {
                     assert_eq!(resumption.position.is_some(), resumption.returning, "a client was forgotten")
@@ -111,12 +181,12 @@ impl World {
                 _ => {}
             }
         }
-        self.ledger.check(&self.core.state, &self.processes);
     }
 
     /// Loses all that is not committed.
     fn restart(&mut self) {
         self.core = boot(&mut self.journal, self.now);
+        self.work.clear();
         for (key, process) in &mut self.processes {
             process.rewind(self.core.state.agents[key].record);
         }
@@ -140,10 +210,10 @@ impl World {
 
     fn connect(&mut self, number: usize) {
         let client = &mut self.clients[number];
-        client.connection = self.core.connect(format!("web-{number}")).unwrap();
-        let returning = client.secret.is_some() && client.key != 0;
+        client.connection = self.core.connect(format!("web-{number}"), Peer::Web).unwrap();
+        let returning = client.secret.is_some() && client.key != ClientKey(0);
         if !returning {
-            client.key = client.connection;
+            client.key = ClientKey(client.connection.0);
         }
         let Some(secret) = client.secret else { return };
         let params = json!({"client": secret, "journal": returning.then_some("journal"), "position": 0});
@@ -156,6 +226,9 @@ impl World {
         // Each pass ends at least one of the prompts that can wait in a line.
         for _ in 0..40 {
             self.commit();
+            while !self.work.is_empty() {
+                self.work();
+            }
             for (key, process) in &mut self.processes {
                 this(process, &mut self.rng);
                 process.news(*key, usize::MAX).into_iter().for_each(|input| self.core.handle(self.now, input));
@@ -177,7 +250,8 @@ fn run(seed: u64) -> BTreeSet<String> {
     let mut journal = Journal::open(&path, false, &Limits::default()).unwrap();
     let (rng, now, clients) = (Rng::with_seed(seed), 1, [Some("one"), Some("two"), None].map(Client::new));
     let core = boot(&mut journal, now);
-    let mut world = World { rng, now, core, journal, clients, processes: BTreeMap::new(), ledger: Ledger::default() };
+    let (processes, work, ledger, uncommitted) = Default::default();
+    let mut world = World { rng, now, core, journal, clients, processes, work, ledger, uncommitted };
     world.restart();
     (0..STEPS).for_each(|_| world.step());
 
@@ -205,7 +279,7 @@ fn the_invariants_hold_under_random_inputs() {
     // Inputs that were all refused would prove nothing.
     let wanted = "start stop stopSession attachSession sessionNew sessionLoad prompt cancel acpRespond send \
         agent_exited agent_running spawn_failed not_owner session_claimed request_settled turn_running limit \
-        cancel_unconfirmed handshake_timeout outcome_unknown";
+        cancel_unconfirmed handshake_timeout outcome_unknown sessionDelete storage urgent";
     let missed = Vec::from_iter(wanted.split(' ').filter(|kind| !seen.contains(*kind)));
     assert!(runs < 30 || missed.is_empty(), "no run came to {missed:?}");
 }

@@ -4,34 +4,48 @@ use alwith_api::Request;
 
 use super::requests::{Handled, LATER};
 use super::state::{AgentKey, Caller, Waiting};
-use super::{Core, Outcome, secrets, to_json};
+use super::{Core, Outcome, secrets};
 
 impl Core {
     /// Puts `request` in the line of `session`, or in that of the handshake.
-    pub(super) fn wait(&mut self, key: AgentKey, caller: Caller, request: Request, session: Option<String>) -> Handled {
-        let bytes = to_json(&request).len();
+    pub(super) fn wait(&mut self, key: AgentKey, caller: Caller, request: &Request, session: Option<&str>) -> Handled {
+        let params = request.params();
+        let bytes = params.len();
         self.check_room(key, bytes)?;
-        let agent = self.state.agents.edit(&key).expect("a live agent");
-        agent.unread += bytes;
-        let (request, secret) =
-            if secrets::may_be_in(&request) { (None, Some(request)) } else { (Some(request), None) };
-        self.state.waiting.insert((key, agent.next_number()), Waiting { caller, request, secret, session, bytes });
+        let mut waiting = Waiting {
+            caller,
+            method: request.method().into(),
+            params: None,
+            secret: None,
+            session: session.map(Into::into),
+            bytes,
+        };
+        if secrets::are_in(&params, request.describe().secrets) {
+            waiting.secret = Some(params);
+        } else {
+            waiting.params = Some(params);
+        }
+        let agent = self.edit_agent(key);
+        agent.queued_bytes += bytes;
+        let number = agent.next_number();
+        self.state.waiting.insert((key, number), waiting);
         LATER
     }
 
     fn next_in_line(&mut self, key: AgentKey, session: Option<&str>) -> Option<Waiting> {
         let (&number, _) = self.state.waiting.of(key).find(|(_, waiting)| waiting.session.as_deref() == session)?;
         let waiting = self.state.waiting.remove(&(key, number))?;
-        self.state.agents.edit(&key)?.unread -= waiting.bytes;
+        self.state.agents.advance(&key)?.queued_bytes -= waiting.bytes;
         Some(waiting)
     }
 
     /// Acts on the first request of a line, and tells whether there was one.
     pub(super) fn release_next(&mut self, key: AgentKey, session: Option<&str>) -> bool {
-        let Some(Waiting { caller, request, secret, .. }) = self.next_in_line(key, session) else { return false };
-        let handled =
-            request.or(secret).ok_or_else(secrets::lost).and_then(|request| self.perform(key, caller, request));
-        self.conclude(caller, handled);
+        let Some(waiting) = self.next_in_line(key, session) else { return false };
+        let params = waiting.params.or(waiting.secret).ok_or_else(secrets::lost);
+        let request = params.and_then(|params| Request::parse(&waiting.method, &params));
+        let handled = request.and_then(|request| self.perform(waiting.caller, Some(key), request));
+        self.conclude(waiting.caller, handled);
         true
     }
 

@@ -1,96 +1,35 @@
 //! Puts the parts together, says `ready`, and ends in order.
 
+mod ending;
 mod modules;
+mod options;
 
 use std::io::Write;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
-use std::path::PathBuf;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
 use alwith_api::RuntimeEvent;
 use anyhow::{Context, Result, bail, ensure};
-use clap::Args;
 use sha2::{Digest, Sha256};
 use tokio::net::TcpListener;
 use tokio::task::{LocalSet, spawn_local};
 
 use self::modules::Modules;
+pub use self::options::Options;
 use crate::config::engines::Engines;
-use crate::config::limits::{self, Limits};
 use crate::config::state_dir::{self, ENDPOINT, Endpoint, JOURNAL, StateDir};
+use crate::core::state::Peer;
 use crate::core::{Config, Input, to_json};
 use crate::hub::{Event, Hub};
 use crate::journal::{Journal, Reader};
 use crate::link::Setting;
 use crate::server::Server;
 use crate::server::http::{self, Site};
-use crate::server::request::Peer;
-use crate::system::{ports, processes};
+use crate::system::ports;
 
 const WEBSOCKET_LINGER: Duration = Duration::from_secs(10 * 60);
 const PORT_SCAN: Duration = Duration::from_millis(1500);
-const PARENT_CHECK: Duration = Duration::from_millis(250);
-
-/// How to run the daemon.
-#[derive(Debug, Args)]
-pub struct Options {
-    /// Where to listen: stdio:// or ws://[host:port]
-    #[arg(long, value_name = "URL", default_value = "stdio://")]
-    listen: String,
-    /// The engine table, as JSON [default: the JSON in ALWITH_RUNTIME_ENGINES, else demo and the agents on PATH]
-    #[arg(long, value_name = "FILE")]
-    engines: Option<PathBuf>,
-    /// The WebSocket token; other users can see a flag, so prefer the variable [default: a random one, kept]
-    #[arg(long, env = "ALWITH_RUNTIME_TOKEN", hide_env_values = true)]
-    token: Option<String>,
-    /// The address when ws:// names none
-    #[arg(long, env = "ALWITH_RUNTIME_ADDR", value_name = "HOST:PORT", default_value = "127.0.0.1:0")]
-    addr: String,
-    /// The state directory [default: the user's data directory for ws://, a temporary one for stdio://]
-    #[arg(long, env = "ALWITH_RUNTIME_JOURNAL", value_name = "DIR")]
-    journal: Option<PathBuf>,
-    /// End in order when this process is gone
-    #[arg(long, env = "ALWITH_RUNTIME_PARENT_PID", value_name = "PID")]
-    parent_pid: Option<u32>,
-    /// Where modules are found
-    #[arg(long, env = "ALWITH_MODULES_DIR", value_name = "DIR")]
-    modules_dir: Option<PathBuf>,
-    /// Accepted, without effect: run states live in the state directory
-    #[arg(long, env = "ALWITH_RUNTIME_ATTENTION", value_name = "PATH")]
-    attention: Option<PathBuf>,
-    /// On an orderly end, leave the agents to the next runtime (ws:// only)
-    #[arg(long)]
-    keep_agents: bool,
-    /// How long agents wait for a runtime that is gone [default: 10min for ws://, 0 for stdio://]
-    #[arg(long, value_name = "TIME", value_parser = limits::duration)]
-    linger: Option<Duration>,
-    /// Serve this built UI from the same port (ws:// only)
-    #[arg(long, value_name = "DIR")]
-    ui: Option<PathBuf>,
-    #[command(flatten)]
-    limits: Limits,
-}
-
-impl Options {
-    /// Where to listen for WebSockets; `None` for stdio.
-    fn address(&self) -> Result<Option<SocketAddr>> {
-        if self.listen == "stdio://" {
-            ensure!(!self.keep_agents && self.ui.is_none(), "--keep-agents and --ui need --listen ws://");
-            return Ok(None);
-        }
-        let Some(named) = self.listen.strip_prefix("ws://") else {
-            bail!("cannot listen on {:?}: --listen takes stdio:// or ws://[host:port]", self.listen)
-        };
-        let address = Some(named.trim_end_matches('/')).filter(|named| !named.is_empty()).unwrap_or(&self.addr);
-        let found =
-            address.to_socket_addrs().with_context(|| format!("cannot listen on {address:?}: expected host:port"))?;
-        found
-            .min_by_key(SocketAddr::is_ipv6)
-            .with_context(|| format!("cannot listen on {address:?}: it has no address"))
-            .map(Some)
-    }
-}
 
 /// Runs the daemon until it is told to end.
 pub fn run(options: Options) -> Result<()> {
@@ -105,16 +44,18 @@ pub fn run(options: Options) -> Result<()> {
 }
 
 async fn serve(options: Options) -> Result<()> {
-    let (address, executable, base_dir) = (options.address()?, std::env::current_exe()?, std::env::current_dir()?);
+    let address = options.address()?;
+    let executable = std::env::current_exe()?;
+    let base_dir = std::env::current_dir()?;
     let engines = Engines::load(options.engines.as_deref(), &executable)?;
-    let (ui, modules_dir) =
-        (options.ui.map(|ui| base_dir.join(ui)), options.modules_dir.map(|modules| base_dir.join(modules)));
+    let ui = options.ui.map(|ui| base_dir.join(ui));
+    let modules_dir = options.modules_dir.map(|modules| base_dir.join(modules));
     if let Some(ui) = ui.as_ref().filter(|ui| !ui.is_dir()) {
         bail!("cannot serve the UI in {}: there is no such directory; build it first", ui.display());
     }
     let path = options.journal.map(Ok).or_else(|| address.map(|_| state_dir::default_path())).transpose()?;
     let state = StateDir::hold(path.as_deref())?;
-    let end = end_signals(address.is_none())?;
+    let end = ending::signals(address.is_none())?;
     let web = match address {
         Some(address) => Some(listen(address, options.token, &state).await?),
         None => None,
@@ -122,7 +63,8 @@ async fn serve(options: Options) -> Result<()> {
 
     // Keepers' sockets are named from here, since their whole paths may be too long for a socket.
     std::env::set_current_dir(&state.path)?;
-    let (limits, file) = (options.limits, state.path.join(JOURNAL));
+    let limits = options.limits;
+    let file = state.path.join(JOURNAL);
     let opened = Journal::open(&file, state.is_durable(), &limits).and_then(|journal| {
         let offers = engines.0.iter().map(|(name, engine)| (name.clone(), engine.offer())).collect();
         let config = Config {
@@ -130,6 +72,7 @@ async fn serve(options: Options) -> Result<()> {
             engines: offers,
             base_dir: base_dir.clone(),
             journal: journal_name(&journal.store),
+            panic_on: std::env::var("ALWITH_RUNTIME_PANIC_ON").ok(),
         };
         let linger = options.linger.unwrap_or(if web.is_some() { WEBSOCKET_LINGER } else { Duration::ZERO });
         Hub::new(
@@ -142,7 +85,7 @@ async fn serve(options: Options) -> Result<()> {
     hub.adopt().await?;
     let hub = spawn_local(hub.run(options.keep_agents));
     let server = Arc::new(Server::new(events, Reader::new(file), limits));
-    let host = if web.is_none() { Some(server.seat("stdio".into(), None).await?) } else { None };
+    let host = if web.is_none() { Some(server.admit("stdio".into(), Peer::Host, None).await?) } else { None };
     let modules = match modules_dir {
         Some(directory) => Modules::start(&directory, &server).await,
         None => Modules::default(),
@@ -151,23 +94,25 @@ async fn serve(options: Options) -> Result<()> {
     if let Some((listener, token)) = web {
         announce(listener.local_addr()?, &token, &state)?;
         tokio::spawn(Site { server: server.clone(), token, ui }.serve(listener));
-    } else if let Some(seat) = host {
+    } else if let Some(admission) = host {
         say(&RuntimeEvent::Ready { transport: "stdio".into(), url: None, port: None });
         let server = server.clone();
-        spawn_local(async move { server.serve_pipes(seat, Peer::Host, tokio::io::stdin(), tokio::io::stdout()).await });
+        spawn_local(
+            async move { server.serve_pipes(admission, Peer::Host, tokio::io::stdin(), tokio::io::stdout()).await },
+        );
         tokio::task::spawn_blocking(state_dir::remove_abandoned);
     }
     spawn_local(scan_ports(server.clone()));
     spawn_local(async move {
         tokio::select! {
             () = end => {}
-            () = parent_gone(options.parent_pid) => {}
+            () = ending::parent_gone(options.parent_pid) => {}
         }
         server.tell(Event::End).await;
     });
     let ended = hub.await?;
     modules.end().await;
-    let _ = std::fs::remove_file(state.path.join(ENDPOINT));
+    state.remove_endpoint();
     let _ = std::env::set_current_dir(base_dir);
     ended.context("the journal can be neither written nor read")
 }
@@ -218,7 +163,8 @@ fn announce(mut address: SocketAddr, token: &str, state: &StateDir) -> Result<()
     if address.ip().is_unspecified() {
         address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
     }
-    let (url, port) = (format!("ws://{address}"), address.port());
+    let url = format!("ws://{address}");
+    let port = address.port();
     let endpoint = to_json(&Endpoint { url: url.clone(), token: token.into(), pid: std::process::id() });
     // On a full disk, a runtime that can be reached to stop agents and erase sessions is better than none.
     if let Err(error) = state.write(ENDPOINT, &endpoint).and_then(|()| state.write("port", &port.to_string())) {
@@ -236,55 +182,21 @@ async fn scan_ports(server: Arc<Server>) {
     let mut scanner = ports::Scanner::default();
     while let Some(keepers) = server.keepers().await {
         if !keepers.is_empty() {
-            let Ok((back, found)) = tokio::task::spawn_blocking(move || (scanner.scan(keepers), scanner))
-                .await
-                .map(|(found, back)| (back, found))
-            else {
-                return;
-            };
-            scanner = back;
+            let keepers = keepers.into_iter().map(|(agent, pid)| (agent.0, pid)).collect();
+            let scan = tokio::task::spawn_blocking(move || (scanner.scan(keepers), scanner));
+            let Ok((found, returned)) = scan.await else { return };
+            scanner = returned;
             for (agent, ports) in found.into_iter().flatten() {
-                server.tell(Event::Core(Input::Ports(agent, ports))).await;
+                server.tell(Event::Core(Input::Ports(agent.into(), ports))).await;
             }
         }
         tokio::time::sleep(PORT_SCAN).await;
     }
 }
 
-async fn parent_gone(pid: Option<u32>) {
-    let Some(pid) = pid else { return std::future::pending().await };
-    let started = processes::start_time(pid);
-    while started.is_some() && processes::start_time(pid) == started {
-        tokio::time::sleep(PARENT_CHECK).await;
-    }
-}
-
-/// A stdio runtime goes with its host's terminal. For a WebSocket runtime SIGHUP is left as it is, so `nohup` works.
-#[cfg(unix)]
-fn end_signals(stdio: bool) -> Result<impl Future<Output = ()> + use<>> {
-    use tokio::signal::unix::{SignalKind, signal};
-    // With a handler, passing a limit on file size fails the write and does not end the process.
-    let _ = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    let mut hangup = stdio.then(|| signal(SignalKind::hangup())).transpose()?;
-    Ok(async move {
-        tokio::select! {
-            Some(()) = async { hangup.as_mut()?.recv().await } => {}
-            _ = terminate.recv() => {}
-            _ = interrupt.recv() => {}
-        }
-    })
-}
-
-#[cfg(windows)]
-fn end_signals(_stdio: bool) -> Result<impl Future<Output = ()> + use<>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
-}
-
 /// The usual limit of 1,024 open files is less than the agents and connections that are allowed.
 #[cfg(unix)]
-fn raise_open_file_limit(limits: &Limits) {
+fn raise_open_file_limit(limits: &crate::config::limits::Limits) {
     use rustix::process::{Resource, getrlimit, setrlimit};
     let mut limit = getrlimit(Resource::Nofile);
     let needed = limits.max_agents.saturating_mul(3).saturating_add(limits.max_connections).saturating_add(1024) as u64;

@@ -13,8 +13,8 @@ use serde_json::Value;
 use tokio::process::{Child, Command};
 use tokio::task::JoinSet;
 
+use crate::core::state::Peer;
 use crate::server::Server;
-use crate::server::request::Peer;
 use crate::system::processes::{self, TAG_VARIABLE};
 
 const MANIFEST: &str = "alwith-module.json";
@@ -58,7 +58,8 @@ impl Modules {
         let homes = subdirectories(directory)
             .into_iter()
             .flat_map(|path| if is_scope(&path) { subdirectories(&path) } else { vec![path] });
-        let (mut modules, mut names) = (Self::default(), Vec::new());
+        let mut modules = Self::default();
+        let mut names = Vec::new();
         for home in homes.filter(|home| home.join(MANIFEST).exists()) {
             if let Err(error) = modules.start_one(&home, server, &mut names).await {
                 tracing::warn!("skipping the module in {}: {error:#}", home.display());
@@ -90,13 +91,14 @@ impl Modules {
             capabilities,
             alive: true,
         };
-        let (seat, server) = (server.seat(format!("module:{name}"), Some(info)).await?, server.clone());
+        let admission = server.admit(format!("module:{name}"), Peer::Module, Some(info)).await?;
+        let server = server.clone();
         self.tasks.spawn(async move {
             let sweep = || {
                 let tag = tag.clone();
                 tokio::task::spawn_blocking(move || processes::sweep(&tag))
             };
-            let mut serving = std::pin::pin!(server.serve_pipes(seat, Peer::Module, input, output));
+            let mut serving = std::pin::pin!(server.serve_pipes(admission, Peer::Module, input, output));
             let status = tokio::select! {
                 () = &mut serving => tokio::time::timeout(AFTER_EOF, child.wait()).await.ok().and_then(Result::ok),
                 // What it left behind may hold its stdout open.
@@ -115,7 +117,9 @@ impl Modules {
     pub async fn end(mut self) {
         let left = async { while self.tasks.join_next().await.is_some() {} };
         if tokio::time::timeout(2 * AFTER_EOF, left).await.is_err() {
-            self.tags.iter().for_each(|tag| processes::sweep(tag));
+            for tag in &self.tags {
+                processes::sweep(tag);
+            }
         }
     }
 }

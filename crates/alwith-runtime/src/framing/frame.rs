@@ -22,14 +22,14 @@ pub struct Frame<'a> {
 #[derive(Debug, Clone, PartialEq)]
 pub enum Body<'a> {
     /// A request or a notification.
-    Call(Call<'a>),
+    Call(MethodCall<'a>),
     /// A response: its `result` or its `error`.
     Answer(Result<&'a str, &'a str>),
 }
 
 /// A request or a notification.
 #[derive(Debug, Clone, PartialEq)]
-pub struct Call<'a> {
+pub struct MethodCall<'a> {
     /// The ACP method.
     pub method: Cow<'a, str>,
     /// Its params.
@@ -106,7 +106,7 @@ impl<'a> Frame<'a> {
         Some(Self {
             line,
             id: id.filter(|id| *id != "null"),
-            body: Body::Call(Call { method, params, session, update }),
+            body: Body::Call(MethodCall { method, params, session, update }),
         })
     }
 }
@@ -131,7 +131,9 @@ pub fn pieces<'a>(line: &'a str, mut each: impl FnMut(Piece<'a>)) {
     let is_list = json.starts_with('[') && crate::config::limits::check_values("", json).is_ok();
     let batch: Vec<&RawValue> = is_list.then(|| serde_json::from_str(json).ok()).flatten().unwrap_or_default();
     if batch.iter().any(|item| Frame::parse(item.get()).is_some()) {
-        batch.iter().for_each(|item| each(Frame::parse(item.get()).map_or(Piece::Noise(item.get()), Piece::Frame)));
+        for item in batch {
+            each(Frame::parse(item.get()).map_or(Piece::Noise(item.get()), Piece::Frame));
+        }
     } else if !line.trim().is_empty() {
         each(Piece::Noise(line));
     }
@@ -154,6 +156,14 @@ fn skip_terminal_sequences(mut line: &str) -> &str {
         }
     }
     line
+}
+
+/// The params inside a frame that is a request or a notification.
+pub fn params_of(line: &str) -> Option<&str> {
+    match Frame::parse(line)?.body {
+        Body::Call(call) => call.params,
+        Body::Answer(_) => None,
+    }
 }
 
 /// Parses JSON text from an agent; `None` if it has another shape.

@@ -1,22 +1,45 @@
-//! What the hub publishes to every cursor: how far the journal has come, and its newest runs.
+//! What the hub publishes to every cursor: how far the journal has come, its newest runs, and the run states.
 
-use std::collections::VecDeque;
-use std::sync::Arc;
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, OnceLock};
+
+use alwith_api::RunState;
 
 use crate::core::entry::{Batch, Run};
+use crate::core::to_json;
 
 /// How much is kept besides the last commit. A cursor that is further behind reads from the disk.
 const TAIL_BYTES: usize = 4 * 1024 * 1024;
 
-/// The latest run states.
-#[derive(Debug, Clone)]
+/// The latest run states. A change costs the same however many there are: the list is made only for who asks for it.
+#[derive(Debug, Default)]
 pub struct RunStates {
-    /// Rises with each change.
+    /// Rises when one of them changes in more than its time of activity. It is never 0.
     pub edition: u64,
-    /// The head of the journal when they were made.
+    /// The head of the journal at that change.
     pub head: u64,
-    /// The run states, as a JSON array.
-    pub sessions: Arc<str>,
+    sessions: BTreeMap<String, Box<RunState>>,
+    json: OnceLock<Arc<str>>,
+}
+
+impl RunStates {
+    /// All of them, as a JSON array.
+    pub fn json(&self) -> Arc<str> {
+        self.json.get_or_init(|| to_json(&Vec::from_iter(self.sessions.values())).into()).clone()
+    }
+
+    fn update(&mut self, id: String, new: Option<RunState>, head: u64) {
+        let mut former = self.sessions.remove(&id);
+        if let (Some(former), Some(new)) = (&mut former, &new) {
+            former.last_activity_at = new.last_activity_at;
+        }
+        if former.as_deref() != new.as_ref() {
+            self.edition += 1;
+            self.head = head;
+        }
+        self.sessions.extend(new.map(|new| (id, Box::new(new))));
+        self.json.take();
+    }
 }
 
 /// The committed end of the journal.
@@ -24,7 +47,6 @@ pub struct RunStates {
 pub struct Feed {
     /// The index of the next entry.
     pub head: u64,
-    /// The run states.
     pub run_states: RunStates,
     /// Whether the runtime is ending, and nothing more will come.
     pub closing: bool,
@@ -37,25 +59,21 @@ fn weight(run: &Run) -> usize {
 }
 
 impl Feed {
-    pub(super) fn new(head: u64, run_states: &str) -> Self {
-        let none = RunStates { edition: 0, head, sessions: "".into() };
-        let mut feed = Self { head, run_states: none, closing: false, tail: VecDeque::new(), tail_bytes: 0 };
-        feed.set_run_states(run_states);
-        feed
+    pub(super) fn new(head: u64) -> Self {
+        let run_states = RunStates { edition: 1, head, ..RunStates::default() };
+        Self { head, run_states, closing: false, tail: VecDeque::new(), tail_bytes: 0 }
     }
 
-    pub(super) fn append(&mut self, batch: Batch) {
+    pub(super) fn publish(&mut self, batch: Batch, run_states: Vec<(String, Option<RunState>)>) {
         while let Some(oldest) = self.tail.pop_front_if(|_| self.tail_bytes > TAIL_BYTES) {
             self.tail_bytes -= weight(&oldest);
         }
         self.tail_bytes += batch.runs.iter().map(weight).sum::<usize>();
         self.tail.extend(batch.runs.into_iter().map(Arc::new));
         self.head = batch.head;
-    }
-
-    pub(super) fn set_run_states(&mut self, sessions: &str) {
-        self.run_states =
-            RunStates { edition: self.run_states.edition + 1, head: self.head, sessions: sessions.into() };
+        for (id, run_state) in run_states {
+            self.run_states.update(id, run_state, self.head);
+        }
     }
 
     /// Lets go of the runs before `index`.

@@ -44,10 +44,9 @@ struct Account {
 
 impl Keepers {
     pub fn new(setting: Setting, store: &str, hub: Sender<Event>) -> Self {
-        let (setting, prefix) = (Rc::new(setting), store.chars().take(16).collect());
         Self {
-            setting,
-            prefix,
+            setting: Rc::new(setting),
+            prefix: store.chars().take(16).collect(),
             hub,
             accounts: HashMap::new(),
             uncommitted: Vec::new(),
@@ -57,7 +56,7 @@ impl Keepers {
     }
 
     fn tag(&self, agent: AgentKey) -> String {
-        format!("{}-{agent}", self.prefix)
+        format!("{}-{}", self.prefix, agent.0)
     }
 
     /// Starts or adopts the keeper of `agent`.
@@ -100,14 +99,16 @@ impl Keepers {
         let account = self.accounts.get_mut(&agent)?;
         let input = match report {
             Report::Reached(hello) => {
-                (account.pid, account.taken) = (Some(hello.pid), hello.taken);
+                account.pid = Some(hello.pid);
+                account.taken = hello.taken;
                 Input::Linked(agent, hello.taken)
             }
             Report::Lost(why) => Input::KeeperLost(agent, account.lost.insert(why).clone()),
             Report::Record(number, weight, record) => {
                 account.ended |= record.is_last();
                 if !std::mem::replace(&mut account.streaming, true) {
-                    (account.handled, account.committed) = (number.saturating_sub(1), number.saturating_sub(1));
+                    account.committed = number.saturating_sub(1);
+                    account.handled = account.committed;
                 }
                 if !storing || number != account.handled + 1 {
                     return None;
@@ -138,7 +139,9 @@ impl Keepers {
     /// What was handled since the last commit is lost; the keepers still have it.
     pub fn roll_back(&mut self) {
         self.uncommitted.clear();
-        self.accounts.values_mut().for_each(|account| account.handled = account.committed);
+        for account in self.accounts.values_mut() {
+            account.handled = account.committed;
+        }
     }
 
     /// Has the keepers send again what is not committed, and gives what the core has missed of them meanwhile.
@@ -169,7 +172,9 @@ impl Keepers {
     }
 
     pub fn order_all(&mut self, order: &Order) {
-        self.accounts.values().for_each(|account| _ = account.orders.send(order.clone()));
+        for account in self.accounts.values() {
+            let _ = account.orders.send(order.clone());
+        }
     }
 
     pub fn set_pace(&mut self, pace: Duration) {

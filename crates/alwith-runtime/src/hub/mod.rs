@@ -1,43 +1,49 @@
 //! The loop that owns the core and the journal: it feeds the core whatever has arrived, commits the result, and only
 //! then publishes it and carries out its effects. One lonely frame goes out at once; a flood shares transactions.
 
+mod connections;
 mod feed;
 mod keepers;
 mod outage;
+mod panics;
+mod work;
 
-use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use alwith_api::{ModuleInfo, Reason, Request, ResponseError};
+use alwith_api::description::Target;
+use alwith_api::{ModuleInfo, ResponseError};
 use anyhow::Result;
+use connections::Connections;
+pub use connections::{Admission, Mailbox, QueuedJob, StoredResponse};
 pub use feed::Feed;
 use keepers::Keepers;
 use outage::{Outage, Uncommitted};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+pub use panics::abort_on_panic;
+use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout};
+use work::Workers;
 
-use crate::config::limits::{Limits, too_large};
-use crate::core::state::{AgentKey, ConnectionKey};
-use crate::core::{Amendment, Config, Core, Effect, Input, Job, Message};
+use crate::core::entry::{Batch, Kind};
+use crate::core::state::{AgentKey, Millis, Peer};
+use crate::core::{Config, Core, Effect, Input, Job, Message};
 use crate::journal::Journal;
-use crate::keeper::protocol::Order;
+use crate::keeper::protocol::{Order, Record};
 use crate::link::{Origin, Report, Setting};
-use crate::system::fault_injection;
+use crate::system::{fault_injection, memory};
 
 /// How many events wait for the hub at most. Whoever has one more waits.
-pub const QUEUE: usize = 256;
+const QUEUE: usize = 256;
 
 /// A commit is closed once it holds this much.
 const COMMIT_BYTES: usize = 1024 * 1024;
 
 /// How often the hub tries a journal that could not be written.
-const RETRY: Duration = Duration::from_millis(250);
+const RETRY: Millis = 250;
 
 /// How often the hub lets go of runs that cursors have had time to read.
-const TRIM: Duration = Duration::from_millis(500);
+const TRIM: Millis = 500;
 
-/// How long a start waits for stored keepers to answer, and an end for agents to go.
+/// How long a start waits for stored keepers to answer, and an end for agents to go and work to be done.
 const ADOPTION: Duration = Duration::from_secs(2);
 const ENDING: Duration = Duration::from_secs(10);
 
@@ -48,10 +54,12 @@ pub enum Event {
     Core(Input),
     /// News of a keeper.
     Link(AgentKey, Report),
-    /// A connection with this owner id, perhaps a module's, asks for a seat.
-    Connect(String, Option<ModuleInfo>, oneshot::Sender<Result<Seat, ResponseError>>),
+    /// A connection with this owner id asks to be admitted. A module's says which module it is.
+    Connect(String, Peer, Option<ModuleInfo>, oneshot::Sender<Result<Admission, ResponseError>>),
     /// Asks for the keepers' process ids.
     Keepers(oneshot::Sender<Vec<(AgentKey, u32)>>),
+    /// Asks whether the journal can be written, and if not, why.
+    Readiness(oneshot::Sender<Result<(), String>>),
     /// End the runtime.
     End,
 }
@@ -65,48 +73,9 @@ impl From<(AgentKey, Report)> for Event {
 impl Event {
     /// A subscription holds from the end of its commit, so nothing that follows it may share that commit.
     fn closes_commit(&self) -> bool {
-        matches!(self, Self::Core(Input::Message(_, Message::Request(_, it))) if matches!(**it, Request::Subscribe(_)))
+        let Self::Core(Input::Message(_, Message::Request(_, request))) = self else { return false };
+        matches!(request.describe().target, Target::Connection)
     }
-}
-
-/// The event types that a connection wants, and the entry from which on.
-pub type Subscribed = (u64, Option<Vec<String>>);
-
-/// A job, and the head of the journal when it was given: it is done after the entries before that.
-#[derive(Debug)]
-pub struct Assigned {
-    /// That head.
-    pub after: u64,
-    /// The job.
-    pub job: Job,
-    /// A relay's share of its module's unread input.
-    pub _share: Option<OwnedSemaphorePermit>,
-}
-
-/// What a connection is given by the hub.
-#[derive(Debug)]
-pub struct Seat {
-    /// Its key.
-    pub key: ConnectionKey,
-    /// The head of the journal when it connected.
-    pub head: u64,
-    /// The committed end of the journal.
-    pub feed: watch::Receiver<Feed>,
-    /// Its jobs.
-    pub jobs: mpsc::Receiver<Assigned>,
-    /// The other end of `jobs`. A connection waits for room there before it sends a request, so the hub never has to.
-    pub backlog: mpsc::Sender<Assigned>,
-    /// Its subscriptions, which must not wait behind a slow job. Each comes with a job, and that bounds them.
-    pub subscriptions: mpsc::UnboundedReceiver<Subscribed>,
-    /// Resolves when the connection is to end.
-    pub closed: oneshot::Receiver<()>,
-}
-
-struct Seated {
-    jobs: mpsc::Sender<Assigned>,
-    subscribe: mpsc::UnboundedSender<Subscribed>,
-    unread_input: Arc<Semaphore>,
-    _closed: oneshot::Sender<()>,
 }
 
 /// The owner of the core and the journal.
@@ -114,21 +83,23 @@ pub struct Hub {
     core: Core,
     journal: Journal,
     keepers: Keepers,
-    limits: Limits,
+    connections: Connections,
+    workers: Workers,
     events: mpsc::Receiver<Event>,
     feed: watch::Sender<Feed>,
-    seats: HashMap<ConnectionKey, Seated>,
     uncommitted: Vec<Uncommitted>,
     outage: Option<Outage>,
     ending: bool,
     acknowledges_early: bool,
     /// When to trim the feed next, and the entries to let go of then.
-    trim: Option<(u64, u64)>,
+    trim: Option<(Millis, u64)>,
+    /// When to try the journal again.
+    retry_at: Option<Millis>,
     timer: std::pin::Pin<Box<tokio::time::Sleep>>,
-    timer_at: Option<u64>,
+    timer_at: Option<Millis>,
 }
 
-fn now() -> u64 {
+fn now() -> Millis {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_millis() as u64)
 }
 
@@ -136,21 +107,21 @@ impl Hub {
     /// Carries on from what `journal` holds. Gives the hub, and the way to reach it.
     pub fn new(mut journal: Journal, config: Config, setting: Setting) -> Result<(Self, mpsc::Sender<Event>)> {
         let (sender, events) = mpsc::channel(QUEUE);
-        let ((state, head), limits) = (journal.load()?, config.limits.clone());
-        let core = Core::new(config, state, head, journal.archive(), now());
+        let (state, head) = journal.load()?;
         let hub = Self {
             keepers: Keepers::new(setting, &journal.store, sender.clone()),
-            feed: watch::Sender::new(Feed::new(head, &core.run_states())),
-            core,
+            connections: Connections::new(&config.limits),
+            workers: Workers::new(sender.clone()),
+            core: Core::new(config, state, head, now()),
             journal,
-            limits,
             events,
-            seats: HashMap::new(),
+            feed: watch::Sender::new(Feed::new(head)),
             uncommitted: Vec::new(),
             outage: None,
             ending: false,
             acknowledges_early: fault_injection::acknowledges_early(),
             trim: None,
+            retry_at: None,
             timer: Box::pin(tokio::time::sleep(Duration::ZERO)),
             timer_at: None,
         };
@@ -163,6 +134,7 @@ impl Hub {
             self.keepers.link(*key, Origin::Adopt(agent.record));
         }
         self.keepers.dismiss_strays();
+        self.commit()?;
         self.run_until(ADOPTION, |hub| hub.keepers.all_heard()).await
     }
 
@@ -175,10 +147,10 @@ impl Hub {
             self.core.handle(now(), Input::End);
             self.keepers.order_all(&Order::Stop);
             self.commit()?;
-            let gone = |hub: &Self| {
+            let are_gone = |hub: &Self| {
                 hub.core.state.agents.keys().all(|agent| hub.outage.is_some() && hub.keepers.has_ended(*agent))
             };
-            self.run_until(ENDING, gone).await?;
+            self.run_until(ENDING, |hub| are_gone(hub) && hub.workers.is_idle()).await?;
             let _ = timeout(Duration::from_secs(1), self.keepers.see_off()).await;
         }
         self.events.close();
@@ -198,21 +170,22 @@ impl Hub {
         Ok(())
     }
 
-    /// Waits for something to do, does all that has arrived, and commits it.
+    /// Waits for something to do, does all that has arrived, and commits it. Then does a step of any large write.
     async fn turn(&mut self) -> Result<()> {
         self.set_timer();
-        let untidy = self.journal.is_untidy() && self.outage.is_none();
+        let has_work = self.workers.has_step();
+        let has_retention_work = self.journal.has_retention_work() && self.outage.is_none();
         tokio::select! {
             biased;
             () = &mut self.timer, if self.timer_at.is_some() => self.on_timer(),
             mut next = self.events.recv() => while let Some(event) = next.take() {
                 let closes = event.closes_commit();
-                self.handle(event);
+                self.handle(event)?;
                 if !closes && self.core.output_bytes() < COMMIT_BYTES {
                     next = self.events.try_recv().ok();
                 }
             },
-            () = tokio::task::yield_now(), if untidy => {}
+            () = tokio::task::yield_now(), if has_work || has_retention_work => {}
         }
         if self.acknowledges_early {
             self.keepers.committed(true);
@@ -220,18 +193,21 @@ impl Hub {
         }
         fault_injection::pass("read");
         self.commit()?;
-        if untidy && let Err(error) = self.journal.tidy(&self.core.state, now()) {
+        if has_work && let Some(before) = self.workers.step(&mut self.journal) {
+            self.forget_before(before);
+        }
+        if has_retention_work && let Err(error) = self.journal.enforce_retention(&self.core.state, now()) {
             tracing::warn!("cannot remove old history: {error:#}");
         }
         Ok(())
     }
 
     fn set_timer(&mut self) {
-        if self.outage.is_some() && self.timer_at.is_some_and(|at| at <= now() + RETRY.as_millis() as u64) {
-            return;
+        if self.outage.is_some() || self.workers.is_stuck() {
+            self.retry_at.get_or_insert_with(|| now() + RETRY);
         }
-        let work = if self.outage.is_some() { Some(now() + RETRY.as_millis() as u64) } else { self.core.alarm() };
-        let next = work.into_iter().chain(self.trim.map(|(at, _)| at)).min();
+        let alarm = self.core.alarm().filter(|_| self.outage.is_none());
+        let next = [alarm, self.retry_at, self.trim.map(|(at, _)| at)].into_iter().flatten().min();
         if let Some(at) = next.filter(|_| next != self.timer_at) {
             self.timer.as_mut().reset(Instant::now() + Duration::from_millis(at.saturating_sub(now())));
         }
@@ -241,139 +217,137 @@ impl Hub {
     fn on_timer(&mut self) {
         let now = now();
         self.timer_at = None;
-        self.check_outage();
+        if self.retry_at.take_if(|at| *at <= now).is_some() {
+            self.workers.retry();
+            self.check_outage();
+        }
         if self.outage.is_none() && self.core.alarm().is_some_and(|alarm| alarm <= now) {
             self.core.handle(now, Input::Alarm);
         }
         if let Some((_, before)) = self.trim.take_if(|(at, _)| *at <= now) {
-            self.feed.send_if_modified(|feed| {
-                feed.forget_before(before);
-                false
-            });
+            self.forget_before(before);
             let head = self.feed.borrow().head;
-            self.trim = (head > before).then_some((now + TRIM.as_millis() as u64, head));
+            self.trim = (head > before).then_some((now + TRIM, head));
             if self.trim.is_none() {
-                crate::system::memory::give_back();
+                memory::give_back();
             }
         }
     }
 
-    fn handle(&mut self, event: Event) {
+    /// Drops the runs before `index` from memory, and wakes no cursor for that.
+    fn forget_before(&self, index: u64) {
+        self.feed.send_if_modified(|feed| {
+            feed.forget_before(index);
+            false
+        });
+    }
+
+    fn handle(&mut self, event: Event) -> Result<()> {
         match event {
-            Event::Link(agent, report) => {
-                self.keepers
-                    .report(agent, report, self.outage.is_none())
-                    .into_iter()
-                    .for_each(|input| self.core.handle(now(), input));
-            }
+            Event::Link(agent, report) => match self.keepers.report(agent, report, self.outage.is_none()) {
+                Some(input @ Input::Record(.., Record::Stdout(_))) => self.read_output(agent, input)?,
+                Some(input) => self.core.handle(now(), input),
+                None => {}
+            },
             Event::Core(Input::Message(connection, message)) => self.message(connection, message),
             Event::Core(input) => {
-                if let Input::Disconnected(connection) = input {
-                    self.seats.remove(&connection);
+                match input {
+                    Input::Disconnected(connection) => self.connections.close(connection),
+                    Input::WorkDone(key, _) => self.workers.done(key),
+                    _ => {}
                 }
                 self.core.handle(now(), input);
             }
-            Event::Connect(name, module, seat) => {
-                if let Err(Ok(unwanted)) = seat.send(self.seat(name, module)) {
-                    self.handle(Event::Core(Input::Disconnected(unwanted.key)));
+            Event::Connect(name, peer, module, reply) => {
+                let admission = self.core.connect(name, peer).map(|key| {
+                    if let Some(module) = module {
+                        self.core.add_module(key, module);
+                    }
+                    self.connections.admit(key, self.feed.subscribe())
+                });
+                if let Err(Ok(unwanted)) = reply.send(admission) {
+                    self.handle(Event::Core(Input::Disconnected(unwanted.key)))?;
                 }
             }
-            Event::Keepers(pids) => _ = pids.send(self.keepers.pids()),
+            Event::Keepers(reply) => drop(reply.send(self.keepers.pids())),
+            Event::Readiness(reply) => {
+                let readiness = match &self.outage {
+                    Some(outage) => Err(outage.cause.clone()),
+                    None => self.journal.check_in_place().map_err(|error| error.to_string()),
+                };
+                let _ = reply.send(readiness);
+            }
             Event::End => self.ending = true,
         }
+        Ok(())
     }
 
-    fn message(&mut self, connection: ConnectionKey, message: Message) {
-        let stored = Uncommitted::of(connection, &message).filter(|_| !self.core.leaves_no_entry(connection, &message));
-        // Erasing a session is how a client makes room.
-        let makes_room =
-            matches!(&message, Message::Request(_, request) if matches!(**request, Request::SessionDelete(_)));
-        match stored {
-            Some(request) if self.outage.is_some() && !makes_room => return self.answer_unstored(request),
-            request => self.uncommitted.extend(request),
+    /// Gives the core a record of an agent's frames. If it cannot handle them, all goes back to the last commit and
+    /// carries on without that agent.
+    fn read_output(&mut self, agent: AgentKey, input: Input) -> Result<()> {
+        if panics::guard(|| self.core.handle(now(), input)) {
+            return Ok(());
         }
-        self.core.handle(now(), Input::Message(connection, message));
-    }
-
-    fn seat(&mut self, name: String, module: Option<ModuleInfo>) -> Result<Seat, ResponseError> {
-        let key = self.core.connect(name)?;
-        module.into_iter().for_each(|module| self.core.add_module(key, module));
-        let ((backlog, jobs), (_closed, closed)) = (mpsc::channel(4096 + 4 * QUEUE), oneshot::channel());
-        let unread_input = Arc::new(Semaphore::new(self.limits.max_input.min(u32::MAX as usize >> 3)));
-        let (subscribe, subscriptions) = mpsc::unbounded_channel();
-        self.seats.insert(key, Seated { jobs: backlog.clone(), subscribe, unread_input, _closed });
-        Ok(Seat {
-            key,
-            head: self.feed.borrow().head,
-            feed: self.feed.subscribe(),
-            jobs,
-            backlog,
-            subscriptions,
-            closed,
-        })
+        let output = self.core.abandon_output();
+        self.begin_outage("an agent sent a frame that could not be handled".into(), output)?;
+        let why = "the runtime could not handle one of its frames; please report this as a bug";
+        self.core.handle(now(), Input::Untrackable(agent, why.into()));
+        self.check_outage();
+        Ok(())
     }
 
     fn commit(&mut self) -> Result<()> {
         let output = self.core.take_output();
+        let asks_for_work = output.effects.iter().any(|effect| matches!(effect, Effect::Work(..)));
         let has_entries = !output.batch.runs.is_empty();
-        if (self.outage.is_none() || has_entries)
+        if (self.outage.is_none() || has_entries || asks_for_work)
             && let Err(error) = self.journal.commit(&output, &mut self.core.state)
         {
-            return self.begin_outage(&error, output);
+            return self.begin_outage(format!("{error:#}"), output);
         }
         fault_injection::pass("committed");
         self.uncommitted.clear();
         self.keepers.committed(false);
-        if has_entries || output.run_states_changed {
-            let erased = output.amendments.iter().any(|amendment| matches!(amendment, Amendment::Erase(..)));
-            self.trim.get_or_insert_with(|| (now() + TRIM.as_millis() as u64, output.batch.head));
-            self.feed.send_modify(|feed| {
-                feed.append(output.batch);
-                if erased {
-                    feed.forget_before(u64::MAX);
-                }
-                if output.run_states_changed {
-                    feed.set_run_states(&self.core.run_states());
-                }
-            });
+        if has_entries || !output.run_states.is_empty() {
+            self.note_responses(&output.batch);
+            self.trim.get_or_insert_with(|| (now() + TRIM, output.batch.head));
+            self.feed.send_modify(|feed| feed.publish(output.batch, output.run_states));
         }
-        output.effects.into_iter().for_each(|effect| self.carry_out(effect));
+        for effect in output.effects {
+            self.carry_out(effect);
+        }
         // A module that takes no more is refused through the core.
         if self.core.output_bytes() > 0 { self.commit() } else { Ok(()) }
     }
 
+    fn note_responses(&self, batch: &Batch) {
+        for run in batch.runs.iter().filter(|run| run.label.kind == Kind::Response) {
+            if let Some(connection) = self.core.state.clients.connection_of(run.label.client)
+                && let Some(id) = run.response_id()
+            {
+                self.connections.note_response(connection, StoredResponse { index: run.first, id });
+            }
+        }
+    }
+
     fn carry_out(&mut self, effect: Effect) {
+        let head = self.feed.borrow().head;
         match effect {
             Effect::Spawn(agent, launch) => self.keepers.link(agent, Origin::Launch(launch)),
             Effect::Write(agent, number, line) => self.keepers.write(agent, number, &line),
             Effect::Stop(agent) => self.keepers.order(agent, Order::Stop),
             Effect::Release(agent) => self.keepers.release(agent),
             Effect::Pace(pace) => self.keepers.set_pace(pace),
-            Effect::Job(connection, job) => self.assign(connection, job),
-            Effect::Subscribe(connection, events) => {
-                _ = self.seats.get(&connection).map(|seat| seat.subscribe.send((self.feed.borrow().head, events)));
+            Effect::Work(key, work) => self.workers.begin(key, work),
+            Effect::Job(connection, job) => {
+                let relay = if let Job::Relay(key, _) = job { Some(key) } else { None };
+                if let (Err(error), Some(key)) = (self.connections.assign(connection, job, head), relay) {
+                    self.core.handle(now(), Input::Message(connection, Message::ModuleAnswer(key, Err(error))));
+                }
             }
-            Effect::Close(connection) => _ = self.seats.remove(&connection),
+            Effect::Subscribe(connection, events) => self.connections.subscribe(connection, (head, events)),
+            Effect::Close(connection) => self.connections.close(connection),
             Effect::Shutdown => self.ending = true,
         }
-    }
-
-    fn assign(&mut self, connection: ConnectionKey, job: Job) {
-        let Some(seat) = self.seats.get(&connection) else { return };
-        let mut _share = None;
-        if let Job::Relay(id, line) = &job {
-            _share = seat.unread_input.clone().try_acquire_many_owned(line.len() as u32).ok();
-            let refusal = match _share {
-                None => Some(too_large("the module's unread input", self.limits.max_input, "max-input")),
-                Some(_) if seat.jobs.capacity() < 2 * QUEUE => {
-                    Some(ResponseError::refused(Reason::Limit, "the module is not reading its input"))
-                }
-                Some(_) => None,
-            };
-            if let Some(error) = refusal {
-                return self.core.handle(now(), Input::Message(connection, Message::ModuleAnswer(*id, Err(error))));
-            }
-        }
-        let _ = seat.jobs.try_send(Assigned { after: self.feed.borrow().head, job, _share });
     }
 }

@@ -1,8 +1,9 @@
 //! Folds SQLite's write-ahead log into the store on a thread of its own, since that means waiting for the disk.
 
 use std::fs::File;
-use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, SyncSender};
+use std::mem::ManuallyDrop;
+use std::path::Path;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
@@ -24,86 +25,156 @@ const LONGEST_LOG: i64 = 16 * 1024;
 /// The log's file is cut back when no checkpoint has been asked for in this long.
 const QUIET: Duration = Duration::from_millis(500);
 
+/// How soon to try again to empty the log, if a reader or a full disk is in the way.
+const RETRY: Duration = Duration::from_millis(20);
+
+type Done = Box<dyn FnOnce() + Send>;
+
+enum Wish {
+    Checkpoint,
+    /// Cut the file back when all is quiet.
+    Shrink,
+    /// Cut it back now, and then call this.
+    Empty(Done),
+}
+
 /// The writer's handle on that thread.
 pub struct Checkpointer {
-    /// `true` asks for a checkpoint now; `false` only for the file to be cut back when all is quiet.
-    wake: SyncSender<bool>,
+    /// The thread takes all that waits at once, so little ever does.
+    wishes: Sender<Wish>,
     thread: JoinHandle<()>,
     written: usize,
 }
 
 impl Checkpointer {
     pub fn start(path: &Path, durable: bool) -> Result<Self> {
-        let ((wake, woken), path) = (mpsc::sync_channel(2), path.to_owned());
-        let work = move || {
-            _ = work(path, durable, &woken).inspect_err(|error| tracing::error!("checkpoints have stopped: {error}"))
-        };
-        Ok(Self { wake, thread: std::thread::Builder::new().name("checkpoint".into()).spawn(work)?, written: 0 })
+        let (wishes, queue) = mpsc::channel();
+        let path = path.to_owned();
+        let thread = std::thread::Builder::new().name("checkpoint".into()).spawn(move || {
+            if let Err(error) = serve(&path, durable, &queue) {
+                tracing::error!("checkpoints have stopped: {error}");
+            }
+        })?;
+        Ok(Self { wishes, thread, written: 0 })
     }
 
     /// Notes a commit.
     pub fn wrote(&mut self, bytes: usize) {
         self.written += bytes + COMMIT_BYTES;
-        if self.written >= EVERY_BYTES && self.wake.try_send(true).is_ok() {
+        if self.written >= EVERY_BYTES {
             self.written = 0;
+            let _ = self.wishes.send(Wish::Checkpoint);
         }
     }
 
     /// Asks for space that was freed to be given back to the disk.
     pub fn shrink(&self) {
-        let _ = self.wake.try_send(false);
+        let _ = self.wishes.send(Wish::Shrink);
+    }
+
+    /// Calls `done` once the log's file has been empty.
+    pub fn empty_log(&self, done: Done) {
+        if let Err(mpsc::SendError(Wish::Empty(done))) = self.wishes.send(Wish::Empty(done)) {
+            // The thread has failed and said so. Nobody is to wait for it for ever.
+            done();
+        }
     }
 
     /// Waits for a last checkpoint.
     pub fn finish(self) {
-        drop(self.wake);
+        drop(self.wishes);
         let _ = self.thread.join();
     }
 }
 
-fn work(path: PathBuf, durable: bool, woken: &Receiver<bool>) -> Result<()> {
-    let mut next = woken.recv().map_err(RecvTimeoutError::from);
+fn serve(path: &Path, durable: bool, queue: &Receiver<Wish>) -> Result<()> {
+    let mut next = queue.recv().map_err(RecvTimeoutError::from);
     if next.is_err() && !durable {
         return Ok(());
     }
-    let db = open::companion(&path)?;
-    db.busy_timeout(Duration::from_millis(20))?;
-    db.pragma_update(None, "synchronous", if durable { "NORMAL" } else { "OFF" })?;
-    // Never closed: closing any descriptor of a file drops every POSIX lock that this process has on it.
-    let file = std::mem::ManuallyDrop::new(File::options().write(true).open(&path)?);
-    let catch_up = || {
-        let pages = checkpoint(&db, "PASSIVE");
-        // SQLite syncs the store only when it has caught up, which would be while the writer is held.
-        durable.then(|| file.sync_data());
-        pages
-    };
+    let log = Log::open(path, durable)?;
+    let mut waiting: Vec<Done> = Vec::new();
     let mut last_length = None;
     loop {
+        let mut is_settled = false;
         match next {
-            Ok(true) => {
-                // Each round leaves less for the next, and so for the one that holds the writer.
-                if catch_up() > LONGEST_LOG && catch_up().min(catch_up()) > LONGEST_LOG {
-                    checkpoint(&db, "RESTART");
+            Ok(first) => {
+                let mut wants_checkpoint = false;
+                for wish in std::iter::once(first).chain(queue.try_iter()) {
+                    match wish {
+                        Wish::Checkpoint => wants_checkpoint = true,
+                        Wish::Shrink => {}
+                        Wish::Empty(done) => waiting.push(done),
+                    }
+                }
+                if wants_checkpoint {
+                    log.bound();
                 }
             }
-            Ok(false) => {}
             // Cutting the file back holds the writer, so it is left until the log has stopped growing.
-            Err(RecvTimeoutError::Timeout) if last_length.replace(catch_up()) != last_length => {}
             Err(RecvTimeoutError::Timeout) => {
-                checkpoint(&db, "TRUNCATE");
-                next = woken.recv().map_err(RecvTimeoutError::from);
-                continue;
+                let length = Some(log.catch_up());
+                is_settled = std::mem::replace(&mut last_length, length) == length;
             }
             Err(RecvTimeoutError::Disconnected) => {
-                checkpoint(&db, "TRUNCATE");
+                log.checkpoint("TRUNCATE");
                 return Ok(());
             }
         }
-        next = woken.recv_timeout(QUIET);
+        if (is_settled || !waiting.is_empty()) && log.empty() {
+            for done in waiting.drain(..) {
+                done();
+            }
+            next = queue.recv().map_err(RecvTimeoutError::from);
+        } else {
+            next = queue.recv_timeout(if waiting.is_empty() { QUIET } else { RETRY });
+        }
     }
 }
 
-/// Gives the length of the log in pages. A failure, such as a full disk, leaves the log whole for the next try.
-fn checkpoint(db: &Connection, mode: &str) -> i64 {
-    db.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |row| row.get(1)).unwrap_or_default()
+/// The write-ahead log, as this thread sees it.
+struct Log {
+    db: Connection,
+    /// Never closed: closing any descriptor of a file drops every POSIX lock that this process has on it.
+    store: ManuallyDrop<File>,
+    durable: bool,
+}
+
+impl Log {
+    fn open(path: &Path, durable: bool) -> Result<Self> {
+        let db = open::companion(path)?;
+        db.busy_timeout(Duration::from_millis(20))?;
+        db.pragma_update(None, "synchronous", if durable { "NORMAL" } else { "OFF" })?;
+        Ok(Self { db, store: ManuallyDrop::new(File::options().write(true).open(path)?), durable })
+    }
+
+    /// Copies what it can without holding the writer, and gives the length of the log in pages.
+    fn catch_up(&self) -> i64 {
+        let pages = self.checkpoint("PASSIVE").unwrap_or_default();
+        // SQLite syncs the store only when it has caught up, which would be while the writer is held.
+        if self.durable {
+            let _ = self.store.sync_data();
+        }
+        pages
+    }
+
+    fn bound(&self) {
+        // Each round leaves less for the next, and so for the one that holds the writer.
+        if self.catch_up() > LONGEST_LOG && self.catch_up().min(self.catch_up()) > LONGEST_LOG {
+            self.checkpoint("RESTART");
+        }
+    }
+
+    /// Tells whether the file is empty now.
+    fn empty(&self) -> bool {
+        self.catch_up();
+        self.catch_up();
+        self.checkpoint("TRUNCATE").is_some()
+    }
+
+    /// Gives the length of the log in pages. A failure, such as a full disk, leaves the log whole for the next try.
+    fn checkpoint(&self, mode: &str) -> Option<i64> {
+        let outcome = self.db.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |row| row.try_into());
+        outcome.ok().and_then(|(is_busy, pages): (bool, i64)| (!is_busy).then_some(pages))
+    }
 }

@@ -4,26 +4,29 @@
 //! record of a keeper) is in the rows of the log too, so the tables are written only at a *snapshot*: when something
 //! else changed, or now and then.
 
+mod archive;
 mod checkpoint;
+mod erasure;
 mod history;
 mod open;
 mod reader;
 mod retention;
 mod rows;
+mod snapshot;
 
-use std::cell::Cell;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
+use archive::StoredSessions;
 use checkpoint::Checkpointer;
 pub use reader::Reader;
 use retention::Retention;
 use rusqlite::{Connection, params};
 
 use crate::config::limits::Limits;
-use crate::core::state::State;
-use crate::core::{Amendment, Archive, Output};
+use crate::core::Output;
+use crate::core::state::{Erasure, State};
 
 /// A snapshot follows this many rows for each live agent, which bounds both its share of the work and the rows that
 /// a reader or a restart has to scan.
@@ -36,13 +39,16 @@ pub struct Journal {
     db: Rc<Connection>,
     /// Names this store; a wiped directory gets another.
     pub store: String,
+    /// Its files, and what each was when it was opened.
+    files: [(PathBuf, Option<FileId>); 2],
     /// The first entry that the last snapshot does not account for.
     snapshot_head: u64,
     rows_since_snapshot: usize,
     bytes_since_snapshot: usize,
     snapshot_bytes: usize,
-    /// Why a session could not be fetched for the core, whose decisions since must then not be stored.
-    archive_error: Rc<Cell<Option<anyhow::Error>>>,
+    /// The rows of `state` that could not be read, by name and key. The next snapshot removes them.
+    damaged_rows: Vec<(String, String)>,
+    archive: StoredSessions,
     retention: Retention,
     checkpointer: Checkpointer,
 }
@@ -50,115 +56,111 @@ pub struct Journal {
 impl Journal {
     /// Opens or creates the store at `path`.
     pub fn open(path: &Path, durable: bool, limits: &Limits) -> Result<Self> {
-        let db = open::writer(path, durable)?;
-        let store = db.query_row("SELECT store FROM meta", [], |row| row.get(0))?;
+        let db = Rc::new(open::writer(path, durable)?);
         Ok(Self {
-            db: Rc::new(db),
-            store,
+            store: db.query_row("SELECT store FROM meta", [], |row| row.get(0))?,
+            files: [path.to_owned(), path.with_extension("db-wal")].map(|path| (path.clone(), file_id(&path))),
             snapshot_head: 0,
             rows_since_snapshot: 0,
             bytes_since_snapshot: 0,
             snapshot_bytes: SNAPSHOT_BYTES.min(limits.max_session_history.min(limits.max_history) / 4),
-            archive_error: Rc::default(),
+            damaged_rows: Vec::new(),
+            archive: StoredSessions::new(db.clone()),
             retention: Retention::new(limits),
             checkpointer: Checkpointer::start(path, durable)?,
+            db,
         })
     }
 
     /// The core's state as of the last commit, and the index of the next entry.
     pub fn load(&mut self) -> Result<(State, u64)> {
-        let mut state = State::default();
-        let (mut head, counters): (u64, String) =
-            self.db.query_row("SELECT head, counters FROM meta", [], |row| row.try_into())?;
-        state.counters = serde_json::from_str(&counters)?;
-        self.snapshot_head = head;
-        for (name, table) in state.tables() {
-            for row in self
-                .db
-                .prepare_cached("SELECT key, row FROM state WHERE name = ?")?
-                .query_map([name], |row| row.try_into())?
-            {
-                let (key, row): (String, String) = row?;
-                table.decode(&key, &row).with_context(|| format!("the row of {name} {key} is damaged"))?;
-            }
-        }
-        for id in
-            self.db.prepare("SELECT id FROM sessions WHERE resident")?.query_map([], |row| row.get::<_, String>(0))?
-        {
-            let id = id?;
-            rows::session(&self.db, &id)?.into_iter().for_each(|session| state.sessions.cache(id.clone(), session));
-        }
-        let mut later = self.db.prepare("SELECT first + count, at, keeper, record, session, epoch, sequence + count * numbered FROM log WHERE first >= ?")?;
-        for row in later.query_map([head], |row| row.try_into())? {
-            let (end, at, keeper, record, session, epoch, sequence): (u64, u64, u64, u64, Option<String>, u64, u64) =
-                row?;
-            head = end;
-            state.agents.edit(&keeper).into_iter().for_each(|agent| agent.record = agent.record.max(record));
-            if let Some(session) =
-                session.and_then(|id| state.sessions.edit(&id)).filter(|session| session.epoch == epoch)
-            {
-                (session.sequence, session.last_activity_at) = (sequence, at);
-            }
-            self.rows_since_snapshot += 1;
-        }
-        Ok((state, head))
-    }
-
-    /// How the core fetches a session that it does not keep in memory.
-    pub fn archive(&self) -> Archive {
-        let (db, failure) = (self.db.clone(), self.archive_error.clone());
-        Box::new(move |id| rows::session(&db, id).map_err(|error| failure.set(Some(error))).ok()?)
+        let mut loaded = snapshot::load(&self.db, self.archive.clone())?;
+        self.snapshot_head = loaded.head;
+        self.damaged_rows = loaded.damaged_rows;
+        let (head, rows) = snapshot::roll_forward(&self.db, &mut loaded.state, loaded.head)?;
+        self.rows_since_snapshot = rows;
+        Ok((loaded.state, head))
     }
 
     /// Stores `output` and the state that goes with it, all or nothing.
     pub fn commit(&mut self, output: &Output, state: &mut State) -> Result<()> {
-        self.archive_error.take().map_or(Ok(()), Err)?;
+        self.archive.check()?;
         let batch = &output.batch;
-        if batch.runs.is_empty() && !output.state_changed {
+        let must_store = state.must_store();
+        if batch.runs.is_empty() && !must_store {
             return Ok(());
         }
         self.rows_since_snapshot += batch.runs.len();
         self.bytes_since_snapshot += batch.bytes;
-        let snapshot = output.state_changed
+        let is_snapshot = must_store
             || self.rows_since_snapshot >= SNAPSHOT_ROWS.max(SNAPSHOT_ROWS_PER_AGENT * state.agents.len())
             || self.bytes_since_snapshot >= self.snapshot_bytes;
-        let mut sizes = Vec::new();
         match &batch.runs[..] {
-            [run] if !snapshot && run.body.len() <= rows::PIECE => rows::insert_run(&self.db, run)?,
-            runs => transaction(&self.db, |db| {
-                runs.iter().try_for_each(|run| rows::insert_run(db, run))?;
-                if snapshot {
-                    sizes = index_runs(db, self.snapshot_head)?;
-                    write_state(db, state, batch.head)?;
-                }
-                output.amendments.iter().try_for_each(|amendment| amend(db, amendment))
-            })?,
-        }
-        if snapshot {
-            (self.snapshot_head, self.rows_since_snapshot, self.bytes_since_snapshot) = (batch.head, 0, 0);
-            state.tables().into_iter().for_each(|(_, table)| table.clear_changes());
-            state.sessions.stored(|session| session.resident());
-            self.retention.grew(sizes);
+            _ if is_snapshot => self.commit_with_snapshot(output, state)?,
+            [run] if run.body.len() <= rows::PIECE => rows::insert_run(&self.db, run)?,
+            runs => transaction(&self.db, |db| Ok(runs.iter().try_for_each(|run| rows::insert_run(db, run))?))?,
         }
         self.checkpointer.wrote(batch.bytes);
-        if output.amendments.iter().any(|amendment| matches!(amendment, Amendment::Erase(..))) {
-            self.checkpointer.shrink();
+        Ok(())
+    }
+
+    fn commit_with_snapshot(&mut self, output: &Output, state: &mut State) -> Result<()> {
+        self.check_in_place()?;
+        let sizes = transaction(&self.db, |db| {
+            for run in &output.batch.runs {
+                rows::insert_run(db, run)?;
+            }
+            for (index, answer) in &output.answers {
+                db.prepare_cached("UPDATE log SET answer = ? WHERE first = ?")?.execute(params![answer, index])?;
+            }
+            for (name, key) in &self.damaged_rows {
+                snapshot::remove_row(db, name, key)?;
+            }
+            snapshot::write(db, state, output.batch.head)?;
+            snapshot::index_runs(db, self.snapshot_head)
+        })?;
+        self.snapshot_head = output.batch.head;
+        self.rows_since_snapshot = 0;
+        self.bytes_since_snapshot = 0;
+        self.damaged_rows.clear();
+        snapshot::mark_stored(state);
+        self.retention.grew(sizes);
+        Ok(())
+    }
+
+    /// Fails if the store has been deleted or replaced. SQLite would go on writing to a file that nobody can open.
+    pub fn check_in_place(&self) -> Result<()> {
+        for (path, opened) in &self.files {
+            let is_in_place = opened.is_none() || file_id(path) == *opened;
+            ensure!(is_in_place, "{} was deleted or replaced; restart the runtime", path.display());
         }
         Ok(())
     }
 
-    /// Whether [`Self::tidy`] has work.
-    pub fn is_untidy(&self) -> bool {
+    /// Whether [`Self::enforce_retention`] has work.
+    pub fn has_retention_work(&self) -> bool {
         self.retention.has_work()
     }
 
     /// Does one short step of retention.
-    pub fn tidy(&mut self, state: &State, now: u64) -> Result<()> {
+    pub fn enforce_retention(&mut self, state: &State, now: u64) -> Result<()> {
         if self.retention.step(&self.db, state, self.snapshot_head, now)? {
             self.checkpointer.wrote(retention::STEP_BYTES);
             self.checkpointer.shrink();
         }
         Ok(())
+    }
+
+    /// Does one short step of an erasure, and tells whether there is more to do. [`Self::scrub`] completes it.
+    pub fn erase(&mut self, erasure: &Erasure) -> Result<bool> {
+        let has_more = erasure::step(&self.db, erasure)?;
+        self.checkpointer.wrote(erasure::STEP_BYTES);
+        Ok(has_more)
+    }
+
+    /// Calls `done`, on another thread, once the write-ahead log holds nothing that has been deleted by now.
+    pub fn scrub(&self, done: impl FnOnce() + Send + 'static) {
+        self.checkpointer.empty_log(Box::new(done));
     }
 
     /// Whether a commit of `bytes` would fit now.
@@ -170,74 +172,53 @@ impl Journal {
             trial.execute("INSERT INTO state VALUES ('probe', '', printf('%.*c', ?, ' '))", [bytes + 128 * 1024])?;
             trial.cache_flush()
         };
-        probe().is_ok()
+        self.check_in_place().is_ok() && probe().is_ok()
     }
 
     /// Folds the write-ahead log into the store, so that the next start has nothing to recover.
     pub fn close(self) {
         self.checkpointer.finish();
     }
+
+    /// Lets the store grow no further, or again.
+    #[cfg(test)]
+    pub fn set_full(&self, full: bool) {
+        // `max_page_count` alone would let through whatever fits into a page that is there.
+        self.db.pragma_update(None, "query_only", full).unwrap();
+    }
 }
 
-fn transaction(db: &Connection, work: impl FnOnce(&Connection) -> Result<()>) -> Result<()> {
+fn transaction<T>(db: &Connection, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
     let run = |sql| db.prepare_cached(sql)?.execute([]).map(drop);
     run("BEGIN IMMEDIATE")?;
-    let outcome = work(db).and_then(|()| Ok(run("COMMIT")?));
+    let outcome = work(db).and_then(|result| Ok(run("COMMIT").map(|()| result)?));
     if !db.is_autocommit() {
         run("ROLLBACK")?;
     }
     outcome
 }
 
-/// Indexes the rows from `from` on, and gives the new size of each session that they belong to.
-fn index_runs(db: &Connection, from: u64) -> Result<Vec<(String, u64)>> {
-    let index = "INSERT INTO session_runs
-        SELECT session, epoch, sequence, first, numbered, lifecycle FROM log WHERE first >= ? AND session IS NOT NULL";
-    if db.prepare_cached(index)?.execute([from])? == 0 {
-        return Ok(Vec::new());
-    }
-    let sizes = "INSERT INTO session_sizes
-        SELECT session, sum(size) FROM log WHERE first >= ? AND session IS NOT NULL GROUP BY session
-        ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes RETURNING session, bytes";
-    Ok(db.prepare_cached(sizes)?.query_map([from], |row| row.try_into())?.collect::<Result<_, _>>()?)
+fn pragma(db: &Connection, name: &str) -> rusqlite::Result<u64> {
+    db.pragma_query_value(None, name, |row| row.get(0))
 }
 
-fn write_state(db: &Connection, state: &mut State, head: u64) -> Result<()> {
-    for (name, table) in state.tables() {
-        for (key, row) in table.encode_changes()? {
-            match row {
-                Some(row) => db
-                    .prepare_cached("INSERT INTO state VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET row = excluded.row")?
-                    .execute([name, &key, &row])?,
-                None => db.prepare_cached("DELETE FROM state WHERE name = ? AND key = ?")?.execute([name, &key])?,
-            };
-        }
-    }
-    for (id, session) in state.sessions.changes().filter_map(|(id, session)| Some((id, session?))) {
-        let values = params![
-            id,
-            session.resident(),
-            session.exists.then_some(session.updated_at),
-            serde_json::to_string(session)?
-        ];
-        db.prepare_cached("INSERT OR REPLACE INTO sessions VALUES (?, ?, ?, ?)")?.execute(values)?;
-    }
-    db.prepare_cached("UPDATE meta SET head = ?, counters = ?")?
-        .execute(params![head, serde_json::to_string(&state.counters)?])?;
-    Ok(())
+/// Gives some of the store's free pages back to the file system.
+fn vacuum_step(db: &Connection) -> rusqlite::Result<()> {
+    // Each page that it frees is a row of the statement.
+    db.prepare_cached("PRAGMA incremental_vacuum(128)")?.query_map([], |_| Ok(()))?.try_for_each(|page| page)
 }
 
-fn amend(db: &Connection, amendment: &Amendment) -> Result<()> {
-    match amendment {
-        Amendment::Answer(index, answer) => {
-            db.prepare_cached("UPDATE log SET answer = ? WHERE first = ?")?.execute(params![answer, index])?;
-        }
-        Amendment::Erase(session, before) => {
-            let runs = "FROM session_runs WHERE session = ?1 AND first < ?2";
-            db.execute(&format!("DELETE FROM log WHERE first IN (SELECT first {runs})"), params![session, before])?;
-            db.execute(&format!("DELETE {runs}"), params![session, before])?;
-            db.execute("DELETE FROM session_sizes WHERE session = ?", [session])?;
-        }
-    }
-    Ok(())
+/// A file's device and inode. Opening the file to compare it would drop SQLite's locks on it.
+type FileId = (u64, u64);
+
+#[cfg(unix)]
+fn file_id(path: &Path) -> Option<FileId> {
+    use std::os::unix::fs::MetadataExt;
+    path.metadata().ok().map(|file| (file.dev(), file.ino()))
+}
+
+/// Windows lets nobody delete a file that SQLite has open.
+#[cfg(windows)]
+fn file_id(_path: &Path) -> Option<FileId> {
+    None
 }

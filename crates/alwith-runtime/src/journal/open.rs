@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::fallible_iterator::FallibleIterator;
+use rusqlite::{Batch, Connection, OpenFlags};
 
 use crate::core::state::Counters;
 use crate::core::to_json;
+use crate::system::fault_injection;
 
 /// Each script leads from the format of its index to the next.
-const MIGRATIONS: [&str; 1] = [include_str!("format-1.sql")];
+const MIGRATIONS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
 
 /// "ALWJ", in the file's header.
 const APPLICATION_ID: u32 = 0x414c_574a;
@@ -23,8 +25,8 @@ const BUSY_TRIES: i32 = 200_000;
 /// The connection that writes. A store that is not `durable` is deleted with its runtime, so it is never synced.
 pub fn writer(path: &Path, durable: bool) -> Result<Connection> {
     // SQLite would delete such a log, which holds the last commits of a store that may yet be put back.
-    let (log, is_empty) =
-        (path.with_extension("db-wal"), |path: &Path| path.metadata().map_or(true, |file| file.len() == 0));
+    let log = path.with_extension("db-wal");
+    let is_empty = |path: &Path| path.metadata().map_or(true, |file| file.len() == 0);
     if is_empty(path) && !is_empty(&log) {
         bail!("it is missing or empty, but {} is not; put it back, or move that away too", log.display());
     }
@@ -36,7 +38,8 @@ pub fn writer(path: &Path, durable: bool) -> Result<Connection> {
         tries < BUSY_TRIES
     }))?;
     let header = |name| db.pragma_query_value(None, name, |row| row.get::<_, u32>(0));
-    let (application, format) = (header("application_id")?, header("user_version")? as usize);
+    let application = header("application_id")?;
+    let format = header("user_version")? as usize;
     let tables: u32 = db.query_row("SELECT count(*) FROM sqlite_schema", [], |row| row.get(0))?;
     if application != APPLICATION_ID && (tables > 0 || format > 0) {
         bail!("it is a database of another program");
@@ -52,19 +55,30 @@ pub fn writer(path: &Path, durable: bool) -> Result<Connection> {
         db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
     }
     db.execute_batch("PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -1024; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")?;
-    db.set_prepared_statement_cache_capacity(32);
+    db.set_prepared_statement_cache_capacity(64);
     if format < MIGRATIONS.len() {
-        let migration = db.unchecked_transaction()?;
-        MIGRATIONS[format..].iter().try_for_each(|script| migration.execute_batch(script))?;
-        if format == 0 {
-            let store = uuid::Uuid::new_v4().simple().to_string();
-            migration.execute("INSERT INTO meta VALUES (?, 1, ?)", [store, to_json(&Counters::default())])?;
-        }
-        migration.pragma_update(None, "application_id", APPLICATION_ID)?;
-        migration.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
-        migration.commit()?;
+        migrate(&db, format)?;
     }
     Ok(db)
+}
+
+/// Leads from `format` to today's in one transaction, so that a kill at any point leaves the store as it was.
+fn migrate(db: &Connection, format: usize) -> Result<()> {
+    let migration = db.unchecked_transaction()?;
+    for script in &MIGRATIONS[format..] {
+        let mut statements = Batch::new(&migration, script);
+        while let Some(mut statement) = statements.next()? {
+            statement.execute([])?;
+            fault_injection::pass("migrating");
+        }
+    }
+    if format == 0 {
+        let store = uuid::Uuid::new_v4().simple().to_string();
+        migration.execute("INSERT INTO meta VALUES (?, 1, ?)", [store, to_json(&Counters::default())])?;
+    }
+    migration.pragma_update(None, "application_id", APPLICATION_ID)?;
+    migration.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
+    Ok(migration.commit()?)
 }
 
 /// A further connection to a store that [`writer`] has opened.

@@ -10,7 +10,6 @@ use rusqlite::Connection;
 use super::history::PAGE_ENTRIES;
 use super::{open, rows};
 use crate::core::entry::Run;
-use crate::core::state::Session;
 use crate::core::{Outcome, to_json};
 
 /// How much a cursor that is behind reads at once.
@@ -58,7 +57,9 @@ impl Reader {
             let mut select = db.prepare_cached(&format!(
                 "SELECT * FROM log WHERE first >= {start} AND first < ?2 AND first + count > ?1"
             ))?;
-            let (mut found, mut runs, mut bytes) = (select.query([from, before])?, Vec::new(), 0);
+            let mut found = select.query([from, before])?;
+            let mut runs = Vec::new();
+            let mut bytes = 0;
             while bytes < READ_BYTES
                 && let Some(row) = found.next()?
             {
@@ -82,20 +83,18 @@ impl Reader {
         self.read(|db| {
             let limit = params.limit.unwrap_or(100).min(PAGE_ENTRIES as u64);
             let before = params.before.unwrap_or(u64::MAX).min(i64::MAX as u64);
-            let mut select = db
-                .prepare_cached("SELECT id, row FROM sessions WHERE updated_at < ? ORDER BY updated_at DESC LIMIT ?")?;
+            let newest = "SELECT id FROM sessions WHERE updated_at < ? ORDER BY updated_at DESC LIMIT ?";
             let mut page = Vec::new();
-            for row in select.query_map([before, limit], |row| row.try_into())? {
-                let (id, row): (String, String) = row?;
-                page.push(serde_json::from_str::<Session>(&row)?.listing(id));
+            for id in rows::column::<String>(db, newest, [before, limit])? {
+                page.extend(rows::session(db, &id)?.map(|session| session.listing(id)));
             }
             let later = "SELECT session, epoch, max(sequence + count) FROM log
                 WHERE first >= (SELECT head FROM meta) AND numbered GROUP BY session, epoch";
             for row in db.prepare_cached(later)?.query_map([], |row| row.try_into())? {
                 let (id, epoch, length): (String, u64, u64) = row?;
-                page.iter_mut()
-                    .filter(|session| session.session_id == id && session.epoch == epoch)
-                    .for_each(|session| session.length = length);
+                if let Some(session) = page.iter_mut().find(|it| it.session_id == id && it.epoch == epoch) {
+                    session.length = length;
+                }
             }
             Ok(to_json(&page))
         })

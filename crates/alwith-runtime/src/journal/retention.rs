@@ -6,15 +6,13 @@ use std::collections::{BTreeSet, HashSet};
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{rows, transaction};
+use super::{pragma, rows, transaction, vacuum_step};
 use crate::config::limits::Limits;
-use crate::core::REMEMBERED;
-use crate::core::state::State;
+use crate::core::state::{ClientKey, REMEMBERED, State};
 
 /// A step removes about this much: more than a commit adds, so that a flood cannot outrun it.
 pub const STEP_BYTES: usize = 2 * 1024 * 1024;
 const STEP_ROWS: usize = 256;
-const STEP_PAGES: usize = 128;
 
 /// Free pages up to this many are left for the next commits to use.
 const SPARE_PAGES: u64 = 16;
@@ -45,12 +43,10 @@ struct Candidate {
     at: u64,
     client: u64,
     session: Option<String>,
-    epoch: u64,
-    sequence: u64,
     bytes: u64,
 }
 
-const CANDIDATE: &str = "log.first, at, client, log.session, log.epoch, log.sequence, size";
+const CANDIDATE: &str = "log.first, at, client, log.session, size";
 
 /// Removal goes a tenth further than the limit asks, so that it does not start again with the next commit.
 fn goal(limit: u64) -> u64 {
@@ -59,10 +55,9 @@ fn goal(limit: u64) -> u64 {
 
 impl Retention {
     pub fn new(limits: &Limits) -> Self {
-        let (session_limit, total_limit) = (limits.max_session_history as u64, limits.max_history as u64);
         Self {
-            session_limit,
-            total_limit,
+            session_limit: limits.max_session_history as u64,
+            total_limit: limits.max_history as u64,
             surveyed: false,
             oversize: BTreeSet::new(),
             check_total: true,
@@ -85,15 +80,20 @@ impl Retention {
     /// Does one step among the rows before `head`, and tells whether it wrote. After an error the work is dropped
     /// until the next snapshot.
     pub fn step(&mut self, db: &Connection, state: &State, head: u64, now: u64) -> Result<bool> {
-        let (session, pass, vacuuming) =
-            (self.oversize.pop_first(), self.pass.take(), std::mem::take(&mut self.vacuuming));
+        let session = self.oversize.pop_first();
+        let pass = self.pass.take();
+        let vacuuming = std::mem::take(&mut self.vacuuming);
         if std::mem::take(&mut self.check_total) {
             self.survey(db)?;
         }
         let open: HashSet<u64> = state.questions.values().map(|question| question.index).collect();
         // A client may yet need a response that it got in the hour before it left.
         let owed = |row: &Candidate| {
-            state.clients.get(&row.client).is_some_and(|client| row.at + REMEMBERED > client.left_at.unwrap_or(now))
+            state
+                .clients
+                .table
+                .get(&ClientKey(row.client))
+                .is_some_and(|client| row.at + REMEMBERED > client.left_at.unwrap_or(now))
         };
         let spared = |row: &Candidate| open.contains(&row.first) || owed(row);
         match (session, pass) {
@@ -114,12 +114,7 @@ impl Retention {
                     spared(row) || (live(row) && !pass.live_too)
                 })?;
             }
-            (None, None) if vacuuming => {
-                // Each page that it frees is a row of the statement.
-                db.prepare_cached(&format!("PRAGMA incremental_vacuum({STEP_PAGES})"))?
-                    .query_map([], |_| Ok(()))?
-                    .try_for_each(|page| page)?;
-            }
+            (None, None) if vacuuming => vacuum_step(db)?,
             (None, None) => return Ok(false),
         }
         self.vacuuming = pragma(db, "freelist_count")? > 0;
@@ -141,17 +136,13 @@ impl Retention {
     }
 }
 
-fn pragma(db: &Connection, name: &str) -> rusqlite::Result<u64> {
-    db.pragma_query_value(None, name, |row| row.get(0))
-}
-
 fn used_bytes(db: &Connection) -> rusqlite::Result<u64> {
     Ok((pragma(db, "page_count")? - pragma(db, "freelist_count")?) * pragma(db, "page_size")?)
 }
 
 fn candidate(row: &rusqlite::Row) -> rusqlite::Result<Candidate> {
-    let (first, at, client, session, epoch, sequence, bytes) = row.try_into()?;
-    Ok(Candidate { first, at, client, session, epoch, sequence, bytes })
+    let (first, at, client, session, bytes) = row.try_into()?;
+    Ok(Candidate { first, at, client, session, bytes })
 }
 
 /// Removes a step's worth of one session, other epochs before the current one, and tells whether to go on.
@@ -165,7 +156,7 @@ fn trim_session(db: &Connection, session: &str, goal: u64, spared: impl Fn(&Cand
         "SELECT first FROM session_runs WHERE session = ? AND epoch = ? AND numbered ORDER BY sequence DESC LIMIT 1";
     let newest: Option<u64> =
         db.prepare_cached(newest)?.query_row(params![session, stored.epoch], |row| row.get(0)).optional()?;
-    let mut doomed = Doomed::new(size.saturating_sub(goal));
+    let mut removal = Removal::new(size.saturating_sub(goal));
     for epochs in ["<", ">", "="] {
         let mut oldest = db.prepare_cached(&format!(
             "SELECT {CANDIDATE} FROM session_runs runs JOIN log USING (first)
@@ -173,16 +164,16 @@ fn trim_session(db: &Connection, session: &str, goal: u64, spared: impl Fn(&Cand
         ))?;
         for row in oldest.query_map(params![session, stored.epoch], candidate)? {
             let row = row?;
-            if doomed.is_full() {
+            if removal.is_full() {
                 break;
             }
             if !spared(&row) && Some(row.first) != newest {
-                doomed.add(row);
+                removal.add(row);
             }
         }
     }
-    let more = doomed.is_full() && doomed.bytes < doomed.wanted;
-    doomed.remove(db).map(|()| more)
+    let more = removal.is_full() && removal.bytes < removal.wanted;
+    removal.remove(db).map(|()| more)
 }
 
 /// Removes a step's worth of the whole log, and gives the pass to go on with.
@@ -193,8 +184,8 @@ fn trim_all(
     goal: u64,
     spared: impl Fn(&Candidate) -> bool,
 ) -> Result<Option<Pass>> {
-    let mut doomed = Doomed::new(used_bytes(db)?.saturating_sub(goal));
-    if doomed.wanted == 0 {
+    let mut removal = Removal::new(used_bytes(db)?.saturating_sub(goal));
+    if removal.wanted == 0 {
         return Ok(None);
     }
     let mut oldest =
@@ -204,25 +195,25 @@ fn trim_all(
         return Ok((!pass.live_too).then_some(Pass { from: 0, live_too: true }));
     }
     for row in rows {
-        if doomed.is_full() {
+        if removal.is_full() {
             break;
         }
         pass.from = row.first + 1;
         if !spared(&row) {
-            doomed.add(row);
+            removal.add(row);
         }
     }
-    doomed.remove(db).map(|()| Some(pass))
+    removal.remove(db).map(|()| Some(pass))
 }
 
 /// The rows that one step removes.
-struct Doomed {
+struct Removal {
     rows: Vec<Candidate>,
     bytes: u64,
     wanted: u64,
 }
 
-impl Doomed {
+impl Removal {
     fn new(wanted: u64) -> Self {
         Self { rows: Vec::new(), bytes: 0, wanted }
     }
@@ -240,12 +231,8 @@ impl Doomed {
         // Overwriting is for `sessionDelete`; here it would write every removed page once more.
         db.pragma_update(None, "secure_delete", "FAST")?;
         let removed = transaction(db, |db| {
-            for Candidate { first, session, epoch, sequence, bytes, .. } in self.rows {
-                db.prepare_cached("DELETE FROM log WHERE first = ?")?.execute([first])?;
-                db.prepare_cached("DELETE FROM session_runs WHERE (session, epoch, sequence, first) = (?, ?, ?, ?)")?
-                    .execute(params![session, epoch, sequence, first])?;
-                db.prepare_cached("UPDATE session_sizes SET bytes = max(bytes - ?, 0) WHERE session = ?")?
-                    .execute(params![bytes, session])?;
+            for row in self.rows {
+                rows::remove_run(db, row.first)?;
             }
             Ok(())
         });

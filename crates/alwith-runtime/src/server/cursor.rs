@@ -4,22 +4,27 @@
 use std::collections::HashSet;
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use alwith_api::{Reason, ResponseError, ResumeResult};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::watch;
 
 use super::Server;
 use super::render::{Subscription, render, render_in_pieces};
 use crate::core::entry::{Kind, POSITIONS_PER_ENTRY, Run, Slot};
 use crate::core::state::ClientKey;
 use crate::core::{Job, Outcome, Resumption, response, to_json};
-use crate::hub::{Assigned, Feed, Subscribed};
+use crate::hub::{Feed, Mailbox, QueuedJob, StoredResponse};
 
 /// About how much of the journal is rendered for one write.
 const WRITE_BYTES: usize = 96 * 1024;
 
 /// A run of this size is rendered a write at a time.
 const LARGE: usize = 256 * 1024;
+
+/// A read of the journal that fails is tried this often, and this far apart, before its entries count as lost.
+const READ_TRIES: usize = 3;
+const READ_PAUSE: Duration = Duration::from_millis(100);
 
 /// Where a connection's frames go.
 pub trait Outlet {
@@ -32,6 +37,9 @@ pub struct Cursor<'a, O> {
     server: &'a Server,
     outlet: O,
     feed: watch::Receiver<Feed>,
+    mailbox: Mailbox,
+    /// The first of its stored responses that it has not passed, once that is out of the mailbox.
+    next_response: Option<StoredResponse>,
     client: ClientKey,
     /// Everything up to here has been rendered.
     position: u64,
@@ -46,19 +54,27 @@ pub struct Cursor<'a, O> {
 
 impl<'a, O: Outlet> Cursor<'a, O> {
     /// A cursor that begins at entry `head`.
-    pub fn new(server: &'a Server, outlet: O, feed: watch::Receiver<Feed>, client: ClientKey, head: u64) -> Self {
-        let (run_states, position) = (feed.borrow().run_states.edition, Slot::Main.of(head - 1));
-        let (subscription, answered) = (Subscription::default(), HashSet::new());
+    pub fn new(
+        server: &'a Server,
+        outlet: O,
+        feed: watch::Receiver<Feed>,
+        mailbox: Mailbox,
+        client: ClientKey,
+        head: u64,
+    ) -> Self {
+        let run_states = feed.borrow().run_states.edition;
         Self {
             server,
             outlet,
             feed,
+            mailbox,
+            next_response: None,
             client,
-            position,
-            subscription,
+            position: Slot::Main.of(head - 1),
+            subscription: Subscription::default(),
             run_states,
             repeatable: None,
-            answered,
+            answered: HashSet::new(),
             out: Vec::new(),
         }
     }
@@ -68,17 +84,14 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         (self.position + POSITIONS_PER_ENTRY - Slot::Main as u64) / POSITIONS_PER_ENTRY
     }
 
-    /// Delivers events and does `jobs`, beginning with `job`, until the runtime ends or the outlet fails.
-    pub async fn run(
-        mut self,
-        mut jobs: mpsc::Receiver<Assigned>,
-        mut job: Option<Assigned>,
-        mut subscriptions: mpsc::UnboundedReceiver<Subscribed>,
-    ) -> io::Result<()> {
+    /// Delivers events and does its jobs, until the runtime ends or the outlet fails. If it `resumes`, it begins only
+    /// when it knows where.
+    pub async fn run(mut self, resumes: bool) -> io::Result<()> {
+        let mut job = if resumes { self.mailbox.jobs.recv().await } else { None };
         let mut subscribed = None;
         loop {
-            job = job.or_else(|| jobs.try_recv().ok());
-            subscribed = subscribed.or_else(|| subscriptions.try_recv().ok());
+            job = job.or_else(|| self.mailbox.jobs.try_recv().ok());
+            subscribed = subscribed.or_else(|| self.mailbox.subscriptions.try_recv().ok());
             let (head, closing, run_states_at) = {
                 let feed = self.feed.borrow_and_update();
                 (feed.head, feed.closing, feed.run_states.head)
@@ -103,7 +116,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
                 tokio::select! {
                     biased;
                     changed = self.feed.changed() => changed.map_err(io::Error::other)?,
-                    assigned = jobs.recv() => job = assigned,
+                    next = self.mailbox.jobs.recv() => job = next,
                 }
             }
             if self.out.len() >= WRITE_BYTES {
@@ -129,15 +142,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         let recent = self.feed.borrow().runs(next, WRITE_BYTES);
         let runs = match recent {
             Some(runs) => runs,
-            None => {
-                let stored = self.server.read(move |reader| reader.runs(next, until)).await;
-                stored
-                    .inspect_err(|error| tracing::error!("{error}"))
-                    .unwrap_or_default()
-                    .into_iter()
-                    .map(Arc::new)
-                    .collect()
-            }
+            None => self.read(next, until).await,
         };
         if runs.is_empty() {
             self.skip_to(until);
@@ -152,20 +157,41 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         Ok(())
     }
 
+    async fn read(&mut self, from: u64, until: u64) -> Vec<Arc<Run>> {
+        for _ in 0..READ_TRIES {
+            match self.server.read(move |reader| reader.runs(from, until)).await {
+                Ok(runs) => return runs.into_iter().map(Arc::new).collect(),
+                Err(error) => tracing::error!("{error}"),
+            }
+            tokio::time::sleep(READ_PAUSE).await;
+        }
+        Vec::new()
+    }
+
     /// Entries that are missing from the journal are never passed over in silence.
     fn skip_to(&mut self, index: u64) {
         if index > self.next() {
             self.line(&format!(r#"{{"type":"lagged","dropped":{}}}"#, index - self.next()));
             self.position = Slot::Main.of(index - 1);
+            while let Some(lost) = self.take_response_before(index) {
+                let message = "this request has ended, but its response is damaged or was erased";
+                self.answered.extend(Some(lost.id).filter(|id| Some(*id) <= self.repeatable));
+                self.reply(lost.id, &Err(ResponseError::refused(Reason::OutcomeUnknown, message)));
+            }
         }
+    }
+
+    fn take_response_before(&mut self, index: u64) -> Option<StoredResponse> {
+        self.next_response = self.next_response.or_else(|| self.mailbox.responses.try_recv().ok());
+        self.next_response.take_if(|response| response.index < index)
     }
 
     async fn show(&mut self, run: &Run) -> io::Result<()> {
         let is_response = run.label.kind == Kind::Response;
         if is_response && run.label.client == self.client {
             self.show_run_states();
-            let id = run.label.request.as_ref().and_then(|id| id.parse().ok());
-            self.answered.extend(id.filter(|id| Some(*id) <= self.repeatable));
+            self.take_response_before(run.end());
+            self.answered.extend(run.response_id().filter(|id| Some(*id) <= self.repeatable));
         }
         let position = std::mem::replace(&mut self.position, Slot::Main.of(run.end() - 1));
         if is_response && run.label.client != self.client {
@@ -185,12 +211,10 @@ impl<'a, O: Outlet> Cursor<'a, O> {
     }
 
     fn show_run_states(&mut self) {
-        let newest = Some(&self.feed.borrow().run_states).filter(|newest| newest.edition != self.run_states).cloned();
-        if let Some(newest) = newest {
-            self.run_states = newest.edition;
-            if self.subscription.wants("runStates") {
-                self.line(&format!(r#"{{"type":"runStates","sessions":{}}}"#, newest.sessions));
-            }
+        let edition = self.feed.borrow().run_states.edition;
+        if std::mem::replace(&mut self.run_states, edition) != edition && self.subscription.wants("runStates") {
+            let sessions = self.feed.borrow().run_states.json();
+            self.line(&format!(r#"{{"type":"runStates","sessions":{sessions}}}"#));
         }
     }
 
@@ -200,7 +224,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
     }
 
     /// Does a job, and gives the one that follows from it.
-    async fn perform(&mut self, Assigned { after, job, _share }: Assigned) -> io::Result<Option<Assigned>> {
+    async fn perform(&mut self, QueuedJob { job, _share, .. }: QueuedJob) -> io::Result<Option<QueuedJob>> {
         match job {
             Job::Reply(id, outcome) => self.reply(id, &outcome),
             Job::Read(id, query) => {
@@ -209,14 +233,16 @@ impl<'a, O: Outlet> Cursor<'a, O> {
                 }
                 // The result may show entries that were committed meanwhile, so their events go first.
                 let job = Job::Reply(id, self.server.answer(query).await);
-                return Ok(Some(Assigned { after: self.feed.borrow().head, job, _share: None }));
+                return Ok(Some(QueuedJob { after: self.feed.borrow().head, job, _share: None }));
             }
-            Job::RunStates(id, sessions) => {
-                let newest = self.feed.borrow().run_states.clone();
-                self.reply(id, &Ok(if newest.head >= after { newest.sessions.to_string() } else { sessions }));
+            Job::RunStates(id) => {
+                let sessions = self.feed.borrow().run_states.json();
+                self.reply(id, &Ok(sessions.to_string()));
             }
             Job::Resume(id, Resumption { client, journal, position, highest, returning, events }) => {
-                (self.client, self.repeatable, self.subscription) = (client, highest, Subscription::new(events));
+                self.client = client;
+                self.repeatable = highest;
+                self.subscription = Subscription::new(events);
                 self.position = position.unwrap_or(self.position);
                 self.line(&response(
                     id,

@@ -21,6 +21,7 @@ use tower_http::services::ServeDir;
 use tower_http::services::fs::ServeFileSystemResponseBody;
 
 use super::Server;
+use crate::core::state::Peer;
 use crate::core::{Input, to_json};
 use crate::hub::Event;
 
@@ -86,7 +87,12 @@ impl Site {
     async fn answer(&self, request: Request<Incoming>) -> std::io::Result<Reply> {
         let upgrades = request.headers().contains_key(header::UPGRADE);
         Ok(match (request.uri().path(), &self.ui) {
-            ("/healthz" | "/readyz", _) => plain(StatusCode::OK, "ok"),
+            ("/healthz", _) => plain(StatusCode::OK, "ok"),
+            ("/readyz", _) => match self.server.readiness().await {
+                Ok(()) => plain(StatusCode::OK, "ok"),
+                // The cause may name paths, and this needs no token.
+                Err(_) => plain(StatusCode::SERVICE_UNAVAILABLE, "the journal cannot be written"),
+            },
             (_, Some(ui)) if !upgrades => {
                 let mut reply = ServeDir::new(ui).try_call(request).await?.map(Either::Right);
                 let headers = [
@@ -119,15 +125,15 @@ impl Site {
         let Some(accept) = accept.and_then(|accept| HeaderValue::try_from(accept).ok()) else {
             return plain(StatusCode::UPGRADE_REQUIRED, "this is a WebSocket endpoint");
         };
-        let seat = match self.server.seat(format!("web-{}", uuid::Uuid::new_v4()), None).await {
-            Ok(seat) => seat,
+        let admission = match self.server.admit(format!("web-{}", uuid::Uuid::new_v4()), Peer::Web, None).await {
+            Ok(admission) => admission,
             Err(error) => return plain(StatusCode::SERVICE_UNAVAILABLE, to_json(&error)),
         };
         let server = self.server.clone();
         tokio::spawn(async move {
             match hyper::upgrade::on(request).await.map(|upgraded| upgraded.downcast::<TokioIo<TcpStream>>()) {
-                Ok(Ok(parts)) => server.serve_websocket(seat, parts.io.into_inner(), parts.read_buf.into()).await,
-                _ => server.tell(Event::Core(Input::Disconnected(seat.key))).await,
+                Ok(Ok(parts)) => server.serve_websocket(admission, parts.io.into_inner(), parts.read_buf.into()).await,
+                _ => server.tell(Event::Core(Input::Disconnected(admission.key))).await,
             }
         });
         let mut reply = plain(StatusCode::SWITCHING_PROTOCOLS, "");

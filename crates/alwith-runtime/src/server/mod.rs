@@ -13,15 +13,14 @@ use std::time::Duration;
 use alwith_api::{AgentInfo, ModuleInfo, Reason, Request, ResponseError};
 use cursor::{Cursor, Outlet};
 use futures_util::{Stream, StreamExt};
-use request::Peer;
 use sysinfo::ProcessRefreshKind;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::config::limits::Limits;
-use crate::core::state::AgentKey;
+use crate::core::state::{AgentKey, ClientKey, Peer};
 use crate::core::{Input, Message, Outcome, Query, to_json};
 use crate::framing::lines;
-use crate::hub::{Event, QUEUE, Seat};
+use crate::hub::{Admission, Event};
 use crate::journal::Reader;
 use crate::system::processes;
 
@@ -48,10 +47,22 @@ impl Server {
     }
 
     /// Asks the hub to admit a connection with this owner id.
-    pub async fn seat(&self, name: String, module: Option<ModuleInfo>) -> Result<Seat, ResponseError> {
-        let (reply, seat) = oneshot::channel();
-        let _ = self.hub.send(Event::Connect(name, module, reply)).await;
-        seat.await.unwrap_or_else(|_| Err(ending()))
+    pub async fn admit(
+        &self,
+        name: String,
+        peer: Peer,
+        module: Option<ModuleInfo>,
+    ) -> Result<Admission, ResponseError> {
+        let (reply, admission) = oneshot::channel();
+        self.tell(Event::Connect(name, peer, module, reply)).await;
+        admission.await.unwrap_or_else(|_| Err(ending()))
+    }
+
+    /// Fails, with the cause, while requests cannot be stored.
+    pub async fn readiness(&self) -> Result<(), String> {
+        let (reply, readiness) = oneshot::channel();
+        self.tell(Event::Readiness(reply)).await;
+        readiness.await.unwrap_or_else(|_| Err(ending().message))
     }
 
     /// The keepers' process ids; `None` once the runtime is ending.
@@ -67,20 +78,21 @@ impl Server {
     }
 
     /// Serves a connection until either direction ends. The host's end of input ends the runtime, not its connection.
-    async fn serve(&self, seat: Seat, peer: Peer, texts: impl Stream<Item = String>, outlet: impl Outlet) {
-        let Seat { key, head, feed, mut jobs, backlog, subscriptions, closed } = seat;
+    async fn serve(&self, admission: Admission, peer: Peer, texts: impl Stream<Item = String>, outlet: impl Outlet) {
+        let Admission { key, head, feed, mailbox, backlog, closed } = admission;
         let (opened, opening) = oneshot::channel();
         let listen = async {
-            let (mut texts, mut opened) = (std::pin::pin!(texts), Some(opened));
+            let mut texts = std::pin::pin!(texts);
+            let mut opened = Some(opened);
             while let Some(text) = texts.next().await {
                 for message in lines::lines(&text).filter_map(|line| request::parse(line, peer, self.limits.max_frame))
                 {
                     let resumes =
                         matches!(&message, Message::Request(_, request) if matches!(**request, Request::Resume(_)));
-                    opened.take().map(|opened| opened.send(resumes));
-                    if backlog.capacity() <= QUEUE {
-                        drop(backlog.reserve_many(QUEUE + 1).await);
+                    if let Some(opened) = opened.take() {
+                        let _ = opened.send(resumes);
                     }
+                    backlog.make_room().await;
                     self.tell(Event::Core(Input::Message(key, message))).await;
                 }
             }
@@ -89,11 +101,10 @@ impl Server {
                 std::future::pending().await
             }
         };
-        let cursor = Cursor::new(self, outlet, feed, key, head);
+        let cursor = Cursor::new(self, outlet, feed, mailbox, ClientKey(key.0), head);
         let deliver = async {
             let resumes = peer == Peer::Web && tokio::time::timeout(FIRST_REQUEST, opening).await == Ok(Ok(true));
-            let first = if resumes { jobs.recv().await } else { None };
-            cursor.run(jobs, first, subscriptions).await
+            cursor.run(resumes).await
         };
         tokio::select! {
             biased;
@@ -123,7 +134,8 @@ impl Server {
     }
 
     async fn measure(&self, agents: Vec<(AgentKey, AgentInfo)>) -> Outcome {
-        let (keepers, table) = (self.keepers().await.unwrap_or_default(), self.processes.clone());
+        let keepers = self.keepers().await.unwrap_or_default();
+        let table = self.processes.clone();
         let measure = move || {
             let mut table = table.lock().unwrap_or_else(PoisonError::into_inner);
             table.refresh(ProcessRefreshKind::nothing().with_cpu().with_memory());

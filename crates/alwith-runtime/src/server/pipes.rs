@@ -7,10 +7,10 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 
 use super::Server;
 use super::cursor::Outlet;
-use super::request::Peer;
 use crate::core::Input;
+use crate::core::state::Peer;
 use crate::framing::lines::{self, LongLine, Splitter};
-use crate::hub::{Event, Seat};
+use crate::hub::{Admission, Event};
 
 struct Pipe<W>(W);
 
@@ -22,10 +22,10 @@ impl<W: AsyncWrite + Unpin> Outlet for Pipe<W> {
 }
 
 impl Server {
-    /// Serves the connection in `seat` until it ends.
+    /// Serves an admitted connection until it ends.
     pub async fn serve_pipes(
         &self,
-        seat: Seat,
+        admission: Admission,
         peer: Peer,
         input: impl AsyncRead + Unpin,
         output: impl AsyncWrite + Unpin,
@@ -44,8 +44,8 @@ impl Server {
             splitter.finish();
             Some((lines::text(splitter.take()?), None))
         });
-        let key = seat.key;
-        self.serve(seat, peer, texts, Pipe(output)).await;
+        let key = admission.key;
+        self.serve(admission, peer, texts, Pipe(output)).await;
         self.tell(if peer == Peer::Host { Event::End } else { Event::Core(Input::Disconnected(key)) }).await;
     }
 }

@@ -5,18 +5,8 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use crate::config::limits::{check_values, too_large};
+use crate::core::state::{Peer, RelayKey};
 use crate::core::{Message, foreign_error};
-
-/// Who is at the other end of a connection.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Peer {
-    /// The process that started the runtime.
-    Host,
-    /// A WebSocket client.
-    Web,
-    /// A module.
-    Module,
-}
 
 #[derive(Deserialize)]
 struct Envelope<'a> {
@@ -66,7 +56,7 @@ pub fn parse(line: &str, peer: Peer, max_frame: usize) -> Option<Message> {
         let result = envelope.result.map_or("null", RawValue::get).to_owned();
         // An answer gets no answer, even a malformed one.
         return Some(Message::ModuleAnswer(
-            id?,
+            RelayKey(id?),
             envelope.error.map_or(Ok(result), |error| Err(foreign_error(error.get()))),
         ));
     }
@@ -85,10 +75,6 @@ pub fn parse(line: &str, peer: Peer, max_frame: usize) -> Option<Message> {
         return Some(Message::Refused(id, error));
     }
     Some(match Request::parse(&method, params) {
-        Ok(Request::Shutdown(_)) if peer != Peer::Host => Message::Refused(
-            id,
-            ResponseError::new(ResponseError::UNKNOWN_METHOD, format!("unknown runtime method {method}")),
-        ),
         Err(error) if error.code == ResponseError::UNKNOWN_METHOD => Message::Refused(id, error),
         _ if !params.starts_with('{') => invalid(id, format!("bad params for {method}: params: expected an object")),
         Ok(request) => Message::Request(id, Box::new(request)),

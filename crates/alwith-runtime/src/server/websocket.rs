@@ -20,9 +20,9 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 
 use super::Server;
 use super::cursor::Outlet;
-use super::request::Peer;
+use crate::core::state::Peer;
 use crate::framing::lines;
-use crate::hub::Seat;
+use crate::hub::Admission;
 
 /// A longer message goes out in fragments, so that the socket's buffer never grows to the size of a frame.
 const FRAGMENT: usize = 128 * 1024;
@@ -118,8 +118,8 @@ impl Outlet for Messages<'_, '_> {
 }
 
 impl Server {
-    /// Serves the connection in `seat` until it ends. `early` is what was read together with the upgrade.
-    pub(super) async fn serve_websocket(&self, seat: Seat, stream: TcpStream, early: Vec<u8>) {
+    /// Serves an admitted connection until it ends. `early` is what was read together with the upgrade.
+    pub(super) async fn serve_websocket(&self, admission: Admission, stream: TcpStream, early: Vec<u8>) {
         // Room for a request that is over the limit to be refused under its own id.
         let longest = Some(self.limits.max_frame * 2 + 16 * 1024 * 1024);
         let config =
@@ -139,10 +139,10 @@ impl Server {
                 Ok(_) => Some(String::new()),
             })
         });
-        let key = seat.key;
+        let key = admission.key;
         tokio::select! {
             biased;
-            () = self.serve(seat, Peer::Web, texts, Messages { sink: &sink, unfinished: false, bytes_since_ping: 0 }) => {}
+            () = self.serve(admission, Peer::Web, texts, Messages { sink: &sink, unfinished: false, bytes_since_ping: 0 }) => {}
             () = wait_for_silence(&sink, &heard, self.limits.silence_timeout) => {}
         }
         self.tell(crate::hub::Event::Core(crate::core::Input::Disconnected(key))).await;

@@ -153,7 +153,9 @@ fn a_frame_that_makes_the_core_panic_costs_its_agent_only() {
         );
         let mut puppet = Puppet::with_session(&mut client, "a", 1, "s");
         let (turn, _) = open_turn(&mut client, &mut puppet);
-        let frames = format!("{}\n{}\n", chunk_line("kept"), chunk_line("poison"));
+        puppet.say("s", "kept");
+        puppet.flush(&mut client);
+        let frames = format!("{}\n", chunk_line("poison"));
         if while_no_runtime_runs {
             runtime.kill();
             puppet.stdout(frames);

@@ -33,12 +33,13 @@ impl Client {
     pub fn invent(&self, rng: &mut Rng, state: &State) -> (&'static str, Value) {
         let own = state.agents.iter().filter(|(_, agent)| agent.owner.iter().any(|owner| owner.client == self.key));
         let own = rng.choice(Vec::from_iter(own)).filter(|_| rng.u8(..8) > 0);
-        let (key, agent) = own.map_or_else(|| (0, pick(rng, &AGENTS)), |(key, agent)| (*key, agent.id.as_str()));
-        let held = Vec::from_iter(state.sessions.iter().filter(|(_, session)| session.agent == Some(key)));
+        let (key, agent) =
+            own.map_or_else(|| (Default::default(), pick(rng, &AGENTS)), |(key, agent)| (*key, agent.id.as_str()));
+        let held = Vec::from_iter(state.sessions.table.iter().filter(|(_, session)| session.agent == Some(key)));
         let held = rng.choice(held).filter(|_| rng.u8(..8) > 0);
         let session = held.map_or_else(|| pick(rng, &SESSIONS), |(id, _)| id.as_str());
         let question = rng.choice(Vec::from_iter(state.questions.of(key))).map_or(0, |(id, _)| id.parse().unwrap());
-        let prompt = json!([{"type": "text", "text": format!("{}.{}", self.key, self.last_id)}]);
+        let prompt = json!([{"type": "text", "text": format!("{}.{}", self.key.0, self.last_id)}]);
         let acp = json!({"sessionId": session, "cwd": "/", "prompt": prompt});
         let raw = pick(rng, &["session/prompt", "session/load", "session/new", "session/close", "_other"]);
 

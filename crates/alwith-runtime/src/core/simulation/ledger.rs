@@ -26,13 +26,19 @@ impl Ledger {
         self.requests.insert((client, request["id"].as_u64().unwrap()), (request, None));
     }
 
+    /// The commit that held this request has failed, so it had no effect.
+    pub fn refused(&mut self, client: ClientKey, id: u64) {
+        self.requests.remove(&(client, id));
+        self.seen.insert("storage".into());
+    }
+
     /// These clients cannot come back, so they are owed nothing.
     pub fn leave(&mut self, clients: impl IntoIterator<Item = ClientKey>) {
         clients.into_iter().for_each(|gone| self.requests.retain(|(client, _), _| *client != gone));
     }
 
     pub fn unanswered(&self, client: ClientKey) -> Vec<String> {
-        self.requests.range((client, 0)..(client + 1, 0)).map(|(_, (request, _))| request.to_string()).collect()
+        self.requests.range((client, 0)..=(client, u64::MAX)).map(|(_, (request, _))| request.to_string()).collect()
     }
 
     pub fn open(&self) -> Vec<String> {
@@ -41,6 +47,8 @@ impl Ledger {
 
     pub fn stored(&mut self, run: &Run) {
         let label = &run.label;
+        let is_labelled = label.session.is_none() || label.conversation != Default::default();
+        assert!(is_labelled, "a session's entry has no conversation: {label:?}");
         for entry in run.entries() {
             if let Some(sequence) = entry.sequence {
                 let next = self.sequences.entry((label.session.clone().unwrap(), label.epoch)).or_default();
@@ -81,6 +89,9 @@ impl Ledger {
     pub fn check(&mut self, state: &State, processes: &BTreeMap<AgentKey, Process>) {
         assert!(state.agents.keys().eq(processes.keys()), "the agents are not the processes");
         for (&(client, id), (request, awaited)) in &mut self.requests {
+            if state.work.values().any(|pending| pending.caller == Caller { client, id }) {
+                continue;
+            }
             // The session that a `stopSession` names may since have gone to another agent.
             let is_for = |key: &&AgentKey| match request["method"].as_str() {
                 Some("stopSession") => state.agents[key].stoppers.contains(&Caller { client, id }),
@@ -90,13 +101,13 @@ impl Ledger {
             assert!(awaited.is_some_and(|key| processes.contains_key(&key)), "open without its agent: {request}");
         }
         let mut holders = (state.calls.keys().chain(state.questions.keys()).map(|(key, _)| *key))
-            .chain(state.inputs.keys().chain(state.waiting.keys()).map(|(key, _)| *key))
-            .chain(state.sessions.values().filter_map(|session| session.agent));
+            .chain(state.writes.keys().chain(state.waiting.keys()).map(|(key, _)| *key))
+            .chain(state.sessions.table.values().filter_map(|session| session.agent));
         assert!(holders.all(|key| processes.contains_key(&key)), "a row outlives its agent");
         for (key, agent) in state.agents.iter() {
-            let inputs = state.inputs.of(*key).map(|(_, input)| input.bytes);
+            let inputs = state.writes.of(*key).map(|(_, input)| input.bytes);
             let unread: usize = inputs.chain(state.waiting.of(*key).map(|(_, waiting)| waiting.bytes)).sum();
-            assert_eq!(agent.unread, unread, "the input limit is checked against a wrong count");
+            assert_eq!(agent.queued_bytes, unread, "the input limit is checked against a wrong count");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! A map that remembers which of its rows the journal has yet to store.
+//! A map that knows which of its rows the journal has yet to store, and whether that can wait.
 
 use std::borrow::Borrow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,11 +12,12 @@ use serde::de::DeserializeOwned;
 pub struct Table<K, V> {
     rows: BTreeMap<K, V>,
     changed: BTreeSet<K>,
+    must_store: bool,
 }
 
 impl<K, V> Default for Table<K, V> {
     fn default() -> Self {
-        Self { rows: BTreeMap::new(), changed: BTreeSet::new() }
+        Self { rows: BTreeMap::new(), changed: BTreeSet::new(), must_store: false }
     }
 }
 
@@ -29,8 +30,18 @@ impl<K, V> Deref for Table<K, V> {
 }
 
 impl<K: Ord + Clone, V> Table<K, V> {
-    /// A row that is about to change.
+    /// A row that is about to change. The next commit stores it.
     pub fn edit<Q: Ord + ToOwned<Owned = K> + ?Sized>(&mut self, key: &Q) -> Option<&mut V>
+    where
+        K: Borrow<Q>,
+    {
+        self.must_store |= self.rows.contains_key(key);
+        self.advance(key)
+    }
+
+    /// A row that is about to change in a way that a restart reads off the log, or does without. Storing it can wait,
+    /// which is what makes the commit of a lone frame one insert.
+    pub fn advance<Q: Ord + ToOwned<Owned = K> + ?Sized>(&mut self, key: &Q) -> Option<&mut V>
     where
         K: Borrow<Q>,
     {
@@ -43,6 +54,7 @@ impl<K: Ord + Clone, V> Table<K, V> {
 
     /// Adds or replaces a row.
     pub fn insert(&mut self, key: K, row: V) {
+        self.must_store = true;
         self.changed.insert(key.clone());
         self.rows.insert(key, row);
     }
@@ -50,6 +62,7 @@ impl<K: Ord + Clone, V> Table<K, V> {
     /// Removes a row, from the store too.
     pub fn remove(&mut self, key: &K) -> Option<V> {
         let row = self.rows.remove(key)?;
+        self.must_store = true;
         self.changed.insert(key.clone());
         Some(row)
     }
@@ -59,6 +72,18 @@ impl<K: Ord + Clone, V> Table<K, V> {
         self.rows.insert(key, row);
     }
 
+    /// Forgets a row that the store has as it is.
+    pub fn evict(&mut self, key: &K) {
+        if !self.changed.contains(key) {
+            self.rows.remove(key);
+        }
+    }
+
+    /// Whether it has a change that the next commit must store.
+    pub fn must_store(&self) -> bool {
+        self.must_store
+    }
+
     /// Each changed key, with its row unless that was removed.
     pub fn changes(&self) -> impl Iterator<Item = (&K, Option<&V>)> {
         self.changed.iter().map(|key| (key, self.rows.get(key)))
@@ -66,6 +91,7 @@ impl<K: Ord + Clone, V> Table<K, V> {
 
     /// Notes that the changes are stored, and forgets the changed rows that need not stay in memory.
     pub fn stored(&mut self, stays: impl Fn(&V) -> bool) {
+        self.must_store = false;
         for key in std::mem::take(&mut self.changed) {
             if self.rows.get(&key).is_some_and(|row| !stays(row)) {
                 self.rows.remove(&key);
@@ -74,22 +100,26 @@ impl<K: Ord + Clone, V> Table<K, V> {
     }
 }
 
-impl<K: Ord + Clone + Default, V> Table<(u64, K), V> {
-    /// The rows of one agent, in the order of their keys.
-    pub fn of(&self, agent: u64) -> impl Iterator<Item = (&K, &V)> {
-        self.rows.range((agent, K::default())..(agent + 1, K::default())).map(|((_, key), row)| (key, row))
+impl<Group: Ord + Copy, K: Ord + Clone + Default, V> Table<(Group, K), V> {
+    /// The rows of one agent or client, in the order of their keys.
+    pub fn of(&self, group: Group) -> impl Iterator<Item = (&K, &V)> {
+        let from_its_first = self.rows.range((group, K::default())..);
+        from_its_first.take_while(move |((other, _), _)| *other == group).map(|((_, key), row)| (key, row))
     }
 
-    /// Removes and gives those rows of one agent that `wanted` picks.
-    pub fn take(&mut self, agent: u64, wanted: impl Fn(&K, &V) -> bool) -> Vec<V> {
-        let keys: Vec<_> =
-            self.of(agent).filter(|(key, row)| wanted(key, row)).map(|(key, _)| (agent, key.clone())).collect();
-        keys.iter().filter_map(|key| self.remove(key)).collect()
+    /// Removes the rows of one agent or client.
+    pub fn remove_all(&mut self, group: Group) {
+        let keys: Vec<_> = self.of(group).map(|(key, _)| (group, key.clone())).collect();
+        for key in keys {
+            self.remove(&key);
+        }
     }
 }
 
 /// A table as the journal sees it: keys and rows in JSON.
 pub trait Stored {
+    /// Whether it has a change that the next commit must store.
+    fn must_store(&self) -> bool;
     /// Each changed key, with its row unless that was removed.
     fn encode_changes(&self) -> serde_json::Result<Vec<(String, Option<String>)>>;
     /// Adds a stored row.
@@ -99,6 +129,10 @@ pub trait Stored {
 }
 
 impl<K: Ord + Clone + Serialize + DeserializeOwned, V: Serialize + DeserializeOwned> Stored for Table<K, V> {
+    fn must_store(&self) -> bool {
+        self.must_store
+    }
+
     fn encode_changes(&self) -> serde_json::Result<Vec<(String, Option<String>)>> {
         self.changes()
             .map(|(key, row)| Ok((serde_json::to_string(key)?, row.map(serde_json::to_string).transpose()?)))
@@ -111,6 +145,7 @@ impl<K: Ord + Clone + Serialize + DeserializeOwned, V: Serialize + DeserializeOw
     }
 
     fn clear_changes(&mut self) {
+        self.must_store = false;
         self.changed.clear();
     }
 }

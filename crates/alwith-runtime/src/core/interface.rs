@@ -1,0 +1,199 @@
+//! What goes into the core, and what comes out.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use alwith_api::{AgentInfo, Launch, Request, ResponseError, RunState, SessionEventsParams, SessionsParams};
+
+use super::entry::Batch;
+use super::state::{AgentKey, ClientKey, ConnectionKey, RelayKey, Work, WorkKey};
+use crate::config::limits::Limits;
+use crate::keeper::protocol::Record;
+
+/// A response: its result as JSON text, or its error.
+pub type Outcome = Result<String, ResponseError>;
+
+/// What the core is given once.
+#[derive(Debug, Clone)]
+pub struct Config {
+    pub limits: Limits,
+    /// Each engine's name, and the ACP version to offer it.
+    pub engines: BTreeMap<String, u8>,
+    /// What a relative `cwd` is relative to.
+    pub base_dir: PathBuf,
+    /// Names this run of positions.
+    pub journal: String,
+    /// For tests of what a panic costs: a debug build panics on a frame that holds this text.
+    #[cfg_attr(not(debug_assertions), allow(dead_code))]
+    pub panic_on: Option<String>,
+}
+
+impl Config {
+    /// `path` as an absolute one.
+    pub fn absolute(&self, path: &str) -> String {
+        if std::path::Path::new(path).is_absolute() {
+            return path.to_owned();
+        }
+        self.base_dir.join(path).components().collect::<PathBuf>().to_string_lossy().into_owned()
+    }
+}
+
+/// What a client sends.
+#[derive(Debug)]
+pub enum Message {
+    /// A request for a method of the table.
+    Request(u64, Box<Request>),
+    /// A request for `modules/<path>`, with its params as JSON text.
+    ModuleCall { id: u64, path: String, params: String },
+    /// A module's answer.
+    ModuleAnswer(RelayKey, Outcome),
+    /// A module's event, as JSON text.
+    ModuleEvent(String),
+    /// Something that was refused before it reached the core.
+    Refused(u64, ResponseError),
+}
+
+/// Something that happened.
+#[derive(Debug)]
+pub enum Input {
+    /// A connection sent something.
+    Message(ConnectionKey, Message),
+    /// A connection ended.
+    Disconnected(ConnectionKey),
+    /// An agent's keeper was reached, and has taken the writes up to this number.
+    Linked(AgentKey, u64),
+    /// A keeper's record, with its number.
+    Record(AgentKey, u64, Record),
+    /// An agent's keeper is gone, and so is what was left of its tree.
+    KeeperLost(AgentKey, String),
+    /// The ports that an agent's tree listens on.
+    Ports(AgentKey, Vec<u16>),
+    /// Slow work is done.
+    WorkDone(WorkKey, Outcome),
+    /// This was done while nothing could be stored.
+    Unstored(Urgent),
+    /// The journal can be written again.
+    Recovered,
+    /// One of this agent's frames cannot be handled, for this reason.
+    Untrackable(AgentKey, String),
+    /// [`Core::alarm`](super::Core::alarm) has come.
+    Alarm,
+    /// The runtime is ending: stop every agent.
+    End,
+}
+
+/// What is done for a client even while nothing can be stored.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgent {
+    Stop(AgentKey),
+    /// Cancel the turn of this session.
+    Cancel(AgentKey, String),
+}
+
+/// Something to do once the entries are committed.
+#[derive(Debug)]
+pub enum Effect {
+    /// Start a keeper and its agent.
+    Spawn(AgentKey, Box<Launch>),
+    /// Give an agent the frame with this number.
+    Write(AgentKey, u64, Arc<str>),
+    /// End an agent's tree.
+    Stop(AgentKey),
+    /// The agent's end is stored: its keeper may go.
+    Release(AgentKey),
+    /// Pause this long before each frame of each agent.
+    Pace(Duration),
+    /// Do this without holding up the inputs, unless it is under way, and then give [`Input::WorkDone`].
+    Work(WorkKey, Work),
+    /// Have a connection do something, after the events that precede it.
+    Job(ConnectionKey, Job),
+    /// Show a connection only these event types of the entries to come.
+    Subscribe(ConnectionKey, Option<Vec<String>>),
+    /// End a connection.
+    Close(ConnectionKey),
+    /// End the runtime.
+    Shutdown,
+}
+
+impl Effect {
+    /// Whether it must be dropped if the commit before it fails.
+    pub fn needs_commit(&self) -> bool {
+        match self {
+            Self::Spawn(..) | Self::Write(..) | Self::Stop(_) | Self::Release(_) | Self::Pace(_) | Self::Work(..) => {
+                true
+            }
+            Self::Job(_, job) => matches!(job, Job::Relay(..)),
+            Self::Subscribe(..) | Self::Close(_) | Self::Shutdown => false,
+        }
+    }
+}
+
+/// Work for one connection that leaves no entry.
+#[derive(Debug)]
+pub enum Job {
+    /// Send this response.
+    Reply(u64, Outcome),
+    /// Run this query and send its result.
+    Read(u64, Query),
+    /// Send the run states as the response.
+    RunStates(u64),
+    /// Carry on as this client, and say so.
+    Resume(u64, Resumption),
+    /// This request came again and is not open: unless its response has gone out on this connection, it is lost.
+    Repeat(u64),
+    /// Send a module this request.
+    Relay(RelayKey, String),
+}
+
+/// How a connection carries on after `resume`.
+#[derive(Debug)]
+pub struct Resumption {
+    /// Whose responses it delivers.
+    pub client: ClientKey,
+    /// Names this run of positions.
+    pub journal: String,
+    /// The last position that the client handled, if it is resumed.
+    pub position: Option<u64>,
+    /// The highest request id that the client could repeat.
+    pub highest: Option<u64>,
+    /// Whether the client has been away, and so may have missed run states.
+    pub returning: bool,
+    /// The event types that it wants.
+    pub events: Option<Vec<String>>,
+}
+
+/// A read that runs off the core's thread.
+#[derive(Debug)]
+pub enum Query {
+    /// A page of history.
+    Events(SessionEventsParams),
+    /// A page of prompts, permission requests and tool calls.
+    Lifecycle(SessionEventsParams),
+    /// Every line of a session.
+    Replay(String),
+    /// A page of stored sessions.
+    Sessions(SessionsParams),
+    /// These agents, with what their processes use filled in.
+    Agents(Vec<(AgentKey, AgentInfo)>),
+}
+
+/// What the core has produced since it was last asked.
+#[derive(Debug)]
+pub struct Output {
+    /// The new entries.
+    pub batch: Batch,
+    /// The answers to note beside older entries, by their index.
+    pub answers: Vec<(u64, String)>,
+    /// The sessions whose run state may have changed, each with its new one unless it has none any more.
+    pub run_states: Vec<(String, Option<RunState>)>,
+    /// What to do after the commit.
+    pub effects: Vec<Effect>,
+}
+
+impl Output {
+    pub(super) fn new(head: u64) -> Self {
+        Self { batch: Batch::new(head), answers: Vec::new(), run_states: Vec::new(), effects: Vec::new() }
+    }
+}

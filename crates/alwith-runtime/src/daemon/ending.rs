@@ -1,0 +1,41 @@
+//! What tells the daemon to end, besides a client.
+
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::system::processes;
+
+const PARENT_CHECK: Duration = Duration::from_millis(250);
+
+/// Resolves when the process `pid` is gone, and never without one.
+pub async fn parent_gone(pid: Option<u32>) {
+    let Some(pid) = pid else { return std::future::pending().await };
+    let started = processes::start_time(pid);
+    while started.is_some() && processes::start_time(pid) == started {
+        tokio::time::sleep(PARENT_CHECK).await;
+    }
+}
+
+/// A stdio runtime goes with its host's terminal. For a WebSocket runtime SIGHUP is left as it is, so `nohup` works.
+#[cfg(unix)]
+pub fn signals(stdio: bool) -> Result<impl Future<Output = ()> + use<>> {
+    use tokio::signal::unix::{SignalKind, signal};
+    // With a handler, passing a limit on file size fails the write and does not end the process.
+    let _ = signal(SignalKind::from_raw(libc::SIGXFSZ))?;
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut hangup = stdio.then(|| signal(SignalKind::hangup())).transpose()?;
+    Ok(async move {
+        tokio::select! {
+            Some(()) = async { hangup.as_mut()?.recv().await } => {}
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+#[cfg(windows)]
+pub fn signals(_stdio: bool) -> Result<impl Future<Output = ()> + use<>> {
+    let mut interrupt = tokio::signal::windows::ctrl_c()?;
+    Ok(async move { _ = interrupt.recv().await })
+}

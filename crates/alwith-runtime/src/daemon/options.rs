@@ -1,0 +1,70 @@
+//! The daemon's flags.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use clap::Args;
+
+use crate::config::limits::{self, Limits};
+
+/// How to run the daemon.
+#[derive(Debug, Args)]
+pub struct Options {
+    /// Where to listen: stdio:// or ws://[host:port]
+    #[arg(long, value_name = "URL", default_value = "stdio://")]
+    pub(super) listen: String,
+    /// The engine table, as JSON [default: the JSON in ALWITH_RUNTIME_ENGINES, else demo and the agents on PATH]
+    #[arg(long, value_name = "FILE")]
+    pub(super) engines: Option<PathBuf>,
+    /// The WebSocket token; other users can see a flag, so prefer the variable [default: a random one, kept]
+    #[arg(long, env = "ALWITH_RUNTIME_TOKEN", hide_env_values = true)]
+    pub(super) token: Option<String>,
+    /// The address when ws:// names none
+    #[arg(long, env = "ALWITH_RUNTIME_ADDR", value_name = "HOST:PORT", default_value = "127.0.0.1:0")]
+    pub(super) addr: String,
+    /// The state directory [default: the user's data directory for ws://, a temporary one for stdio://]
+    #[arg(long, env = "ALWITH_RUNTIME_JOURNAL", value_name = "DIR")]
+    pub(super) journal: Option<PathBuf>,
+    /// End in order when this process is gone
+    #[arg(long, env = "ALWITH_RUNTIME_PARENT_PID", value_name = "PID")]
+    pub(super) parent_pid: Option<u32>,
+    /// Where modules are found
+    #[arg(long, env = "ALWITH_MODULES_DIR", value_name = "DIR")]
+    pub(super) modules_dir: Option<PathBuf>,
+    /// Accepted, without effect: run states live in the state directory
+    #[arg(long, env = "ALWITH_RUNTIME_ATTENTION", value_name = "PATH")]
+    pub(super) attention: Option<PathBuf>,
+    /// On an orderly end, leave the agents to the next runtime (ws:// only)
+    #[arg(long)]
+    pub(super) keep_agents: bool,
+    /// How long agents wait for a runtime that is gone [default: 10min for ws://, 0 for stdio://]
+    #[arg(long, value_name = "TIME", value_parser = limits::duration)]
+    pub(super) linger: Option<Duration>,
+    /// Serve this built UI from the same port (ws:// only)
+    #[arg(long, value_name = "DIR")]
+    pub(super) ui: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) limits: Limits,
+}
+
+impl Options {
+    /// Where to listen for WebSockets; `None` for stdio.
+    pub(super) fn address(&self) -> Result<Option<SocketAddr>> {
+        if self.listen == "stdio://" {
+            ensure!(!self.keep_agents && self.ui.is_none(), "--keep-agents and --ui need --listen ws://");
+            return Ok(None);
+        }
+        let Some(named) = self.listen.strip_prefix("ws://") else {
+            bail!("cannot listen on {:?}: --listen takes stdio:// or ws://[host:port]", self.listen)
+        };
+        let address = Some(named.trim_end_matches('/')).filter(|named| !named.is_empty()).unwrap_or(&self.addr);
+        let found =
+            address.to_socket_addrs().with_context(|| format!("cannot listen on {address:?}: expected host:port"))?;
+        found
+            .min_by_key(SocketAddr::is_ipv6)
+            .with_context(|| format!("cannot listen on {address:?}: it has no address"))
+            .map(Some)
+    }
+}

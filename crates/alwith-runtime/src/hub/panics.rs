@@ -1,0 +1,28 @@
+//! A panic ends the runtime, and its successor adopts the agents. But a frame that causes one would come again, and end
+//! every successor too. So while the core reads an agent's output, a panic costs only that agent.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+
+thread_local! {
+    static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Makes every panic outside [`guard`] end the process, on whichever thread or task.
+pub fn abort_on_panic() {
+    let report = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
+        report(panic);
+        if !IS_GUARDED.get() {
+            std::process::abort();
+        }
+    }));
+}
+
+/// Runs `work`, and tells whether it came to its end. If not, whatever it changed must be thrown away.
+pub(super) fn guard(work: impl FnOnce()) -> bool {
+    IS_GUARDED.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_GUARDED.set(false);
+    outcome.is_ok()
+}
