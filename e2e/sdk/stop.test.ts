@@ -19,7 +19,7 @@ describe.each(["v1", "v2"])("on %s, in mid-turn", (engine) => {
     expect(await turn).toMatchObject({ stopReason: "cancelled" })
     const { error, exit, session, turns, runState } = chat.snapshot()
     expect([error, session.error, runState?.interruption ?? null]).toEqual([null, null, null])
-    expect(exit).toMatchObject({ reason: "stopped" })
+    expect(exit).toMatchObject({ stopped: true })
     expect(turns).toMatchObject([{ stopReason: "cancelled" }])
     expect((await chat.prompt("again")).stopReason).toBe("end_turn")
   })

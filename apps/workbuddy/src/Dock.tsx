@@ -139,7 +139,7 @@ function isExplained(error: Error, { login, runState, session, exit }: Conversat
   const reason = reasonOf(error)
   if (reason === "not_owner") return true
   if (reason === "agent_exited" || reason === "outcome_unknown") {
-    return Boolean(runState?.interruption) || exit?.reason === "stopped"
+    return Boolean(runState?.interruption) || exit?.stopped === true
   }
   return error.message === login?.message || error.message === session.error?.error?.message
 }

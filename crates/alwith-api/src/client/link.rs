@@ -13,7 +13,7 @@ use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio_tungstenite::tungstenite::Utf8Bytes;
 
 use super::{ClientEvent, Connection, EventHub, lock, parse_json};
-use crate::{Reason, ResponseError, ResumeParams, ResumeResult, SubscribeParams};
+use crate::{Reason, ResponseError, ResumeParams, ResumeResult, RuntimeEvent, SubscribeParams};
 
 /// The longest line that a client reads. The runtime's own limit on frames is far below it.
 pub(super) const LONGEST_LINE: usize = 1 << 30;
@@ -64,6 +64,8 @@ struct Head {
     id: Option<Value>,
     method: Option<String>,
     position: Option<u64>,
+    /// Of an `exit`, whose Rust type says so in `reason`.
+    stopped: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -150,8 +152,13 @@ impl Link {
             table.position = table.position.max(position);
         }
         match head {
-            Head { r#type: Some(kind), .. } if self.hub.wants(&kind) => {
-                let event = parse_json(line).map(ClientEvent::Runtime);
+            Head { r#type: Some(kind), stopped, .. } if self.hub.wants(&kind) => {
+                let mut event = parse_json(line).map(ClientEvent::Runtime);
+                if let Ok(ClientEvent::Runtime(RuntimeEvent::Exit { reason, .. })) = &mut event
+                    && stopped == Some(true)
+                {
+                    *reason = Some("stopped".into());
+                }
                 self.hub.publish(event.or_else(|_| parse_json(line).map(ClientEvent::Other)).ok()?, line.len());
             }
             Head { r#type: None, id: Some(id), method: Some(method), .. } => return Some((id, method)),

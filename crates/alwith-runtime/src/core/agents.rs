@@ -213,7 +213,7 @@ impl Core {
     }
 
     /// Ends all that was open with the agent. Its `exit` follows its last frame and precedes the responses.
-    fn remove_agent(&mut self, key: AgentKey, error: &ResponseError, interruption: &str, exit: Option<RuntimeEvent>) {
+    fn remove_agent(&mut self, key: AgentKey, error: &ResponseError, interruption: &str, exit: Option<String>) {
         self.drop_questions(key);
         self.undo_discoveries(key, true);
         for session in self.state.sessions.of(key) {
@@ -227,7 +227,7 @@ impl Core {
         self.state.writes.remove_all(key);
         self.state.waiting.remove_all(key);
         if let Some(exit) = exit {
-            self.emit(&Scope::of(key, None), &exit);
+            self.emit_json(&Scope::of(key, None), &exit);
         }
         let mut stoppers = std::mem::take(&mut self.edit_agent(key).stoppers);
         let mut failed = Vec::new();

@@ -80,14 +80,17 @@ impl Core {
     }
 
     pub(super) fn emit(&mut self, scope: &Scope, event: &RuntimeEvent) {
-        let text = to_json(event);
+        self.emit_json(scope, &to_json(event));
+    }
+
+    pub(super) fn emit_json(&mut self, scope: &Scope, text: &str) {
         // The tag is the first field: `{"type":"<name>",...`.
         let name = text.split('"').nth(3).unwrap_or_default();
-        self.log_text(scope, Label { kind: Kind::Event, name, ..Label::default() }, &text);
+        self.log_text(scope, Label { kind: Kind::Event, name, ..Label::default() }, text);
     }
 
     /// Appends an event or a response.
-    pub(super) fn log_text<'a>(&mut self, scope: &'a Scope, label: Label<&'a str>, text: &'a str) {
+    fn log_text<'a>(&mut self, scope: &'a Scope, label: Label<&'a str>, text: &'a str) {
         let mut entry = NewEntry { label, text, ..NewEntry::default() };
         entry.label.agent_key = scope.agent.unwrap_or_default();
         entry.label.conversation = scope.conversation.unwrap_or_default();

@@ -2,7 +2,6 @@
 
 use alwith_api::{ModuleInfo, Reason, ResponseError};
 
-use super::entry::{Kind, Label};
 use super::requests::{Handled, LATER};
 use super::state::{Caller, ConnectionKey, Relay, RelayKey, Scope};
 use super::{Core, Job, Outcome, refuse, to_json};
@@ -52,7 +51,7 @@ impl Core {
     pub(super) fn module_event(&mut self, connection: ConnectionKey, event: &str) {
         if let Some(module) = self.modules.get(&connection) {
             let text = format!(r#"{{"type":"module","module":{},"event":{event}}}"#, to_json(&module.name));
-            self.log_text(&Scope::default(), Label { kind: Kind::Event, name: "module", ..Label::default() }, &text);
+            self.emit_json(&Scope::default(), &text);
         }
     }
 

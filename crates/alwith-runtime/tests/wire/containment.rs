@@ -166,7 +166,7 @@ fn a_frame_that_makes_the_core_panic_costs_its_agent_only() {
         }
         let exit = client.event("exit");
         assert_eq!(exit["agentId"], "a");
-        assert!(!["", "stopped"].contains(&text(&exit["reason"])), "{exit}");
+        assert!(!text(&exit["reason"]).is_empty() && exit["stopped"].is_null(), "{exit}");
         client.refusal(turn, "agent_exited");
         await_gone(&[puppet.pid()]);
 

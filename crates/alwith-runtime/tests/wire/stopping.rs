@@ -25,7 +25,7 @@ fn a_stop_in_mid_turn_cancels_the_turn_and_is_no_interruption() {
         assert_eq!(error["message"], "agent a was stopped");
         assert_eq!(json!([error["data"]["reason"], error["data"]["stopped"]]), json!(["agent_exited", true]));
         let exit = client.event("exit");
-        assert_eq!(json!([exit["reason"], exit["stderr"]]), json!(["stopped", ["own words"]]));
+        assert_eq!(json!([exit["stopped"], exit["reason"], exit["stderr"]]), json!([true, null, ["own words"]]));
         let idle = last_idle(&mut client, &session);
         assert_eq!(idle["stopReason"], "cancelled");
         assert_eq!(

@@ -29,7 +29,7 @@ export class AgentGoneError extends Error {
     const cause = exit.reason ?? exit.signal ?? (exit.code == null ? null : `exit code ${exit.code}`)
     const stderr = exit.stderr ?? []
     const gone = [`agent ${agentId} is gone${cause ? ` (${cause})` : ""}`, ...stderr].join("\n")
-    super(exit.reason === "stopped" ? `agent ${agentId} was stopped` : gone)
+    super(exit.stopped ? `agent ${agentId} was stopped` : gone)
     this.agentId = agentId
     this.stderr = stderr
   }
@@ -233,7 +233,7 @@ export class Agent {
           const reason = reasonOf(error)
           const isGone = reason === "agent_exited" || reason === "no_agent"
           if (!isGone) return reject(error)
-          const exit = { stderr: error.data.stderr, reason: wasStopped(error) ? "stopped" : undefined }
+          const exit = { stderr: error.data.stderr, stopped: wasStopped(error) }
           reject(new AgentGoneError(this.agentId, exit))
         })
         .finally(() => this.#open.delete(reject))

@@ -25,8 +25,8 @@ export type RuntimeInboundPayload = RuntimeEventFields<"inbound">
 export type RuntimeOutboundPayload = RuntimeEventFields<"outbound">
 /** A line of the agent's stderr. */
 export type RuntimeStderrPayload = RuntimeEventFields<"stderr">
-/** The agent's process tree is gone. */
-export type RuntimeExitPayload = RuntimeEventFields<"exit">
+/** The agent's process tree is gone. `stopped` is true if a client ended it with `stop`. */
+export type RuntimeExitPayload = RuntimeEventFields<"exit"> & { stopped?: boolean }
 
 /** ACP's answer to a request that opens a session. */
 export type RuntimeSessionResult = wire.SessionResult & Record<string, unknown>

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use alwith_api::{Reason, ResponseError, RuntimeEvent};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{Caller, ClientKey, ConversationKey, Millis};
 use crate::framing::frame;
@@ -167,11 +167,18 @@ impl Agent {
         text
     }
 
-    pub fn exit_event(&self, Status { code, signal }: Status) -> RuntimeEvent {
+    /// Its `exit` event, as JSON text.
+    pub fn exit_event(&self, Status { code, signal }: Status) -> String {
         let mut stderr = Vec::from(self.stderr.clone());
         // Clients that know nothing of `reason` still show these lines.
         stderr.extend(self.fault.iter().map(|fault| format!("alwith-runtime: {fault}")));
-        let reason = if self.was_asked_to_stop() { Some("stopped".into()) } else { self.fault.clone() };
-        RuntimeEvent::Exit { agent_id: self.id.clone(), code, signal, stderr, reason, position: None }
+        let reason = self.fault.clone();
+        let mut event =
+            json!(RuntimeEvent::Exit { agent_id: self.id.clone(), code, signal, stderr, reason, position: None });
+        // The released Rust type has no room for this field.
+        if self.was_asked_to_stop() {
+            event["stopped"] = true.into();
+        }
+        event.to_string()
     }
 }
