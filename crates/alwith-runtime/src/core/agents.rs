@@ -105,9 +105,7 @@ impl Core {
     pub(super) fn stop(&mut self, key: AgentKey, cause: StopCause) {
         let Some(agent) = self.state.agents.edit(&key) else { return };
         agent.stopping.get_or_insert(cause);
-        if agent.linked {
-            self.out.effects.push(Effect::Stop(key));
-        }
+        self.out.effects.push(Effect::Stop(key));
     }
 
     /// Stops an agent that the runtime cannot follow any more.

@@ -60,6 +60,8 @@ pub enum Event {
     Keepers(oneshot::Sender<Vec<(AgentKey, u32)>>),
     /// Asks whether the journal can be written, and if not, why.
     Readiness(oneshot::Sender<Result<(), String>>),
+    /// The disk has taken what slow work has written so far.
+    DiskCaughtUp,
     /// End the runtime.
     End,
 }
@@ -277,6 +279,7 @@ impl Hub {
                 };
                 let _ = reply.send(readiness);
             }
+            Event::DiskCaughtUp => self.workers.go_on(),
             Event::End => self.ending = true,
         }
         Ok(())

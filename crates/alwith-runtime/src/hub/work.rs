@@ -10,18 +10,30 @@ use crate::core::Input;
 use crate::core::state::{Erasure, Work, WorkKey};
 use crate::journal::Journal;
 
+/// After this many steps an erasure waits for the disk to catch up. Whatever it left unwritten would hold up a commit
+/// later, when SQLite syncs its log.
+const STEPS_IN_A_ROW: usize = 4;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Pace {
+    /// This many steps have been done since the last pause.
+    Going(usize),
+    AwaitingDisk,
+    /// The last step failed, and the next has to wait for [`Workers::retry`].
+    Stuck,
+}
+
 pub(super) struct Workers {
     hub: Sender<Event>,
     /// What has been begun, and is not known to the core as done.
     under_way: BTreeSet<WorkKey>,
     erasures: VecDeque<(WorkKey, Erasure)>,
-    /// Whether the last step failed, so that the next has to wait for [`Self::retry`].
-    is_stuck: bool,
+    pace: Pace,
 }
 
 impl Workers {
     pub fn new(hub: Sender<Event>) -> Self {
-        Self { hub, under_way: BTreeSet::new(), erasures: VecDeque::new(), is_stuck: false }
+        Self { hub, under_way: BTreeSet::new(), erasures: VecDeque::new(), pace: Pace::Going(0) }
     }
 
     pub fn begin(&mut self, key: WorkKey, work: Work) {
@@ -39,37 +51,52 @@ impl Workers {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.under_way.is_empty() || self.is_stuck
+        self.under_way.is_empty() || self.is_stuck()
     }
 
     pub fn has_step(&self) -> bool {
-        !self.erasures.is_empty() && !self.is_stuck
+        !self.erasures.is_empty() && matches!(self.pace, Pace::Going(_))
     }
 
     pub fn is_stuck(&self) -> bool {
-        self.is_stuck
+        self.pace == Pace::Stuck
     }
 
     pub fn retry(&mut self) {
-        self.is_stuck = false;
+        if self.is_stuck() {
+            self.go_on();
+        }
+    }
+
+    pub fn go_on(&mut self) {
+        self.pace = Pace::Going(0);
     }
 
     /// Does one step. If that has erased the last of something, gives the index before which it did.
     pub fn step(&mut self, journal: &mut Journal) -> Option<u64> {
-        let (_, erasure) = self.erasures.front()?;
+        let (Some((_, erasure)), Pace::Going(steps)) = (self.erasures.front(), self.pace) else { return None };
         match journal.erase(erasure) {
-            Ok(true) => None,
+            Ok(true) if steps + 1 < STEPS_IN_A_ROW => self.pace = Pace::Going(steps + 1),
+            Ok(true) => {
+                self.pace = Pace::AwaitingDisk;
+                journal.catch_up(self.tell(Event::DiskCaughtUp));
+            }
             Ok(false) => {
                 let (key, erasure) = self.erasures.pop_front()?;
-                let hub = self.hub.clone();
-                journal.scrub(move || drop(hub.blocking_send(Event::Core(Input::WorkDone(key, Ok("null".into()))))));
-                Some(erasure.before)
+                journal.scrub(self.tell(Event::Core(Input::WorkDone(key, Ok("null".into())))));
+                return Some(erasure.before);
             }
             Err(error) => {
                 tracing::debug!("cannot erase a session yet: {error:#}");
-                self.is_stuck = true;
-                None
+                self.pace = Pace::Stuck;
             }
         }
+        None
+    }
+
+    /// A function with which another thread gives the hub `event`.
+    fn tell(&self, event: Event) -> impl FnOnce() + Send + use<> {
+        let hub = self.hub.clone();
+        move || drop(hub.blocking_send(event))
     }
 }

@@ -22,6 +22,9 @@ const COMMIT_BYTES: usize = 6 * 1024;
 /// writer is held for the last few of them, which bounds the log and the time to recover it after a crash.
 const LONGEST_LOG: i64 = 16 * 1024;
 
+/// The same for a writer that waits for checkpoints. The log is to be cut back afterwards, and a short one is cut sooner.
+const PACED_LOG: i64 = 4 * 1024;
+
 /// The log's file is cut back when no checkpoint has been asked for in this long.
 const QUIET: Duration = Duration::from_millis(500);
 
@@ -31,7 +34,8 @@ const RETRY: Duration = Duration::from_millis(20);
 type Done = Box<dyn FnOnce() + Send>;
 
 enum Wish {
-    Checkpoint,
+    /// Make a checkpoint, and then call this.
+    Checkpoint(Option<Done>),
     /// Cut the file back when all is quiet.
     Shrink,
     /// Cut it back now, and then call this.
@@ -63,7 +67,7 @@ impl Checkpointer {
         self.written += bytes + COMMIT_BYTES;
         if self.written >= EVERY_BYTES {
             self.written = 0;
-            let _ = self.wishes.send(Wish::Checkpoint);
+            let _ = self.wishes.send(Wish::Checkpoint(None));
         }
     }
 
@@ -72,11 +76,20 @@ impl Checkpointer {
         let _ = self.wishes.send(Wish::Shrink);
     }
 
+    /// Calls `done` after a checkpoint.
+    pub fn catch_up(&self, done: Done) {
+        self.wish(Wish::Checkpoint(Some(done)));
+    }
+
     /// Calls `done` once the log's file has been empty.
     pub fn empty_log(&self, done: Done) {
-        if let Err(mpsc::SendError(Wish::Empty(done))) = self.wishes.send(Wish::Empty(done)) {
-            // The thread has failed and said so. Nobody is to wait for it for ever.
-            done();
+        self.wish(Wish::Empty(done));
+    }
+
+    fn wish(&self, wish: Wish) {
+        // If the thread has failed, it has said so. Nobody is to wait for it for ever.
+        if let Err(mpsc::SendError(Wish::Checkpoint(Some(done)) | Wish::Empty(done))) = self.wishes.send(wish) {
+            std::thread::spawn(done);
         }
     }
 
@@ -99,16 +112,19 @@ fn serve(path: &Path, durable: bool, queue: &Receiver<Wish>) -> Result<()> {
         let mut is_settled = false;
         match next {
             Ok(first) => {
-                let mut wants_checkpoint = false;
+                let mut checkpoints = Vec::new();
                 for wish in std::iter::once(first).chain(queue.try_iter()) {
                     match wish {
-                        Wish::Checkpoint => wants_checkpoint = true,
+                        Wish::Checkpoint(done) => checkpoints.push(done),
                         Wish::Shrink => {}
                         Wish::Empty(done) => waiting.push(done),
                     }
                 }
-                if wants_checkpoint {
-                    log.bound();
+                if !checkpoints.is_empty() {
+                    log.bound(if checkpoints.iter().any(Option::is_some) { PACED_LOG } else { LONGEST_LOG });
+                }
+                for done in checkpoints.into_iter().flatten() {
+                    done();
                 }
             }
             // Cutting the file back holds the writer, so it is left until the log has stopped growing.
@@ -158,9 +174,9 @@ impl Log {
         pages
     }
 
-    fn bound(&self) {
+    fn bound(&self, pages: i64) {
         // Each round leaves less for the next, and so for the one that holds the writer.
-        if self.catch_up() > LONGEST_LOG && self.catch_up().min(self.catch_up()) > LONGEST_LOG {
+        if self.catch_up() > pages && self.catch_up().min(self.catch_up()) > pages {
             self.checkpoint("RESTART");
         }
     }

@@ -10,7 +10,7 @@ use crate::core::entry::{Kind, Run};
 use crate::core::state::Erasure;
 
 /// A step overwrites about this much.
-pub const STEP_BYTES: usize = 1024 * 1024;
+const STEP_BYTES: usize = 1024 * 1024;
 const STEP_ROWS: usize = 128;
 
 /// Does one step, and tells whether there is more to do.

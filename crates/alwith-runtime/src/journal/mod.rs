@@ -153,9 +153,12 @@ impl Journal {
 
     /// Does one short step of an erasure, and tells whether there is more to do. [`Self::scrub`] completes it.
     pub fn erase(&mut self, erasure: &Erasure) -> Result<bool> {
-        let has_more = erasure::step(&self.db, erasure)?;
-        self.checkpointer.wrote(erasure::STEP_BYTES);
-        Ok(has_more)
+        erasure::step(&self.db, erasure)
+    }
+
+    /// Calls `done`, on another thread, once the disk has what has been written by now.
+    pub fn catch_up(&self, done: impl FnOnce() + Send + 'static) {
+        self.checkpointer.catch_up(Box::new(done));
     }
 
     /// Calls `done`, on another thread, once the write-ahead log holds nothing that has been deleted by now.

@@ -34,7 +34,7 @@ fn a_runtime_starts_beside_a_deaf_keeper_and_can_stop_it() {
     let (sandbox, runtime, mut client) = scene(&[]);
     let tree = freeze_a_keeper(&mut client);
     runtime.kill();
-    let runtime = sandbox.runtime().args(["--handshake-timeout", "5s"]).ws();
+    let runtime = sandbox.runtime().ws();
     runtime.connect().call("stop", json!({"agentId": "a"}));
     await_gone(&tree);
 }
