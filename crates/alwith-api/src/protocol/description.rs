@@ -42,6 +42,8 @@ pub enum Target<'a> {
     AgentSession(&'a str, &'a str, Handshake),
     /// The session with this id, and whichever agent holds it.
     Session(&'a str),
+    /// The conversation with this id, and its agent if it has one.
+    Conversation(&'a str),
     /// An open request of an agent: the agent's id, the request's id, and its position if the caller knows that.
     Question(&'a str, &'a Value, Option<u64>),
 }

@@ -59,6 +59,20 @@ pub enum Reason {
     Storage,
     /// The agent or the runtime has no way to do this.
     Unsupported,
+    /// There is no such conversation, or it was deleted.
+    NoConversation,
+    /// The conversation has no turn with this id.
+    NoTurn,
+    /// The agent could not resume the session. `conversationSwitch` goes on in a new one.
+    SessionForgotten,
+    /// The agent did not open the session in time.
+    OpenTimeout,
+    /// The agent does not take the value that the conversation has for an option.
+    OptionRefused,
+    /// The secrets of the conversation's launch went with a restart; `conversationOpen` gives them again.
+    LaunchNeeded,
+    /// The turn's `timeoutMs` passed.
+    TurnTimeout,
 }
 
 impl ResponseError {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::RunState;
+use super::{ConversationInfo, RunState, TurnInfo};
 
 /// An event, which serializes back to its wire form.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -241,6 +241,38 @@ pub enum RuntimeEvent {
         session_id: String,
         /// The current numbering.
         epoch: u64,
+        /// Its place in the journal.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        position: Option<u64>,
+    },
+
+    /// A conversation was made, or has changed.
+    ConversationChanged {
+        /// The conversation as it is now.
+        conversation: Box<ConversationInfo>,
+        /// Its place in the journal.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        position: Option<u64>,
+    },
+
+    /// A conversation was deleted.
+    ConversationDeleted {
+        /// Its id.
+        conversation_id: String,
+        /// Its place in the journal.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        position: Option<u64>,
+    },
+
+    /// A turn was sent, or has changed.
+    TurnChanged {
+        /// Its conversation.
+        conversation_id: String,
+        /// The turn as it is now, without its `text`. If only its `place` has changed, it has no `prompt` either.
+        turn: Box<TurnInfo>,
         /// Its place in the journal.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         #[cfg_attr(feature = "typescript", ts(optional))]

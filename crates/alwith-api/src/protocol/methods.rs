@@ -140,6 +140,121 @@ macro_rules! for_each_method {
             SessionDelete session_delete "sessionDelete" (p: SessionParams) -> () {
                 target: Session(&p.session_id), access: Act, secrets: Secrets::None, full_disk: MakesRoom,
             }
+            /// Finds a conversation or makes one, without waiting for an agent.
+            ConversationOpen conversation_open "conversationOpen" (p: ConversationOpenParams) -> ConversationInfo {
+                target: Runtime, access: Act,
+                secrets: At(&["/launch/env", "/launch/args", "/mcpServers"]), full_disk: Refused,
+            }
+            /// Gives a conversation as it is now.
+            ConversationGet conversation_get "conversationGet" (p: ConversationParams) -> ConversationInfo {
+                target: Conversation(&p.conversation_id), access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Lists conversations, newest first.
+            Conversations conversations "conversations" (p: ConversationsParams) -> ConversationPage {
+                target: Runtime, access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Changes a conversation's title or settings.
+            ConversationUpdate conversation_update "conversationUpdate" (p: ConversationUpdateParams) -> () {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: At(&["/launch/env", "/launch/args", "/mcpServers"]), full_disk: Refused,
+            }
+            /// Sets an option now, and for every later agent of the conversation.
+            ConversationSetOption conversation_set_option "conversationSetOption" (p: ConversationOptionParams) -> () {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: Refused,
+            }
+            /// Puts a turn in line; answers once it is stored.
+            ConversationSend conversation_send "conversationSend" (p: ConversationSendParams) -> SendResult {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: Refused,
+            }
+            /// Gives a turn with its text, at once or when it has ended.
+            ConversationTurn conversation_turn "conversationTurn" (p: ConversationTurnParams) -> TurnInfo {
+                target: Conversation(&p.conversation_id), access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Lists a conversation's turns, last in line first.
+            ConversationTurns conversation_turns "conversationTurns" (p: ConversationTurnsParams) -> TurnPage {
+                target: Conversation(&p.conversation_id), access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Takes back a waiting turn, and tells whether that was in time.
+            ConversationWithdraw conversation_withdraw "conversationWithdraw" (p: ConversationWithdrawParams) -> bool {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: Refused,
+            }
+            /// Replaces the prompt of a waiting turn.
+            ConversationEdit conversation_edit "conversationEdit" (p: ConversationEditParams) -> () {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: Refused,
+            }
+            /// Changes the order of the waiting turns.
+            ConversationReorder conversation_reorder "conversationReorder" (p: ConversationReorderParams) -> () {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: Refused,
+            }
+            /// Gives an open question with all its params.
+            ConversationQuestion conversation_question "conversationQuestion" (p: ConversationQuestionParams) -> QuestionInfo {
+                target: Conversation(&p.conversation_id), access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Answers a question. The first answer wins.
+            ConversationAnswer conversation_answer "conversationAnswer" (p: ConversationAnswerParams) -> () {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: At(&["/response/content"]), full_disk: Refused,
+            }
+            /// Starts the conversation's agent, if it has none.
+            ConversationWake conversation_wake "conversationWake" (p: ConversationWakeParams) -> () {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: Refused,
+            }
+            /// Wakes the conversation, and makes its agent this connection's.
+            ConversationClaim conversation_claim "conversationClaim" (p: ConversationClaimParams) -> AttachInfo {
+                target: Conversation(&p.conversation_id),
+                access: if p.force == Some(true) { Act } else { OwnerIfAny(&p.owner) },
+                secrets: Secrets::None, full_disk: Refused,
+            }
+            /// Logs the conversation's agent in.
+            ConversationLogin conversation_login "conversationLogin" (p: ConversationLoginParams) -> () {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: At(&["/methodId", "/meta"]), full_disk: Refused,
+            }
+            /// Goes on in a new session, of this engine or another, that is given a transcript.
+            ConversationSwitch conversation_switch "conversationSwitch" (p: ConversationSwitchParams) -> () {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: At(&["/launch/env", "/launch/args"]), full_disk: Refused,
+            }
+            /// Cancels the running turn, and gives back the waiting ones.
+            ConversationCancel conversation_cancel "conversationCancel" (p: ConversationParams) -> () {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: Cancels,
+            }
+            /// Ends the conversation's agent, and gives back the waiting turns.
+            ConversationStop conversation_stop "conversationStop" (p: ConversationParams) -> () {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: Stops,
+            }
+            /// Stops the conversation and erases it; answers once it has left the disk.
+            ConversationDelete conversation_delete "conversationDelete" (p: ConversationParams) -> () {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: MakesRoom,
+            }
+            /// Reads a conversation's last turns, or earlier ones, across its sessions.
+            ConversationHistory conversation_history "conversationHistory" (p: ConversationHistoryParams) -> ConversationHistory {
+                target: Conversation(&p.conversation_id), access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Narrows what this connection is sent to some conversations.
+            ConversationSubscribe conversation_subscribe "conversationSubscribe" (p: ConversationSubscribeParams) -> () {
+                target: Connection, access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Gives this connection's owner id.
+            OwnerId owner_id "ownerId" (p: NoParams) -> String {
+                target: Runtime, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
+            }
             /// Spaces out the frames of every agent.
             SetSlowMode set_slow_mode "setSlowMode" (p: SetSlowModeParams) -> () {
                 target: Runtime, access: Act, secrets: Secrets::None, full_disk: Refused,

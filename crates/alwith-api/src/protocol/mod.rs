@@ -11,6 +11,8 @@ macro_rules! wire_structs {
     )*};
 }
 
+mod conversation_params;
+mod conversations;
 #[doc(hidden)] // For the runtime.
 pub mod description;
 mod error;
@@ -23,6 +25,8 @@ mod results;
 #[cfg(all(test, feature = "typescript"))]
 mod typescript;
 
+pub use conversation_params::*;
+pub use conversations::*;
 pub use error::*;
 pub use events::*;
 pub use json::*;

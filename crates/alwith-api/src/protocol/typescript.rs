@@ -12,7 +12,7 @@ const HEADER: &str = r#"// The wire types, generated from crates/alwith-api/src/
 // UPDATE_WIRE_TYPES=1 cargo test -p alwith-api --features typescript --lib typescript
 // biome-ignore-all format: generated
 
-import type { ClientCapabilities, ContentBlock, Implementation, McpServer, ReplayFrom } from "./acp.js"
+import type { ClientCapabilities, ContentBlock, Implementation, McpServer, ReplayFrom, Usage } from "./acp.js"
 "#;
 
 /// The declaration of every named type that it has been shown, and of the types within those.

@@ -35,7 +35,7 @@ impl Core {
     /// The live agent and the session that `target` names.
     pub(super) fn find_target(&self, target: Target) -> Result<Scope, ResponseError> {
         let (agent, session) = match target {
-            Target::Runtime | Target::Connection => (None, None),
+            Target::Runtime | Target::Connection | Target::Conversation(_) => (None, None),
             Target::Agent(id, _) => (self.agent_named(id), None),
             Target::AgentSession(id, session, _) => (self.agent_named(id), Some(session)),
             Target::Session(session) => (self.state.sessions.holder(session), Some(session)),

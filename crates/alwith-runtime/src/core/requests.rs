@@ -174,6 +174,32 @@ impl Core {
             Request::Sessions(params) => read(Query::Sessions(params)),
             Request::SessionDelete(params) => self.delete_session(caller, &params.session_id),
 
+            Request::OwnerId(_) => now(&self.state.clients.table[&caller.client].name),
+            Request::ConversationOpen(_)
+            | Request::ConversationGet(_)
+            | Request::Conversations(_)
+            | Request::ConversationUpdate(_)
+            | Request::ConversationSetOption(_)
+            | Request::ConversationSend(_)
+            | Request::ConversationTurn(_)
+            | Request::ConversationTurns(_)
+            | Request::ConversationWithdraw(_)
+            | Request::ConversationEdit(_)
+            | Request::ConversationReorder(_)
+            | Request::ConversationQuestion(_)
+            | Request::ConversationAnswer(_)
+            | Request::ConversationWake(_)
+            | Request::ConversationClaim(_)
+            | Request::ConversationLogin(_)
+            | Request::ConversationSwitch(_)
+            | Request::ConversationCancel(_)
+            | Request::ConversationStop(_)
+            | Request::ConversationDelete(_)
+            | Request::ConversationHistory(_)
+            | Request::ConversationSubscribe(_) => {
+                super::refuse(alwith_api::Reason::Unsupported, "this runtime keeps no conversations")
+            }
+
             Request::SetSlowMode(params) => self.only(Effect::Pace(Duration::from_millis(params.delay_ms))),
             Request::Subscribe(params) => self.only(Effect::Subscribe(self.connection_of(caller), params.events)),
             Request::Resume(params) => self.resume(caller, params),

@@ -39,3 +39,6 @@ export type InitializeResponse = Omit<
 
 /** An option of a session, such as its model or mode. */
 export type SessionConfigOption = v2.SessionConfigOption
+
+/** The tokens that a turn used. */
+export type Usage = v2.Usage

@@ -2,7 +2,7 @@
 // UPDATE_WIRE_TYPES=1 cargo test -p alwith-api --features typescript --lib typescript
 // biome-ignore-all format: generated
 
-import type { ClientCapabilities, ContentBlock, Implementation, McpServer, ReplayFrom } from "./acp.js"
+import type { ClientCapabilities, ContentBlock, Implementation, McpServer, ReplayFrom, Usage } from "./acp.js"
 
 /** The params and the result of each method. */
 export type Methods = {
@@ -37,6 +37,29 @@ export type Methods = {
   sessionReplay: { params: SessionParams, result: Array<string> },
   sessions: { params: SessionsParams, result: Array<StoredSession> },
   sessionDelete: { params: SessionParams, result: null },
+  conversationOpen: { params: ConversationOpenParams, result: ConversationInfo },
+  conversationGet: { params: ConversationParams, result: ConversationInfo },
+  conversations: { params: ConversationsParams, result: ConversationPage },
+  conversationUpdate: { params: ConversationUpdateParams, result: null },
+  conversationSetOption: { params: ConversationOptionParams, result: null },
+  conversationSend: { params: ConversationSendParams, result: SendResult },
+  conversationTurn: { params: ConversationTurnParams, result: TurnInfo },
+  conversationTurns: { params: ConversationTurnsParams, result: TurnPage },
+  conversationWithdraw: { params: ConversationWithdrawParams, result: boolean },
+  conversationEdit: { params: ConversationEditParams, result: null },
+  conversationReorder: { params: ConversationReorderParams, result: null },
+  conversationQuestion: { params: ConversationQuestionParams, result: QuestionInfo },
+  conversationAnswer: { params: ConversationAnswerParams, result: null },
+  conversationWake: { params: ConversationWakeParams, result: null },
+  conversationClaim: { params: ConversationClaimParams, result: AttachInfo },
+  conversationLogin: { params: ConversationLoginParams, result: null },
+  conversationSwitch: { params: ConversationSwitchParams, result: null },
+  conversationCancel: { params: ConversationParams, result: null },
+  conversationStop: { params: ConversationParams, result: null },
+  conversationDelete: { params: ConversationParams, result: null },
+  conversationHistory: { params: ConversationHistoryParams, result: ConversationHistory },
+  conversationSubscribe: { params: ConversationSubscribeParams, result: null },
+  ownerId: { params: NoParams, result: string },
   setSlowMode: { params: SetSlowModeParams, result: null },
   subscribe: { params: SubscribeParams, result: null },
   resume: { params: ResumeParams, result: ResumeResult },
@@ -219,6 +242,571 @@ sessionId: string,
 owner?: string, };
 
 /**
+ * For `conversationAnswer`.
+ */
+export type ConversationAnswerParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * The question.
+ */
+questionId: string,
+/**
+ * ACP's result for the request. For a permission, the chosen `optionId` is enough.
+ */
+response: unknown,
+/**
+ * Who answers, for the history; this connection's owner id if omitted.
+ */
+by?: string,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * For `conversationClaim`.
+ */
+export type ConversationClaimParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * Whether to take its agent from another owner.
+ */
+force?: boolean,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * For `conversationEdit`.
+ */
+export type ConversationEditParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * A turn that is waiting.
+ */
+turnId: string,
+/**
+ * Its new prompt: ACP content blocks, or text.
+ */
+prompt: string | Array<ContentBlock>,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * Some turns of a conversation, across its sessions.
+ */
+export type ConversationHistory = {
+/**
+ * One part for each session that they lie in, oldest first. The newest page always ends with the last session.
+ */
+parts: Array<HistoryPart>,
+/**
+ * Leads to the turns before these; null if there are none.
+ */
+cursor: string | null, };
+
+/**
+ * For `conversationHistory`.
+ */
+export type ConversationHistoryParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * Reads only this one of its sessions, which may be a subagent's.
+ */
+sessionId?: string,
+/**
+ * How many turns; 50 if omitted.
+ */
+turns?: number,
+/**
+ * The `cursor` of a later page, to read the turns before it.
+ */
+cursor?: string, };
+
+/**
+ * A conversation as it is now. Times are epoch milliseconds.
+ */
+export type ConversationInfo = {
+/**
+ * Names it until it is deleted.
+ */
+conversationId: string,
+/**
+ * The application's own name for it.
+ */
+key: string | null,
+/**
+ * Rises with every change, so of two copies the higher is the newer.
+ */
+version: number,
+/**
+ * What it is doing.
+ */
+state: ConversationState,
+/**
+ * What keeps it from going on.
+ */
+waitsFor: WaitsFor | null,
+/**
+ * Its title, or `""`.
+ */
+title: string,
+/**
+ * The application's labels.
+ */
+labels: Record<string, string>,
+/**
+ * The engine of its agent.
+ */
+engine: string,
+/**
+ * The directory that its agent works in.
+ */
+cwd: string,
+/**
+ * The values that every agent of it is given for its options, by `configId`.
+ */
+options: Record<string, string | boolean>,
+/**
+ * Its current session, which is the last of `sessions`; null until an agent has made one.
+ */
+sessionId: string | null,
+/**
+ * Its sessions, oldest first.
+ */
+sessions: Array<ConversationSession>,
+/**
+ * Its live agent.
+ */
+agentId: string | null,
+/**
+ * Who has claimed that agent. Only they may act on the conversation then.
+ */
+owner: string | null,
+/**
+ * The turn that is running.
+ */
+turnId: string | null,
+/**
+ * How many turns are waiting.
+ */
+waiting: number,
+/**
+ * The oldest 16 of its open questions.
+ */
+questions: Array<QuestionInfo>,
+/**
+ * Set while its agent wants a login.
+ */
+login: LoginInfo | null,
+/**
+ * Why its last turn or start failed, or why an option cannot be set.
+ */
+error: ResponseError | null,
+/**
+ * Whether a turn has ended that nobody has marked read.
+ */
+unread: boolean,
+/**
+ * Whether its last turn failed or timed out.
+ */
+failed: boolean,
+/**
+ * The transcript that goes to a new session with the next prompt.
+ */
+carried: string | null,
+/**
+ * When it was made.
+ */
+createdAt: number,
+/**
+ * When it was last active.
+ */
+updatedAt: number, };
+
+/**
+ * For `conversationLogin`.
+ */
+export type ConversationLoginParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * One of its `login.methods`.
+ */
+methodId: string,
+/**
+ * Becomes ACP's `_meta`. Never stored.
+ */
+meta?: Record<string, unknown>,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * For `conversationOpen`. With none of the first three fields, it makes a new conversation.
+ */
+export type ConversationOpenParams = {
+/**
+ * Finds the conversation with this id.
+ */
+conversationId?: string,
+/**
+ * Finds the conversation with this key of the application's, or makes it.
+ */
+key?: string,
+/**
+ * Finds the conversation that this session belongs to. With `launch`, a session that only its agent knows
+ * becomes one.
+ */
+sessionId?: string,
+/**
+ * How to start its agent. An existing conversation takes it only if it names the engine that it has.
+ */
+launch?: Launch,
+/**
+ * Values for the agent's options, such as its model and mode, by `configId`. Null forgets one.
+ */
+options?: Record<string, string | boolean | null>,
+/**
+ * Labels to set. Null removes one.
+ */
+labels?: Record<string, string | null>,
+/**
+ * MCP servers for the agent to connect to. Never stored.
+ */
+mcpServers?: Array<McpServer>,
+/**
+ * ACP's `additionalDirectories`.
+ */
+additionalDirectories?: Array<string>,
+/**
+ * The `_meta` of the requests that open its sessions.
+ */
+meta?: Record<string, unknown>,
+/**
+ * The application's name and version, for the handshake.
+ */
+info?: Implementation,
+/**
+ * What the application offers the agent, besides all that the session fold understands.
+ */
+capabilities?: ClientCapabilities,
+/**
+ * 1 holds its agents to ACP v1.
+ */
+acpVersion?: number, };
+
+/**
+ * For `conversationSetOption`.
+ */
+export type ConversationOptionParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * The option to set.
+ */
+configId: string,
+/**
+ * A choice's `value`, or a boolean.
+ */
+value: string | boolean,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * A page of conversations, newest first.
+ */
+export type ConversationPage = {
+/**
+ * The conversations.
+ */
+items: Array<ConversationInfo>,
+/**
+ * Leads to the next page; null after the last.
+ */
+cursor: string | null, };
+
+/**
+ * For methods that name a conversation and nothing else.
+ */
+export type ConversationParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * For `conversationQuestion`.
+ */
+export type ConversationQuestionParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * The question.
+ */
+questionId: string, };
+
+/**
+ * For `conversationReorder`.
+ */
+export type ConversationReorderParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * These turns go first, in this order. One that has begun meanwhile is passed over.
+ */
+turnIds: Array<string>,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * For `conversationSend`.
+ */
+export type ConversationSendParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * ACP content blocks, or text.
+ */
+prompt: string | Array<ContentBlock>,
+/**
+ * The turn's id. Sending the same prompt under it again does nothing.
+ */
+id?: string,
+/**
+ * How long the turn may take, from when it is first in line.
+ */
+timeoutMs?: number,
+/**
+ * Becomes ACP's `_meta`.
+ */
+meta?: Record<string, unknown>,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * One of a conversation's sessions.
+ */
+export type ConversationSession = {
+/**
+ * The ACP session.
+ */
+sessionId: string,
+/**
+ * The engine that it was made with.
+ */
+engine: string, };
+
+/**
+ * What a conversation is doing.
+ */
+export type ConversationState = "asleep" | "starting" | "running" | "requires_action" | "idle";
+
+/**
+ * For `conversationSubscribe`.
+ */
+export type ConversationSubscribeParams = {
+/**
+ * Only events about these conversations; about all if omitted.
+ */
+conversationIds?: Array<string>,
+/**
+ * Whether `conversationChanged` and `conversationDeleted` come for the others too, as a list needs.
+ */
+list?: boolean, };
+
+/**
+ * For `conversationSwitch`.
+ */
+export type ConversationSwitchParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * The engine to go on with, by default in the same directory. If omitted, the engine and its options stay.
+ */
+launch?: Launch,
+/**
+ * Values for the new agent's options.
+ */
+options?: Record<string, string | boolean>,
+/**
+ * The transcript's length in characters; 40,000 if omitted, never more than 1,000,000.
+ */
+budget?: number,
+/**
+ * Whether the new agent is to belong to this connection.
+ */
+claim?: boolean,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * For `conversationTurn`.
+ */
+export type ConversationTurnParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * The turn.
+ */
+turnId: string,
+/**
+ * Whether to answer only once the turn has ended.
+ */
+wait?: boolean, };
+
+/**
+ * For `conversationTurns`.
+ */
+export type ConversationTurnsParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * Only turns in this state.
+ */
+state?: TurnState,
+/**
+ * The `cursor` of the page before.
+ */
+cursor?: string,
+/**
+ * At most this many; 50 if omitted, never more than 1,000.
+ */
+limit?: number, };
+
+/**
+ * For `conversationUpdate`. What is omitted stays.
+ */
+export type ConversationUpdateParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * A title that the agent's do not replace. `""` lets the agent choose again.
+ */
+title?: string,
+/**
+ * Labels to set. Null removes one.
+ */
+labels?: Record<string, string | null>,
+/**
+ * Values for the agent's options, to be set before its next prompt. Null forgets one.
+ */
+options?: Record<string, string | boolean | null>,
+/**
+ * How to start its next agent, which resumes the same session. `conversationSwitch` begins a new one.
+ */
+launch?: Launch,
+/**
+ * MCP servers for its next agent. Never stored.
+ */
+mcpServers?: Array<McpServer>,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * For `conversationWake`.
+ */
+export type ConversationWakeParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * Whether to answer only once its agent is ready for a prompt, or cannot be made so.
+ */
+wait?: boolean,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * For `conversationWithdraw`.
+ */
+export type ConversationWithdrawParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * The turn.
+ */
+turnId: string,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * For `conversations`.
+ */
+export type ConversationsParams = {
+/**
+ * Only those that have all these labels.
+ */
+labels?: Record<string, string>,
+/**
+ * Only those in this state.
+ */
+state?: ConversationState,
+/**
+ * The `cursor` of the page before.
+ */
+cursor?: string,
+/**
+ * At most this many; 50 if omitted, never more than 1,000.
+ */
+limit?: number, };
+
+/**
  * For `detachOwner`.
  */
 export type DetachOwnerParams = {
@@ -273,6 +861,43 @@ answer?: unknown,
  * For a frame from the agent: the position of its event.
  */
 position?: number, };
+
+/**
+ * A stretch of one session's history.
+ */
+export type HistoryPart = {
+/**
+ * The ACP session.
+ */
+sessionId: string,
+/**
+ * The engine that it was made with.
+ */
+engine: string,
+/**
+ * The numbering of these sequences.
+ */
+epoch: number,
+/**
+ * The sequence at which the stretch begins.
+ */
+from: number,
+/**
+ * The sequence after `entries`. If it is below `end`, the page is full, and `sessionEvents` has the rest.
+ */
+next: number,
+/**
+ * The sequence at which the stretch ends.
+ */
+end: number,
+/**
+ * The last updates of options, mode and commands before `from`. Fold them first.
+ */
+settings: Array<HistoryEntry>,
+/**
+ * The frames, answered requests included.
+ */
+entries: Array<HistoryEntry>, };
 
 /**
  * For `initialize`.
@@ -335,6 +960,36 @@ connection?: string,
  * Refused as `unsupported`.
  */
 providerConfig?: unknown, };
+
+/**
+ * An agent's wish for a login.
+ */
+export type LoginInfo = {
+/**
+ * What the agent said, and how to log in.
+ */
+message: string,
+/**
+ * The ways that it offers.
+ */
+methods: Array<LoginMethod>, };
+
+/**
+ * A way to log in to an agent.
+ */
+export type LoginMethod = {
+/**
+ * What `conversationLogin` takes.
+ */
+id: string,
+/**
+ * Its name, for people.
+ */
+name: string,
+/**
+ * More about it.
+ */
+description: string | null, };
 
 /**
  * For `login`.
@@ -468,9 +1123,46 @@ error?: ResponseError,
 _meta?: Record<string, unknown> | null, };
 
 /**
+ * A permission request or a questionnaire that waits for an answer, in one shape for all agents.
+ */
+export type QuestionInfo = {
+/**
+ * Names it for ever.
+ */
+questionId: string,
+/**
+ * `session/request_permission` or `elicitation/create`.
+ */
+method: string,
+/**
+ * The session that asks, which may be a subagent's.
+ */
+sessionId: string | null,
+/**
+ * The title of the tool, or the message of a questionnaire.
+ */
+title: string | null,
+/**
+ * The kind of the tool, such as `edit` or `execute`.
+ */
+kind: string | null,
+/**
+ * The command that the tool would run, as a shell would read it.
+ */
+command: string | null,
+/**
+ * The absolute paths that the tool would touch.
+ */
+paths: Array<string> | null,
+/**
+ * The ACP params. If they are larger than 256 KiB, only `conversationQuestion` gives them.
+ */
+params: unknown, };
+
+/**
  * Why the runtime refused a request.
  */
-export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported";
+export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported" | "no_conversation" | "no_turn" | "session_forgotten" | "open_timeout" | "option_refused" | "launch_needed" | "turn_timeout";
 
 /**
  * For `releaseExecution`.
@@ -832,6 +1524,34 @@ epoch: number,
 /**
  * Its place in the journal.
  */
+position?: number, } | { "type": "conversationChanged",
+/**
+ * The conversation as it is now.
+ */
+conversation: ConversationInfo,
+/**
+ * Its place in the journal.
+ */
+position?: number, } | { "type": "conversationDeleted",
+/**
+ * Its id.
+ */
+conversationId: string,
+/**
+ * Its place in the journal.
+ */
+position?: number, } | { "type": "turnChanged",
+/**
+ * Its conversation.
+ */
+conversationId: string,
+/**
+ * The turn as it is now, without its `text`. If only its `place` has changed, it has no `prompt` either.
+ */
+turn: TurnInfo,
+/**
+ * Its place in the journal.
+ */
 position?: number, };
 
 /**
@@ -850,6 +1570,15 @@ line: string,
  * A label, such as a window's name, under which this connection acts.
  */
 owner?: string, };
+
+/**
+ * The result of `conversationSend`.
+ */
+export type SendResult = {
+/**
+ * Names the turn within its conversation.
+ */
+turnId: string, };
 
 /**
  * For `sessionEvents` and `sessionLifecycle`.
@@ -1137,6 +1866,135 @@ background: boolean,
 since: number, };
 
 /**
+ * Who answered a question, and how. What was filled in is a secret, and is not kept.
+ */
+export type TurnAnswer = {
+/**
+ * The question.
+ */
+questionId: string,
+/**
+ * Its title.
+ */
+title: string | null,
+/**
+ * The chosen `optionId` of a permission, or the `action` of a questionnaire; `"cancelled"` if none was chosen.
+ */
+choice: string,
+/**
+ * Who answered.
+ */
+by: string,
+/**
+ * When.
+ */
+at: number, };
+
+/**
+ * An amount of money, or of an agent's own credits.
+ */
+export type TurnCost = {
+/**
+ * How much.
+ */
+amount: number,
+/**
+ * Of what, such as `"USD"`.
+ */
+currency: string, };
+
+/**
+ * A turn as it is now. Times are epoch milliseconds.
+ */
+export type TurnInfo = {
+/**
+ * Names it within its conversation.
+ */
+turnId: string,
+/**
+ * Rises with every change, so of two copies the higher is the newer.
+ */
+version: number,
+/**
+ * How far it has come, or how it ended.
+ */
+state: TurnState,
+/**
+ * Turns run in the order of this number.
+ */
+place: number,
+/**
+ * Its content blocks, unless they have gone to the agent and so are in the history.
+ */
+prompt: Array<ContentBlock> | null,
+/**
+ * The session in which it ran.
+ */
+sessionId: string | null,
+/**
+ * The agent's stop reason; or `"error"`, `"cancelled"`, `"stopped"` or `"timeout"`.
+ */
+stopReason: string | null,
+/**
+ * Why it failed.
+ */
+error: ResponseError | null,
+/**
+ * Whether that error means that the prompt was refused or its agent ended, as against a turn that broke.
+ */
+rejected: boolean,
+/**
+ * All that the agent said in it, joined. Only `conversationTurn` gives this.
+ */
+text: string | null,
+/**
+ * The tokens that it used, as ACP counts them.
+ */
+usage: Usage | null,
+/**
+ * What it cost.
+ */
+cost: TurnCost | null,
+/**
+ * The `_meta` of the frame that ended it.
+ */
+meta: Record<string, unknown> | null,
+/**
+ * The questions that were answered through `conversationAnswer` while it ran.
+ */
+answers: Array<TurnAnswer>,
+/**
+ * When it was sent.
+ */
+createdAt: number,
+/**
+ * When it went to the agent.
+ */
+startedAt: number | null,
+/**
+ * When it ended.
+ */
+endedAt: number | null, };
+
+/**
+ * A page of turns, last in line first.
+ */
+export type TurnPage = {
+/**
+ * The turns, without their `text`.
+ */
+items: Array<TurnInfo>,
+/**
+ * Leads to the next page; null after the last.
+ */
+cursor: string | null, };
+
+/**
+ * How far a turn has come, or how it ended.
+ */
+export type TurnState = "waiting" | "running" | "completed" | "failed" | "cancelled" | "stopped" | "timed_out" | "withdrawn";
+
+/**
  * The runtime's version.
  */
 export type VersionResult = {
@@ -1148,3 +2006,8 @@ version: string,
  * Always null.
  */
 local: string | null, };
+
+/**
+ * What keeps a conversation from going on.
+ */
+export type WaitsFor = "question" | "login" | "launch" | "place" | "options";
