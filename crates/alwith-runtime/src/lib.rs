@@ -4,6 +4,7 @@
 
 mod cli;
 mod config;
+mod conversations;
 mod core;
 mod daemon;
 mod demo;
@@ -13,6 +14,8 @@ mod journal;
 mod keeper;
 mod link;
 mod server;
+#[cfg(test)]
+mod simulation;
 mod system;
 
 use std::process::ExitCode;

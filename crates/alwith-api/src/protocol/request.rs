@@ -54,6 +54,13 @@ macro_rules! declare_request {
 }
 for_each_method!(declare_request);
 
+impl Request {
+    /// Whether it belongs to the level of conversations, as against those of agents and sessions.
+    pub fn is_about_conversations(&self) -> bool {
+        self.method().starts_with("conversation")
+    }
+}
+
 fn parse_params<P: DeserializeOwned>(method: &str, params: &str) -> Result<P, ResponseError> {
     serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(params))
         .map_err(|error| ResponseError::new(ResponseError::INVALID_PARAMS, format!("bad params for {method}: {error}")))

@@ -35,6 +35,7 @@ mod terminals;
 mod timeline;
 mod tools;
 mod tracker;
+pub mod transcript;
 mod turns;
 
 pub use content::text_of;

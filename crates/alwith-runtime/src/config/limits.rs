@@ -21,6 +21,9 @@ pub struct Limits {
     /// Sessions that one agent brings up unasked, such as those of its subagents
     #[arg(long, value_name = "N", default_value_t = 1024, help_heading = SESSIONS)]
     pub max_announced_sessions: usize,
+    /// How long a conversation's agent may take to open its session, or to set an option
+    #[arg(long, value_name = "TIME", default_value = "120s", value_parser = duration, help_heading = SESSIONS)]
+    pub open_timeout: Duration,
 
     /// One frame, either way; an agent that exceeds it is stopped
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = frame_size)]

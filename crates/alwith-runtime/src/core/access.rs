@@ -3,7 +3,7 @@
 use alwith_api::description::{Access, Target};
 use alwith_api::{Reason, Request, ResponseError};
 
-use super::state::{AgentKey, ClientKey, Owner, Peer, Scope};
+use super::state::{AgentKey, ClientKey, ConversationKey, Owner, Peer, Scope};
 use super::{Core, refuse};
 
 impl Core {
@@ -24,10 +24,12 @@ impl Core {
                     return Err(self.no_agent(id));
                 }
             }
-            (Access::OwnerIfAny(label), Some(agent)) if self.owner(agent).is_some() => {
-                self.check_owner(agent, client, label)?;
+            (Access::OwnerIfAny(label), Some(agent)) => self.check_owner_if_any(agent, client, label)?,
+            (Access::OwnerIfAny(label), None) => {
+                if let Some(conversation) = scope.conversation {
+                    self.check_may_act(conversation, client, label)?;
+                }
             }
-            (Access::OwnerIfAny(_), _) => {}
         }
         Ok(scope)
     }
@@ -35,7 +37,9 @@ impl Core {
     /// The live agent and the session that `target` names.
     pub(super) fn find_target(&self, target: Target) -> Result<Scope, ResponseError> {
         let (agent, session) = match target {
-            Target::Runtime | Target::Connection | Target::Conversation(_) => (None, None),
+            Target::Runtime | Target::Connection => (None, None),
+            // A request to a conversation outlasts its agents.
+            Target::Conversation(id) => return self.config.conversation_key(id).map(Scope::of_conversation),
             Target::Agent(id, _) => (self.agent_named(id), None),
             Target::AgentSession(id, session, _) => (self.agent_named(id), Some(session)),
             Target::Session(session) => (self.state.sessions.holder(session), Some(session)),
@@ -47,8 +51,27 @@ impl Core {
         Ok(Scope { agent, session: session.map(Into::into), conversation: None })
     }
 
+    /// Refuses a client if another has claimed the conversation's agent.
+    pub fn check_may_act(
+        &self,
+        conversation: ConversationKey,
+        client: ClientKey,
+        label: &Option<String>,
+    ) -> Result<(), ResponseError> {
+        self.agents_of(conversation).into_iter().try_for_each(|agent| self.check_owner_if_any(agent, client, label))
+    }
+
+    fn check_owner_if_any(
+        &self,
+        agent: AgentKey,
+        client: ClientKey,
+        label: &Option<String>,
+    ) -> Result<(), ResponseError> {
+        if self.owner(agent).is_some() { self.check_owner(agent, client, label) } else { Ok(()) }
+    }
+
     /// The agent's owner and its owner id, unless it is an orphan.
-    pub(super) fn owner(&self, agent: AgentKey) -> Option<(&Owner, String)> {
+    pub fn owner(&self, agent: AgentKey) -> Option<(&Owner, String)> {
         let owner = self.state.agents.get(&agent)?.owner.as_ref()?;
         Some((owner, self.state.clients.name_of(owner)?))
     }
@@ -67,6 +90,7 @@ impl Core {
 
     pub(super) fn set_owner(&mut self, agent: AgentKey, owner: Option<Owner>) {
         self.edit_agent(agent).owner = owner;
+        self.refuse_unattended(agent);
         self.agent_changed(agent);
     }
 

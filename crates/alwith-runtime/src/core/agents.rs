@@ -4,7 +4,7 @@ use alwith_api::{AgentInfo, Reason, ResponseError, RuntimeEvent, StartParams};
 
 use super::requests::{Handled, LATER, now};
 use super::state::{Agent, AgentKey, Caller, Owner, Scope, StopCause, turn};
-use super::{Core, Effect, invalid, refuse};
+use super::{Core, Effect, Notice, invalid, refuse};
 use crate::config::limits::{too_large, too_many};
 use crate::framing::frame::{self, Piece};
 use crate::framing::lines;
@@ -24,7 +24,7 @@ pub(super) struct RecentExit {
 }
 
 impl Core {
-    pub(super) fn agent_named(&self, id: &str) -> Option<AgentKey> {
+    pub fn agent_named(&self, id: &str) -> Option<AgentKey> {
         self.state.agents.iter().find(|(_, agent)| agent.id == id).map(|(key, _)| *key)
     }
 
@@ -44,6 +44,12 @@ impl Core {
         error
     }
 
+    /// How an agent has just ended.
+    pub fn no_agent_any_more(&self, key: AgentKey) -> ResponseError {
+        let exit = self.recent_exits.iter().find(|exit| exit.key == key).map(|exit| exit.error.clone());
+        exit.unwrap_or_else(|| ResponseError::refused(Reason::AgentExited, "the agent has ended"))
+    }
+
     pub(super) fn agent_infos(&self) -> Vec<(AgentKey, AgentInfo)> {
         let info = |agent: &Agent| {
             Some(AgentInfo {
@@ -61,6 +67,10 @@ impl Core {
     }
 
     pub(super) fn start(&mut self, caller: Caller, params: StartParams) -> Handled {
+        self.start_agent(caller, params).and(LATER)
+    }
+
+    pub(super) fn start_agent(&mut self, caller: Caller, params: StartParams) -> Result<AgentKey, ResponseError> {
         let StartParams { agent_id: id, mut launch, owner: label } = params;
         let offer = self.config.check_launch("start", &launch)?;
         if self.agent_named(&id).is_some() {
@@ -91,15 +101,20 @@ impl Core {
         self.state.agents.insert(key, agent);
         self.rescope(caller, Scope::of(key, None));
         self.out.effects.push(Effect::Spawn(key, Box::new(launch)));
-        LATER
+        Ok(key)
     }
 
     /// The handler of `stop` and `stopSession`.
     pub(super) fn stop_for(&mut self, caller: Caller, agent: Option<AgentKey>) -> Handled {
         let Some(key) = agent else { return now(&()) };
         self.edit_agent(key).stoppers.push(caller);
-        self.stop(key, StopCause::Asked);
+        self.stop_for_client(key);
         LATER
+    }
+
+    pub(super) fn stop_for_client(&mut self, key: AgentKey) {
+        self.notice_of_agent(key, || Notice::Stopped);
+        self.stop(key, StopCause::Asked);
     }
 
     pub(super) fn stop(&mut self, key: AgentKey, cause: StopCause) {
@@ -212,6 +227,8 @@ impl Core {
 
     /// Ends all that was open with the agent. Its `exit` follows its last frame and precedes the responses.
     fn remove_agent(&mut self, key: AgentKey, error: &ResponseError, interruption: &str, exit: Option<String>) {
+        self.notice_of_agent(key, || Notice::Agent);
+        self.notices.push((Default::default(), Notice::PlaceFreed));
         self.drop_questions(key);
         self.undo_discoveries(key, true);
         for session in self.state.sessions.of(key) {

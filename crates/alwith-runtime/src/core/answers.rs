@@ -5,6 +5,7 @@ use serde_json::Value;
 
 use super::entry::Kind;
 use super::log::Logged;
+use super::options::Chosen;
 use super::state::{AgentKey, Call, Purpose, Reply, Scope};
 use super::{Core, Outcome, to_json};
 use crate::config::limits::check_values;
@@ -55,7 +56,7 @@ impl Core {
         match (purpose, result) {
             (Purpose::Initialize, _) => self.handshake_answered(key, &outcome),
             (Purpose::Create { cwd, draft, continues }, result) => {
-                match result.and_then(|result| self.created(key, &result, cwd, draft, continues)) {
+                match result.and_then(|result| self.created(key, reply, &result, cwd, draft, continues)) {
                     Ok(session) => {
                         if let Some(caller) = reply.caller() {
                             self.rescope(caller, Scope::of(key, Some(&session)));
@@ -69,17 +70,18 @@ impl Core {
                 if is_wrapped && result == Ok(Value::Null) {
                     outcome = Ok("{}".into());
                 }
-                self.opened(key, &session, result.as_ref().ok());
+                self.opened(key, reply, &session, result.as_ref().ok());
             }
             (Purpose::Prompt { session }, result) => self.prompt_answered(key, &session, id, result),
-            (Purpose::SetOption { session }, Ok(result)) => {
-                let options = self.option_set(key, &session, None, &result);
+            (Purpose::SetOption { session, chosen }, Ok(result)) => {
+                let chosen = chosen.and_then(|(id, value)| Some(Chosen::Option(id, frame::read(&value)?)));
+                let options = self.option_set(key, &session, chosen, &result);
                 if is_wrapped {
                     outcome = Ok(to_json(&options));
                 }
             }
             (Purpose::SetLegacy { session, option, value }, Ok(result)) => {
-                let options = self.option_set(key, &session, value.as_deref().map(|value| (&*option, value)), &result);
+                let options = self.option_set(key, &session, value.map(|value| Chosen::Legacy(option, value)), &result);
                 if is_wrapped {
                     outcome = Ok(to_json(&options));
                 }

@@ -1,12 +1,12 @@
 //! Connecting, leaving, coming back, and taking agents over.
 
-use alwith_api::{AttachInfo, ResponseError, ResumeParams};
+use alwith_api::{ConversationSubscribeParams, ResponseError, ResumeParams};
 use sha2::{Digest, Sha256};
 
 use super::entry::POSITIONS_PER_ENTRY;
 use super::requests::{Handled, Response, now};
-use super::state::{AgentKey, Caller, ClientKey, ConnectionKey, Owner, Peer, REMEMBERED, Scope};
-use super::{Core, Effect, Job, Resumption, invalid};
+use super::state::{AgentKey, Caller, ClientKey, ConnectionKey, Interest, Owner, Peer, REMEMBERED, Scope};
+use super::{Core, Effect, Job, Resumption, Wanted, invalid};
 use crate::config::limits::too_many;
 
 impl Core {
@@ -47,6 +47,9 @@ impl Core {
     fn forget_client(&mut self, client: ClientKey) {
         self.state.clients.table.remove(&client);
         self.state.requests.remove_all(client);
+        for agent in self.owned(|owner| owner.client == client) {
+            self.refuse_unattended(agent);
+        }
     }
 
     pub(super) fn expire_clients(&mut self) {
@@ -95,6 +98,7 @@ impl Core {
             highest: self.state.clients.table[&client].highest,
             returning: params.journal.is_some(),
             events: params.events,
+            interest: self.state.clients.table[&client].interest.clone(),
         };
         Ok(Response::Job(Job::Resume(caller.id, resumption)))
     }
@@ -110,15 +114,30 @@ impl Core {
         self.set_owner(key, Some(Owner { client: caller.client, label }));
         // The result has the questions of all the agent's sessions.
         self.rescope(caller, Scope::of(key, None));
-        let mut pending = Vec::from_iter(self.state.questions.of(key).map(|(_, question)| question.listing()));
-        pending.sort_by_key(|request| request.position);
-        let agent = self.agent(key);
-        now(&AttachInfo {
-            agent_id: agent.id.clone(),
-            engine: agent.engine.clone(),
-            provider: agent.provider.clone(),
-            pending_agent_requests: pending,
-        })
+        now(&self.attach_info(key))
+    }
+
+    /// A client hears of conversations from its first request about them on. One that was written before they existed
+    /// is so sent nothing that it does not know.
+    pub(super) fn note_interest(&mut self, connection: ConnectionKey, client: ClientKey) {
+        if self.state.clients.table[&client].interest.is_none() {
+            self.set_interest(connection, client, Interest::default());
+        }
+    }
+
+    pub(super) fn narrow(&mut self, caller: Caller, params: ConversationSubscribeParams) -> Handled {
+        // An id of another store is no error: that conversation is gone, as a deleted one is.
+        let keys = |ids: Vec<String>| ids.iter().filter_map(|id| self.config.conversation_key(id).ok()).collect();
+        let interest = Interest { only: params.conversation_ids.map(keys), list: params.list == Some(true) };
+        self.set_interest(self.connection_of(caller), caller.client, interest);
+        now(&())
+    }
+
+    fn set_interest(&mut self, connection: ConnectionKey, client: ClientKey, interest: Interest) {
+        if let Some(client) = self.state.clients.table.edit(&client) {
+            client.interest = Some(interest.clone());
+        }
+        self.out.effects.push(Effect::Subscribe(connection, self.out.batch.head, Wanted::Conversations(interest)));
     }
 
     pub(super) fn orphan(&mut self, agents: impl IntoIterator<Item = AgentKey>) -> Handled {

@@ -80,13 +80,13 @@ impl Core {
         if self.state.sessions.holder(id) != Some(key) {
             return;
         }
+        self.move_session(id, conversation);
         let child = self.state.sessions.edit_held(id);
         child.parent = Some(parent_id.to_owned());
-        child.conversation = conversation;
         child.provisional = false;
         if let Some(title) = update["title"].as_str() {
             child.take_agents_title(title);
-            self.state.sessions.edit_held(parent_id).background.remember_title(id, title);
+            self.state.sessions.edit_held(parent_id).tools.remember_title(id, title);
         }
     }
 

@@ -54,14 +54,41 @@ pub enum Kind {
     Local = 8,
     /// A request of the agent that is open again, because its answer was lost.
     Reopened = 9,
+    /// A notification with which a woken agent repeats what the history already has.
+    Replayed = 10,
 }
 
 impl Kind {
     /// The kind stored as `number`.
     pub fn from_number(number: u8) -> Option<Self> {
         use Kind::*;
-        let all = [Event, Response, Notification, Request, Answer, OwnAnswer, Outbound, Synthetic, Local, Reopened];
+        let all =
+            [Event, Response, Notification, Request, Answer, OwnAnswer, Outbound, Synthetic, Local, Reopened, Replayed];
         all.into_iter().find(|kind| *kind as u8 == number)
+    }
+}
+
+/// Why a run can be found without reading its session's history. The numbers are stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Mark {
+    /// It begins a turn: it is a prompt, or in a replay the start of a user's message.
+    Turn = 0,
+    Options = 1,
+    Mode = 2,
+    Commands = 3,
+}
+
+impl Mark {
+    /// The updates that describe a whole session, so that the last of each kind counts however old it is.
+    pub const SETTINGS: [(Self, &str); 3] = [
+        (Self::Options, "config_option_update"),
+        (Self::Mode, "current_mode_update"),
+        (Self::Commands, "available_commands_update"),
+    ];
+
+    /// The mark of an update of this kind, if it is a setting.
+    pub fn of_setting(kind: &str) -> Option<Self> {
+        Self::SETTINGS.into_iter().find_map(|(mark, setting)| (setting == kind).then_some(mark))
     }
 }
 
@@ -86,6 +113,8 @@ pub struct Label<S> {
     pub numbered: bool,
     /// Whether `sessionLifecycle` lists them.
     pub lifecycle: bool,
+    /// Kept in an index of its own, and not read back with the run.
+    pub mark: Option<Mark>,
     /// The agent that they come from or are about, or 0.
     pub agent_key: AgentKey,
     /// The conversation that they belong to, or 0.
@@ -104,6 +133,7 @@ impl<S> Label<S> {
             epoch: self.epoch,
             numbered: self.numbered,
             lifecycle: self.lifecycle,
+            mark: self.mark,
             agent_key: self.agent_key,
             conversation: self.conversation,
         }
@@ -213,9 +243,10 @@ impl Batch {
     /// Adds an entry and gives its index.
     pub fn push(&mut self, now: u64, entry: NewEntry) -> u64 {
         let NewEntry { label, sequence, record, text, params } = entry;
-        // A request keeps a row to itself, since its answer is noted there.
+        // A request keeps a row to itself, since its answer is noted there, and so does whatever has a mark.
+        let stands_alone = label.request.is_some() || label.mark.is_some();
         let joins = |run: &Run| {
-            run.body.len() + text.len() < RUN_BYTES && label.request.is_none() && run.label.map(String::as_str) == label
+            run.body.len() + text.len() < RUN_BYTES && !stands_alone && run.label.map(String::as_str) == label
         };
         if !self.runs.last().is_some_and(joins) {
             let label = label.map(|text| (*text).to_owned());

@@ -5,9 +5,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::Core;
-use super::entry::Kind;
+use super::entry::{Kind, Mark};
 use super::log::Logged;
-use super::state::{AgentKey, ToolUpdate};
+use super::state::{AgentKey, Cost, MAX_ID_BYTES, ToolUpdate};
 use crate::config::limits::check_values;
 use crate::framing::frame::{self, Body, Frame, MethodCall};
 
@@ -29,6 +29,11 @@ struct UserMessage {
     message_id: String,
 }
 
+#[derive(Deserialize)]
+struct UsageUpdate {
+    cost: Cost,
+}
+
 impl Core {
     pub(super) fn receive(&mut self, key: AgentKey, Frame { line, id, body }: Frame) {
         #[cfg(debug_assertions)]
@@ -43,8 +48,13 @@ impl Core {
 
     fn notification(&mut self, key: AgentKey, line: &str, call: &MethodCall) {
         let is_update = call.method == "session/update";
-        let session = self.session_of_frame(key, call, is_update);
         let kind = call.update.as_deref().unwrap_or_default();
+        let setting = Mark::of_setting(kind);
+        if is_update && setting.is_none() && self.agent(key).is_replaying {
+            return self.replayed(key, line, kind);
+        }
+        let session = self.session_of_frame(key, call, is_update);
+        let begins_turn = is_update && session.is_some_and(|id| self.begins_turn(id, kind));
         let logged = Logged {
             kind: Kind::Notification,
             method: &call.method,
@@ -54,6 +64,7 @@ impl Core {
             session,
             numbered: is_update,
             lifecycle: matches!(kind, "tool_call" | "tool_call_update"),
+            mark: if begins_turn { Some(Mark::Turn) } else { setting },
         };
         self.log_frame(key, logged);
         if let Some(session) = session.filter(|_| is_update) {
@@ -63,6 +74,28 @@ impl Core {
         {
             self.withdrawn(key, &frame::read::<Value>(params).unwrap_or_default()["requestId"]);
         }
+    }
+
+    /// Stores a frame that is no part of any history.
+    fn replayed(&mut self, key: AgentKey, line: &str, kind: &str) {
+        self.log_frame(key, Logged { kind: Kind::Replayed, line, ..Logged::default() });
+        // These come after any resume, and say nothing of a replay.
+        if !matches!(kind, "state_update" | "usage_update" | "session_info_update")
+            && let Some(agent) = self.state.agents.advance(&key)
+        {
+            agent.replayed_at = Some(self.clock.now);
+        }
+    }
+
+    /// Whether an update is the start of a user's message that no prompt accounts for, as in a replay.
+    fn begins_turn(&mut self, id: &str, kind: &str) -> bool {
+        let is_user = matches!(kind, "user_message" | "user_message_chunk");
+        if self.state.sessions[id].is_in_user_message == is_user {
+            return false;
+        }
+        let Some(session) = self.state.sessions.table.advance(id) else { return false };
+        session.is_in_user_message = is_user;
+        is_user && !session.turn.has_prompt()
     }
 
     /// Most updates change nothing that must be stored, and so look before they edit.
@@ -99,12 +132,20 @@ impl Core {
             }
             "config_option_update" => {
                 if let Some(update) = whole() {
-                    sessions.edit_held(id).options.update(&update);
+                    self.options_changed(id, |options| drop(options.update(&update)));
                 }
             }
             "current_mode_update" => {
                 if let Some(mode) = whole().as_ref().and_then(|update| update["currentModeId"].as_str()) {
-                    sessions.edit_held(id).options.choose("mode", mode);
+                    self.options_changed(id, |options| options.choose("category", "mode", mode.into()));
+                }
+            }
+            "usage_update" => {
+                if let Some(UsageUpdate { cost }) = read_update(params)
+                    && cost.currency.len() <= MAX_ID_BYTES
+                {
+                    let session = sessions.edit_held(id);
+                    session.cost = Some(Cost { sequence: session.sequence, ..cost });
                 }
             }
             "subagent_update" => {
@@ -123,11 +164,11 @@ impl Core {
 
     fn tool_updated(&mut self, id: &str, tool: &ToolUpdate) {
         let sessions = &mut self.state.sessions;
-        if let Some((title, session)) = tool.title.as_ref().zip(sessions.table.advance(id)) {
-            session.background.remember_title(&tool.id, title);
-        }
-        if sessions[id].background.is_changed_by(tool, sessions[id].opening.is_some()) {
-            sessions.edit_held(id).background.tool_updated(tool, self.clock.now);
+        let Some(session) = sessions.table.advance(id) else { return };
+        session.tools.remember(&tool.id, tool.details());
+        if session.background.is_changed_by(tool, &session.tools, session.opening.is_some()) {
+            let session = sessions.edit_held(id);
+            session.background.tool_updated(tool, &session.tools, self.clock.now);
         }
     }
 }

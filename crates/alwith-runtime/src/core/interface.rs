@@ -5,10 +5,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use alwith_api::{AgentInfo, Launch, Request, ResponseError, RunState, SessionEventsParams, SessionsParams};
+use alwith_api::{
+    AgentInfo, ConversationHistoryParams, ConversationTurnParams, ConversationTurnsParams, ConversationsParams, Launch,
+    Reason, Request, ResponseError, RunState, SessionEventsParams, SessionsParams,
+};
 
+use super::Directive;
 use super::entry::Batch;
-use super::state::{AgentKey, ClientKey, ConnectionKey, RelayKey, Work, WorkKey};
+use super::state::{AgentKey, ClientKey, ConnectionKey, ConversationKey, Interest, Question, RelayKey, Work, WorkKey};
 use crate::config::limits::Limits;
 use crate::keeper::protocol::Record;
 
@@ -25,12 +29,31 @@ pub struct Config {
     pub base_dir: PathBuf,
     /// Names this run of positions.
     pub journal: String,
+    /// Names the store, for good.
+    pub store: String,
     /// For tests of what a panic costs: a debug build panics on a frame that holds this text.
     #[cfg_attr(not(debug_assertions), allow(dead_code))]
     pub panic_on: Option<String>,
 }
 
 impl Config {
+    /// The id that clients know a conversation by. No other store has the same.
+    pub fn conversation_id(&self, key: ConversationKey) -> String {
+        format!("c{}-{:.6}", key.0, self.store)
+    }
+
+    /// The key in a conversation's id, if that is one of this store's.
+    pub fn conversation_key(&self, id: &str) -> Result<ConversationKey, ResponseError> {
+        let number = id.strip_prefix('c').and_then(|rest| rest.split_once('-')?.0.parse::<i64>().ok());
+        let key = number.map(|number| ConversationKey(number as u64));
+        key.filter(|key| self.conversation_id(*key) == id).ok_or_else(|| no_conversation(id))
+    }
+
+    /// The id that clients know a question by. Positions repeat only in a journal of another name.
+    pub fn question_id(&self, question: &Question) -> String {
+        format!("q{}-{:.12}", question.position, self.journal)
+    }
+
     /// `path` as an absolute one.
     pub fn absolute(&self, path: &str) -> String {
         if std::path::Path::new(path).is_absolute() {
@@ -38,6 +61,11 @@ impl Config {
         }
         self.base_dir.join(path).components().collect::<PathBuf>().to_string_lossy().into_owned()
     }
+}
+
+pub fn no_conversation(id: &str) -> ResponseError {
+    let message = format!("there is no conversation {id:.100}; it may have been deleted");
+    ResponseError::refused(Reason::NoConversation, message)
 }
 
 /// What a client sends.
@@ -70,6 +98,8 @@ pub enum Input {
     KeeperLost(AgentKey, String),
     /// The ports that an agent's tree listens on.
     Ports(AgentKey, Vec<u16>),
+    /// The conversation layer wants something done for this conversation.
+    Directive(ConversationKey, Directive),
     /// Slow work is done.
     WorkDone(WorkKey, Outcome),
     /// This was done while nothing could be stored.
@@ -109,8 +139,8 @@ pub enum Effect {
     Work(WorkKey, Work),
     /// Have a connection do something, after the events that precede it.
     Job(ConnectionKey, Job),
-    /// Show a connection only these event types of the entries to come.
-    Subscribe(ConnectionKey, Option<Vec<String>>),
+    /// Change what a connection is shown, from the entry with this index on.
+    Subscribe(ConnectionKey, u64, Wanted),
     /// End a connection.
     Close(ConnectionKey),
     /// End the runtime.
@@ -128,6 +158,14 @@ impl Effect {
             Self::Subscribe(..) | Self::Close(_) | Self::Shutdown => false,
         }
     }
+}
+
+/// What a connection wants to be shown.
+#[derive(Debug)]
+pub enum Wanted {
+    /// These event types, or all.
+    Events(Option<Vec<String>>),
+    Conversations(Interest),
 }
 
 /// Work for one connection that leaves no entry.
@@ -162,6 +200,7 @@ pub struct Resumption {
     pub returning: bool,
     /// The event types that it wants.
     pub events: Option<Vec<String>>,
+    pub interest: Option<Interest>,
 }
 
 /// A read that runs off the core's thread.
@@ -175,8 +214,22 @@ pub enum Query {
     Replay(String),
     /// A page of stored sessions.
     Sessions(SessionsParams),
+    /// The conversation with this key and id.
+    Conversation(ConversationKey, String),
+    Conversations(ConversationsParams),
+    Turn(ConversationKey, ConversationTurnParams),
+    Turns(ConversationKey, ConversationTurnsParams),
+    History(ConversationKey, ConversationHistoryParams),
     /// These agents, with what their processes use filled in.
     Agents(Vec<(AgentKey, AgentInfo)>),
+}
+
+/// An answer to note beside the entry of its request.
+#[derive(Debug)]
+pub struct NotedAnswer {
+    pub index: u64,
+    pub answer: String,
+    pub by: Option<String>,
 }
 
 /// What the core has produced since it was last asked.
@@ -184,8 +237,7 @@ pub enum Query {
 pub struct Output {
     /// The new entries.
     pub batch: Batch,
-    /// The answers to note beside older entries, by their index.
-    pub answers: Vec<(u64, String)>,
+    pub answers: Vec<NotedAnswer>,
     /// The sessions whose run state may have changed, each with its new one unless it has none any more.
     pub run_states: Vec<(String, Option<RunState>)>,
     /// What to do after the commit.

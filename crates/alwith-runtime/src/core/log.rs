@@ -3,9 +3,9 @@
 use alwith_api::RuntimeEvent;
 use serde_json::{Value, json};
 
-use super::entry::{Kind, Label, NewEntry};
+use super::entry::{Kind, Label, Mark, NewEntry};
 use super::state::{AgentKey, Caller, Scope};
-use super::{Core, Outcome, to_json};
+use super::{Core, Notice, Outcome, to_json};
 use crate::framing::frame;
 
 /// A frame on its way into the journal.
@@ -21,6 +21,7 @@ pub(super) struct Logged<'a> {
     /// Whether it takes that session's next sequence.
     pub numbered: bool,
     pub lifecycle: bool,
+    pub mark: Option<Mark>,
 }
 
 impl Core {
@@ -46,6 +47,7 @@ impl Core {
             entry.label.epoch = session.epoch;
             entry.label.numbered = frame.numbered;
             entry.label.lifecycle = frame.lifecycle && frame.numbered;
+            entry.label.mark = frame.mark.filter(|_| frame.numbered);
         }
         self.out.batch.push(self.clock.now, entry)
     }
@@ -69,6 +71,7 @@ impl Core {
             params: frame::params_of(&line),
             session: Some(session),
             numbered: true,
+            mark: update["sessionUpdate"].as_str().and_then(Mark::of_setting),
             ..Logged::default()
         };
         self.log_frame(key, logged);
@@ -116,6 +119,9 @@ impl Core {
         match request.twins {
             0 => drop(self.state.requests.remove(&key)),
             _ => request.twins -= 1,
+        }
+        if caller.is_layer() {
+            return self.notices.push((scope.conversation.unwrap_or_default(), Notice::Response(caller.id, outcome)));
         }
         // An agent's stderr may speak of any of its sessions.
         if outcome.as_ref().is_err_and(|error| error.data.as_ref().is_some_and(|data| data["stderr"].is_array())) {

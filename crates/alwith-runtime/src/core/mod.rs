@@ -14,6 +14,7 @@ pub mod entry;
 mod handshake;
 mod inbound;
 mod interface;
+mod layer;
 mod log;
 mod modules;
 mod opening;
@@ -25,8 +26,6 @@ mod requests;
 mod run_states;
 mod secrets;
 mod sessions;
-#[cfg(test)]
-mod simulation;
 pub mod state;
 mod turns;
 mod waiting;
@@ -38,11 +37,12 @@ use std::collections::{BTreeMap, VecDeque};
 use agents::RecentExit;
 use alwith_api::{ModuleInfo, Reason, ResponseError};
 pub use answers::foreign_error;
-use clock::Clock;
+pub use clock::Clock;
 pub use interface::*;
+pub use layer::{Command, Directive, Notice, Place};
 pub use log::response;
 use serde::Serialize;
-use state::{Agent, AgentKey, ConnectionKey, Millis, State, StopCause};
+use state::{Agent, AgentKey, ConnectionKey, ConversationKey, Millis, State, StopCause};
 pub use turns::cancel_frame;
 
 /// The state machine.
@@ -52,6 +52,7 @@ pub struct Core {
     config: Config,
     clock: Clock,
     out: Output,
+    notices: Vec<(ConversationKey, Notice)>,
     ending: bool,
     modules: BTreeMap<ConnectionKey, ModuleInfo>,
     /// How the latest agents ended, newest first, for a request that comes a moment too late.
@@ -66,6 +67,7 @@ impl Core {
             config,
             clock: Clock { now, alarm: Some(now) },
             out: Output::new(head),
+            notices: Vec::new(),
             ending: false,
             modules: BTreeMap::new(),
             recent_exits: VecDeque::new(),
@@ -84,6 +86,7 @@ impl Core {
         state.clients = std::mem::take(&mut self.state.clients);
         self.state = state;
         self.out = Output::new(head);
+        self.notices.clear();
         self.clock.wake_at(self.clock.now);
         self.repair();
         self.refresh_run_states();
@@ -99,11 +102,12 @@ impl Core {
             Input::Record(agent, number, record) => self.record(agent, number, record),
             Input::KeeperLost(agent, why) => self.keeper_lost(agent, why),
             Input::Ports(agent, ports) => self.set_ports(agent, ports),
+            Input::Directive(conversation, directive) => self.direct(conversation, directive),
             Input::WorkDone(key, outcome) => self.work_done(key, outcome),
-            Input::Unstored(Urgent::Stop(agent)) => self.stop(agent, StopCause::Asked),
+            Input::Unstored(Urgent::Stop(agent)) => self.stop_for_client(agent),
             Input::Unstored(Urgent::Cancel(agent, session)) => {
                 if self.state.sessions.holder(&session) == Some(agent) {
-                    let _ = self.cancel(agent, &session);
+                    let _ = self.cancel_for_client(agent, &session);
                 }
             }
             Input::Recovered => self.ask_for_work_again(),
@@ -166,10 +170,10 @@ pub fn to_json(value: &(impl Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("wire types have string keys only")
 }
 
-fn refuse<T>(reason: Reason, message: impl Into<String>) -> Result<T, ResponseError> {
+pub fn refuse<T>(reason: Reason, message: impl Into<String>) -> Result<T, ResponseError> {
     Err(ResponseError::refused(reason, message))
 }
 
-fn invalid(message: impl Into<String>) -> ResponseError {
+pub fn invalid(message: impl Into<String>) -> ResponseError {
     ResponseError::new(ResponseError::INVALID_PARAMS, message)
 }

@@ -4,7 +4,7 @@ use alwith_api::{Reason, ResponseError, SessionNewParams, SessionOpenParams};
 use serde_json::{Value, json};
 
 use super::requests::{Handled, LATER};
-use super::state::{AgentKey, Caller, Opening, Reply};
+use super::state::{AgentKey, Caller, ConversationKey, Opening, Reply};
 use super::{Core, refuse};
 
 /// Every row of a session repeats its id.
@@ -32,13 +32,13 @@ impl Core {
     pub(super) fn session_resume(&mut self, key: AgentKey, caller: Caller, params: SessionOpenParams) -> Handled {
         let agent = self.agent(key);
         let wants_replay = params.replay_from.is_some();
-        if agent.v2() || (!wants_replay && agent.can("/agentCapabilities/sessionCapabilities/resume", "")) {
+        if agent.v2() || (!wants_replay && agent.can_resume()) {
             return self.call_for_session(key, caller, "session/resume", params);
         }
         if params.replay_from.as_ref().is_some_and(|from| from["type"] != "start") {
             return refuse(Reason::Unsupported, format!("agent {} can replay a session only from its start", agent.id));
         }
-        if !agent.can("/agentCapabilities/loadSession", "") {
+        if !agent.can_load() {
             let job = if wants_replay { "load" } else { "resume" };
             return refuse(Reason::Unsupported, format!("agent {} cannot {job} a session", agent.id));
         }
@@ -67,6 +67,7 @@ impl Core {
     pub(super) fn created(
         &mut self,
         key: AgentKey,
+        reply: Reply,
         result: &Value,
         cwd: String,
         draft: bool,
@@ -94,7 +95,11 @@ impl Core {
             let agent = self.edit_agent(key);
             agent.announced_sessions = agent.announced_sessions.saturating_sub(1);
         }
-        let session = self.claim(key, id, !has_begun);
+        let continued = continues.as_deref().and_then(|former| self.state.sessions.fetch(former));
+        let continued = continued.filter(|former| former.exists).map(|former| former.conversation);
+        self.claim(key, id, !has_begun);
+        self.place_in_conversation(key, id, reply, continued);
+        let session = self.state.sessions.edit_held(id);
         session.provisional = false;
         session.cwd = cwd;
         session.draft = draft;
@@ -102,6 +107,22 @@ impl Core {
         session.clear_attention();
         self.options_answered(key, id, result);
         Ok(id.to_owned())
+    }
+
+    /// Puts a session that somebody has asked for into its conversation. The layer's join the one that the agent was
+    /// started for. Any other begins its own, unless it goes on from a session of `continued`.
+    fn place_in_conversation(&mut self, key: AgentKey, id: &str, reply: Reply, continued: Option<ConversationKey>) {
+        let agent = self.agent(key);
+        let started_for = agent.conversation.filter(|_| agent.managed);
+        let conversation = match (started_for, continued) {
+            (Some(started_for), _) if reply.is_for_layer() => started_for,
+            (_, Some(continued)) => continued,
+            (Some(started_for), None) if self.state.sessions[id].conversation == started_for => {
+                self.state.counters.next_key()
+            }
+            _ => return,
+        };
+        self.move_session(id, conversation);
     }
 
     /// A load or resume is about to go to the agent.
@@ -133,7 +154,7 @@ impl Core {
     }
 
     /// The agent has answered a load or resume, with a result or without.
-    pub(super) fn opened(&mut self, key: AgentKey, id: &str, result: Option<&Value>) {
+    pub(super) fn opened(&mut self, key: AgentKey, reply: Reply, id: &str, result: Option<&Value>) {
         if self.state.sessions.holder(id) != Some(key) {
             return;
         }
@@ -145,11 +166,40 @@ impl Core {
             if opening.replay && !opening.complete {
                 self.synthesize(key, id, json!({"sessionUpdate": "replay_complete"}));
             }
-            self.options_answered(key, id, result);
+            let id = self.follow_new_id(key, reply, id, result);
+            self.options_answered(key, &id, result);
         } else {
             self.abort_opening(key, id);
         }
         self.next_prompt(key, id);
+    }
+
+    /// Some agents resume a session under a new id, and know only that one afterwards. Gives the id to go on with.
+    fn follow_new_id(&mut self, key: AgentKey, reply: Reply, id: &str, result: &Value) -> String {
+        let is_usable = |new: &&str| !new.is_empty() && new.len() <= MAX_SESSION_ID_BYTES;
+        let Some(new) = result["sessionId"].as_str().filter(is_usable).filter(|new| *new != id) else {
+            return id.into();
+        };
+        let held = self.state.sessions.get(new).filter(|session| session.agent.is_some());
+        if held.is_some_and(|session| session.agent != Some(key) || !session.provisional) {
+            return id.into();
+        }
+        let has_begun = held.is_some();
+        let former = &self.state.sessions[id];
+        let (conversation, cwd, title) = (former.conversation, former.cwd.clone(), former.title.clone());
+        let (draft, keeps_title) = (former.draft, former.keeps_title);
+        let session = self.claim(key, new, !has_begun);
+        session.provisional = false;
+        session.continues = Some(id.to_owned());
+        session.cwd = cwd;
+        session.title = title;
+        session.keeps_title = keeps_title;
+        session.draft = draft;
+        self.move_session(new, conversation);
+        if reply.is_for_layer() {
+            self.state.sessions.release(id);
+        }
+        new.into()
     }
 
     /// Puts a session back as it was before a load or resume that has failed.

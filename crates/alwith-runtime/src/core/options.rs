@@ -3,9 +3,17 @@
 use alwith_api::SetConfigOptionParams;
 use serde_json::{Value, json};
 
-use super::Core;
 use super::requests::{Handled, LATER};
-use super::state::{AgentKey, Caller, Reply};
+use super::state::{AgentKey, Caller, Options, Reply};
+use super::{Core, Notice};
+
+/// What an agent was asked to set.
+pub(super) enum Chosen {
+    /// The option with this id.
+    Option(String, Value),
+    /// A v1 agent's mode or model.
+    Legacy(String, String),
+}
 
 impl Core {
     /// Stores the options of a response, and adds them to the history for windows that did not see it.
@@ -21,7 +29,9 @@ impl Core {
         let SetConfigOptionParams { session_id, config_id, value, .. } = params;
         self.check_held(key, &session_id)?;
         let reply = Reply::Wrapped(caller);
-        if self.state.sessions[&session_id].options.is_legacy(&config_id) {
+        let options = &self.state.sessions[&session_id].options;
+        let restores_legacy = caller.is_layer() && !self.agent(key).v2() && options.may_be_legacy(&config_id);
+        if options.is_legacy(&config_id) || restores_legacy {
             let params = json!({"sessionId": session_id, format!("{config_id}Id"): value});
             self.call(key, &format!("session/set_{config_id}"), params, reply)?;
         } else {
@@ -32,21 +42,52 @@ impl Core {
         LATER
     }
 
-    /// The agent has set an option; gives the session's options. A v1 agent's answer does not say which mode or model
-    /// it has set, so `chosen` does.
-    pub(super) fn option_set(
-        &mut self,
-        key: AgentKey,
-        id: &str,
-        chosen: Option<(&str, &str)>,
-        result: &Value,
-    ) -> Vec<Value> {
+    /// The agent has set an option; gives the session's options.
+    pub(super) fn option_set(&mut self, key: AgentKey, id: &str, chosen: Option<Chosen>, result: &Value) -> Vec<Value> {
         if self.state.sessions.holder(id) != Some(key) {
             return Vec::new();
         }
-        if let Some((category, value)) = chosen {
-            self.state.sessions.edit_held(id).options.choose(category, value);
+        let options = &mut self.state.sessions.edit_held(id).options;
+        let mut former = options.values();
+        // What the answer lists replaces this. Some answers list nothing.
+        if let Some(chosen) = chosen {
+            let (field, name, value) = match chosen {
+                Chosen::Option(id, value) => ("configId", id, value),
+                Chosen::Legacy(category, value) => ("category", category, value.into()),
+            };
+            options.choose(field, &name, value);
+            // It counts as chosen even if it had that value already: the next agent may begin with another.
+            for (_, value) in former.iter_mut().filter(|(id, _)| *id == name) {
+                *value = Value::Null;
+            }
         }
-        self.options_answered(key, id, result)
+        let options = self.options_answered(key, id, result);
+        self.notice_options(id, former);
+        options
+    }
+
+    /// The agent has changed its options by itself. In mid-turn that is part of the work, such as leaving a mode for
+    /// planning, and so it is to last.
+    pub(super) fn options_changed(&mut self, id: &str, change: impl FnOnce(&mut Options)) {
+        let session = self.state.sessions.edit_held(id);
+        let former = session.options.values();
+        change(&mut session.options);
+        if session.turn.has_prompt() {
+            self.notice_options(id, former);
+        }
+    }
+
+    fn notice_options(&mut self, id: &str, former: Vec<(String, Value)>) {
+        let current = self.state.sessions[id].options.values();
+        let mut changes = Vec::new();
+        for (option, was) in former {
+            let value = current.iter().find(|(id, _)| *id == option).map_or(&Value::Null, |(_, value)| value);
+            if *value != was {
+                changes.push((option, value.clone()));
+            }
+        }
+        if !changes.is_empty() {
+            self.notice_of_session(id, Notice::OptionsChosen(id.to_owned(), changes));
+        }
     }
 }

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use alwith_api::{AcpNotifyParams, AcpRequestParams, Reason, Request, ResponseError, SendParams};
 use serde_json::{Value, json};
 
-use super::entry::Kind;
+use super::entry::{Kind, Mark};
 use super::log::Logged;
 use super::requests::{Handled, LATER, Response, now};
 use super::state::turn::Prompt;
 use super::state::{AgentKey, Call, Caller, Purpose, Question, Reply, Write};
-use super::{Core, invalid, refuse, secrets};
+use super::{Core, Notice, invalid, refuse, secrets};
 use crate::config::limits::{check_values, too_many};
 use crate::framing::frame;
 
@@ -153,7 +153,7 @@ impl Core {
             return Err(too_many("open requests to one agent", limit, "max-requests"));
         }
         let id = outgoing.frame["id"].to_string();
-        let purpose = self.begin_call(key, &outgoing.frame)?;
+        let purpose = self.begin_call(key, &outgoing.frame, reply)?;
         if let Purpose::Prompt { session } = &purpose {
             let mut prompt = Prompt { call: id.clone(), caller: None, token: outgoing.token.take() };
             // The caller of `prompt` waits for the turn, which in v2 outlasts the call.
@@ -172,7 +172,7 @@ impl Core {
     }
 
     /// Prepares for the answer to the request in `frame`, and tells what that answer will mean.
-    fn begin_call(&mut self, key: AgentKey, frame: &Value) -> Result<Purpose, ResponseError> {
+    fn begin_call(&mut self, key: AgentKey, frame: &Value, reply: Reply) -> Result<Purpose, ResponseError> {
         let params = &frame["params"];
         let named = params["sessionId"].as_str();
         let held = self.state.sessions.if_held(key, named).map(str::to_owned);
@@ -188,15 +188,24 @@ impl Core {
                 Purpose::Initialize
             }
             (method @ ("session/new" | "session/fork"), ..) => {
+                self.edit_agent(key).is_replaying = false;
                 let continues = params["_meta"]["alwith"]["continues"].as_str().map(Into::into);
                 Purpose::Create { cwd: cwd.into(), draft: method == "session/new", continues }
             }
             (method @ ("session/load" | "session/resume"), Some(session), _) => {
-                self.begin_opening(key, session, cwd, method == "session/load" || !params["replayFrom"].is_null())?;
+                let replays = method == "session/load" || !params["replayFrom"].is_null();
+                let stored = self.state.sessions.fetch(session).filter(|session| session.exists);
+                // The journal is the record: when the runtime wakes an agent, no replay takes its place.
+                let keeps_history = reply.is_for_layer() && stored.is_some_and(|session| session.sequence > 0);
+                self.begin_opening(key, session, cwd, replays && !keeps_history)?;
+                self.edit_agent(key).is_replaying = keeps_history;
                 Purpose::Open { session: session.into() }
             }
             ("session/prompt", _, Some(session)) => Purpose::Prompt { session },
-            ("session/set_config_option", _, Some(session)) => Purpose::SetOption { session },
+            ("session/set_config_option", _, Some(session)) => {
+                let chosen = params["configId"].as_str().map(|id| (id.to_owned(), params["value"].to_string()));
+                Purpose::SetOption { session, chosen }
+            }
             ("session/set_mode", _, Some(session)) => legacy(session, "mode", "modeId"),
             ("session/set_model", _, Some(session)) => legacy(session, "model", "modelId"),
             ("session/close" | "session/delete", _, Some(session)) => Purpose::Close { session },
@@ -219,6 +228,9 @@ impl Core {
         let is_raw = outgoing.receipt.is_some();
         self.transmit(key, outgoing, line, None);
         if let Some(session) = cancelled {
+            if is_raw {
+                self.notice_of_session(&session, Notice::Cancelled);
+            }
             self.cancelled(key, &session, !is_raw);
         }
         Ok(())
@@ -241,6 +253,7 @@ impl Core {
             session: self.state.sessions.if_held(key, session),
             numbered: method == "session/prompt" && call.is_some(),
             lifecycle: true,
+            mark: Some(Mark::Turn),
             ..Logged::default()
         };
         self.log_frame(key, logged);

@@ -10,9 +10,13 @@ use super::outbound::Outgoing;
 use super::requests::{Handled, LATER};
 use super::state::turn::REQUEST_CANCELLED;
 use super::state::{AgentKey, Caller, PERMISSION, Question, Scope};
-use super::{Core, refuse};
+use super::{Core, NotedAnswer, Notice, refuse};
 use crate::config::limits::{check_values, too_large, too_many};
 use crate::framing::frame::{self, MethodCall};
+
+fn unattended(method: &str) -> ResponseError {
+    ResponseError::new(ResponseError::UNKNOWN_METHOD, format!("Method not found: {method:.100}"))
+}
 
 impl Core {
     pub(super) fn question(&mut self, key: AgentKey, line: &str, id: &str, call: &MethodCall) {
@@ -30,6 +34,7 @@ impl Core {
             session,
             numbered: is_permission,
             lifecycle: true,
+            mark: None,
         };
         let index = self.log_frame(key, logged);
         let turn = session.and_then(|id| self.state.sessions.turn_over(id));
@@ -40,12 +45,14 @@ impl Core {
             session: session.map(Into::into),
             turn: turn.clone(),
             subjects: Vec::new(),
+            details: Default::default(),
             index,
             position: Slot::Main.of(index),
         };
-        let refusal = self.check_question(key, line).err();
+        let is_unattended = !question.is_for_user() && self.agent(key).managed && self.owner(key).is_none();
+        let refusal = if is_unattended { Some(unattended(&call.method)) } else { self.check_question(key, line).err() };
         if question.is_for_user() && refusal.is_none() {
-            question.find_subjects();
+            question.examine(session.map(|id| &self.state.sessions[id]));
         }
         self.add_question(key, question);
         if let Some(refusal) = refusal {
@@ -64,6 +71,7 @@ impl Core {
         if let Some(turn) = &question.turn {
             self.state.sessions.mark_stale(turn);
         }
+        self.notices.extend(self.conversation_of(key, &question).map(|conversation| (conversation, Notice::Agent)));
         self.state.questions.insert((key, id_key(&question.id)), question);
     }
 
@@ -133,6 +141,29 @@ impl Core {
         LATER
     }
 
+    /// Gives the open request at `position` its result, and notes in the history who did.
+    pub(super) fn answer_by(&mut self, key: AgentKey, position: u64, result: Value, by: String) {
+        let Some((name, question)) = self.state.questions.of(key).find(|(_, it)| it.position == position) else {
+            return;
+        };
+        let (name, index) = (name.clone(), question.index);
+        self.answer_with(key, &name, Ok(result), None);
+        if let Some(noted) = self.out.answers.last_mut().filter(|noted| noted.index == index) {
+            noted.by = Some(by);
+        }
+    }
+
+    /// An agent that the runtime started has lost its owner for good, so nobody will answer what only an application can.
+    pub(super) fn refuse_unattended(&mut self, key: AgentKey) {
+        if !self.agent(key).managed || self.owner(key).is_some() {
+            return;
+        }
+        let open = self.state.questions.of(key).filter(|(_, question)| !question.is_for_user());
+        for (name, error) in Vec::from_iter(open.map(|(name, question)| (name.clone(), unattended(&question.method)))) {
+            self.answer_with(key, &name, Err(error), None);
+        }
+    }
+
     fn answer_with(
         &mut self,
         key: AgentKey,
@@ -169,8 +200,9 @@ impl Core {
         let Some(question) = self.state.questions.remove(&(key, name.to_owned())) else { return };
         if question.method == PERMISSION {
             let answer = answer.unwrap_or_else(|| question.cancelled());
-            self.out.answers.push((question.index, answer.to_string()));
+            self.out.answers.push(NotedAnswer { index: question.index, answer: answer.to_string(), by: None });
         }
+        self.notices.extend(self.conversation_of(key, &question).map(|conversation| (conversation, Notice::Agent)));
         let event = RuntimeEvent::RequestSettled {
             agent_id: self.agent(key).id.clone(),
             id: frame::read(&question.id).unwrap_or_default(),

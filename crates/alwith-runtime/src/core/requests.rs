@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use alwith_api::description::{FullDisk, Target};
-use alwith_api::{EngineInfo, Request, ResponseError, VersionResult};
+use alwith_api::{EngineInfo, Reason, Request, ResponseError, VersionResult};
 
 use super::state::{AgentKey, Caller, ConnectionKey, OpenRequest, Owner, Peer, Scope};
-use super::{Core, Effect, Job, Message, Query, Urgent, to_json};
+use super::{Command, Core, Effect, Job, Message, Query, Urgent, Wanted, refuse, to_json};
 use crate::config::limits::too_many;
 
 /// What a handler has done about its caller.
@@ -30,6 +30,11 @@ pub(super) fn now(result: &(impl serde::Serialize + ?Sized)) -> Handled {
 impl Core {
     pub(super) fn message(&mut self, connection: ConnectionKey, message: Message) {
         let Some((client, peer)) = self.state.clients.on(connection) else { return };
+        if let Message::Request(_, request) = &message
+            && request.is_about_conversations()
+        {
+            self.note_interest(connection, client);
+        }
         match message {
             Message::Request(id, request) if request.describe().full_disk == FullDisk::Unaffected => {
                 let caller = Caller { client, id };
@@ -107,7 +112,7 @@ impl Core {
     /// Changes what an open request is about, once that is better known.
     pub(super) fn rescope(&mut self, caller: Caller, scope: Scope) {
         if let Some(request) = self.state.requests.edit(&(caller.client, caller.id)) {
-            request.scope = scope;
+            request.scope = Scope { conversation: scope.conversation.or(request.scope.conversation), ..scope };
         }
     }
 
@@ -127,6 +132,7 @@ impl Core {
     #[deny(clippy::wildcard_enum_match_arm)]
     fn dispatch(&mut self, caller: Caller, target: Option<AgentKey>, request: Request) -> Handled {
         let agent = || target.expect("a method for an agent's owner is refused if there is no such agent");
+        let key = |id: &str| self.config.conversation_key(id);
         let read = |query| Ok(Response::Job(Job::Read(caller.id, query)));
         match request {
             Request::Start(params) => self.start(caller, params),
@@ -146,7 +152,7 @@ impl Core {
             Request::SessionFork(params) => self.session_fork(agent(), caller, params),
             Request::SetConfigOption(params) => self.set_option(agent(), caller, params),
             Request::Prompt(params) => self.prompt(agent(), caller, params),
-            Request::Cancel(params) => self.cancel(agent(), &params.session_id).and(now(&())),
+            Request::Cancel(params) => self.cancel_for_client(agent(), &params.session_id).and(now(&())),
 
             Request::AcpRequest(params) => self.acp_request(agent(), caller, params),
             Request::AcpNotify(params) => self.acp_notify(agent(), caller, params),
@@ -174,34 +180,44 @@ impl Core {
             Request::Sessions(params) => read(Query::Sessions(params)),
             Request::SessionDelete(params) => self.delete_session(caller, &params.session_id),
 
-            Request::OwnerId(_) => now(&self.state.clients.table[&caller.client].name),
-            Request::ConversationOpen(_)
-            | Request::ConversationGet(_)
-            | Request::Conversations(_)
-            | Request::ConversationUpdate(_)
-            | Request::ConversationSetOption(_)
-            | Request::ConversationSend(_)
-            | Request::ConversationTurn(_)
-            | Request::ConversationTurns(_)
-            | Request::ConversationWithdraw(_)
-            | Request::ConversationEdit(_)
-            | Request::ConversationReorder(_)
-            | Request::ConversationQuestion(_)
-            | Request::ConversationAnswer(_)
-            | Request::ConversationWake(_)
-            | Request::ConversationClaim(_)
-            | Request::ConversationLogin(_)
-            | Request::ConversationSwitch(_)
-            | Request::ConversationCancel(_)
-            | Request::ConversationStop(_)
-            | Request::ConversationDelete(_)
-            | Request::ConversationHistory(_)
-            | Request::ConversationSubscribe(_) => {
-                super::refuse(alwith_api::Reason::Unsupported, "this runtime keeps no conversations")
+            Request::ConversationOpen(params) => self.delegate(caller, Command::Open(params)),
+            Request::ConversationUpdate(params) => self.delegate(caller, Command::Update(params)),
+            Request::ConversationSetOption(params) => self.delegate(caller, Command::SetOption(params)),
+            Request::ConversationSend(params) => self.delegate(caller, Command::Send(params)),
+            Request::ConversationWithdraw(params) => self.delegate(caller, Command::Withdraw(params.turn_id)),
+            Request::ConversationEdit(params) => self.delegate(caller, Command::Edit(params)),
+            Request::ConversationReorder(params) => self.delegate(caller, Command::Reorder(params)),
+            Request::ConversationAnswer(params) => self.delegate(caller, Command::Answer(params)),
+            Request::ConversationWake(params) => {
+                self.delegate(caller, Command::Wake { wait: params.wait == Some(true) })
             }
+            Request::ConversationClaim(params) => self.delegate(caller, Command::Claim(params)),
+            Request::ConversationLogin(params) => self.delegate(caller, Command::Login(params)),
+            Request::ConversationSwitch(params) => self.delegate(caller, Command::Switch(params)),
+            Request::ConversationCancel(_) => self.delegate(caller, Command::Cancel),
+            Request::ConversationStop(_) => self.delegate(caller, Command::Stop),
+            Request::ConversationDelete(_) => self.delegate(caller, Command::Delete),
 
+            Request::ConversationGet(params) => {
+                read(Query::Conversation(key(&params.conversation_id)?, params.conversation_id))
+            }
+            Request::Conversations(params) => read(Query::Conversations(params)),
+            Request::ConversationTurn(params) => read(Query::Turn(key(&params.conversation_id)?, params)),
+            Request::ConversationTurns(params) => read(Query::Turns(key(&params.conversation_id)?, params)),
+            Request::ConversationHistory(params) => read(Query::History(key(&params.conversation_id)?, params)),
+            Request::ConversationQuestion(params) => {
+                let (_, question) = self.question_of(key(&params.conversation_id)?, &params.question_id)?;
+                now(&question.info(params.question_id, question.params()))
+            }
+            Request::ConversationSubscribe(params) => self.narrow(caller, params),
+
+            Request::OwnerId(_) => now(&self.state.clients.table[&caller.client].name),
             Request::SetSlowMode(params) => self.only(Effect::Pace(Duration::from_millis(params.delay_ms))),
-            Request::Subscribe(params) => self.only(Effect::Subscribe(self.connection_of(caller), params.events)),
+            Request::Subscribe(params) => self.only(Effect::Subscribe(
+                self.connection_of(caller),
+                self.out.batch.head,
+                Wanted::Events(params.events),
+            )),
             Request::Resume(params) => self.resume(caller, params),
             Request::Modules(_) => now(&Vec::from_iter(self.modules.values())),
             Request::Version(_) => now(&VersionResult { version: crate::VERSION.into(), local: None }),
@@ -235,7 +251,16 @@ impl Core {
     /// What a request that stops or cancels has to do when nothing can be stored.
     pub fn urgent_part(&self, connection: ConnectionKey, request: &Request) -> Result<Option<Urgent>, ResponseError> {
         let Some((client, peer)) = self.state.clients.on(connection) else { return Ok(None) };
-        let Scope { agent, session, .. } = self.authorize(client, peer, request)?;
+        let Scope { mut agent, mut session, conversation } = self.authorize(client, peer, request)?;
+        if let Some(conversation) = conversation {
+            // Its waiting turns are given back when the core hears what was done to its agent, so it must have one.
+            let mut held = self.state.sessions.held_in(conversation);
+            session = held.find(|id| self.state.sessions[id].parent.is_none()).map(Into::into);
+            agent = self.agents_of(conversation).pop().filter(|agent| self.conversations_of(*agent).len() == 1);
+            if agent.is_none() || (session.is_none() && request.describe().full_disk == FullDisk::Cancels) {
+                return refuse(Reason::Storage, "cannot write the journal");
+            }
+        }
         Ok(match request.describe().full_disk {
             FullDisk::Stops => agent.map(Urgent::Stop),
             FullDisk::Cancels => agent.zip(session).map(|(agent, session)| Urgent::Cancel(agent, session)),

@@ -4,13 +4,14 @@ use alwith_api::{MarkReadParams, Reason, RunState, SetSessionTitleParams};
 
 use super::requests::{Handled, now};
 use super::state::AgentKey;
-use super::{Core, refuse};
+use super::{Core, Notice, refuse};
 
 impl Core {
     pub(super) fn agent_changed(&mut self, key: AgentKey) {
         for id in self.state.sessions.of(key) {
             self.state.sessions.mark_stale(&id);
         }
+        self.notice_of_agent(key, || Notice::Agent);
     }
 
     /// Brings `state`, `since` and `version` up to date.
@@ -27,6 +28,10 @@ impl Core {
                 && let Some(session) = self.state.sessions.table.edit(&id)
             {
                 session.show(activity, self.clock.now);
+            }
+            let session = &self.state.sessions[&id];
+            if session.exists && session.parent.is_none() {
+                self.notices.push((session.conversation, Notice::Session(id)));
             }
         }
     }

@@ -1,12 +1,12 @@
 //! Which agent holds which session, the epochs of its history, and its deletion.
 
 use alwith_api::{Reason, ResponseError, RuntimeEvent};
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::requests::{Handled, now};
-use super::state::turn::CANCELLED;
-use super::state::{AgentKey, Caller, Erasure, Scope, Session, Work};
-use super::{Core, refuse};
+use super::requests::{Handled, LATER, now};
+use super::state::turn::{self, CANCELLED};
+use super::state::{AgentKey, Caller, ConversationKey, Erasure, Scope, Session, Work};
+use super::{Core, Notice, refuse};
 
 impl Core {
     pub(super) fn check_held(&self, key: AgentKey, id: &str) -> Result<(), ResponseError> {
@@ -39,14 +39,21 @@ impl Core {
         session.agent_id = Some(agent.id.clone());
         session.engine.clone_from(&agent.engine);
         let is_new = !std::mem::replace(&mut session.exists, true);
+        let mut conversation = session.conversation;
         if is_new {
-            session.conversation = self.state.counters.next_key();
+            // A session that was deleted comes back to the conversation that it had.
+            if conversation == ConversationKey::default() {
+                let started_for = agent.conversation.filter(|_| agent.managed);
+                conversation = started_for.unwrap_or_else(|| self.state.counters.next_key());
+            }
             session.created_at = self.clock.now;
             session.since = self.clock.now;
             session.last_activity_at = self.clock.now;
         }
-        agent.conversation.get_or_insert(session.conversation);
+        agent.conversation.get_or_insert(conversation);
+        self.state.sessions.join(id, conversation);
         if anew || is_new {
+            let session = self.state.sessions.edit_held(id);
             session.begin_epoch();
             if session.epoch > 0 {
                 self.announce_epoch(key, id);
@@ -54,6 +61,18 @@ impl Core {
         }
         self.stamp(id);
         self.state.sessions.edit_held(id)
+    }
+
+    /// Puts a held session into another conversation.
+    pub(super) fn move_session(&mut self, id: &str, conversation: ConversationKey) {
+        let former = self.state.sessions.join(id, conversation);
+        if former != conversation {
+            self.notices.push((former, Notice::SessionMoved(id.to_owned())));
+            let agent = self.state.sessions.holder(id).and_then(|key| self.state.agents.edit(&key));
+            if let Some(agent) = agent.filter(|agent| !agent.managed && agent.conversation == Some(former)) {
+                agent.conversation = Some(conversation);
+            }
+        }
     }
 
     pub(super) fn announce_epoch(&mut self, key: AgentKey, id: &str) {
@@ -73,7 +92,7 @@ impl Core {
         }
         self.end_waiting(key, Some(id), &Ok(CANCELLED.into()));
         self.cancel_questions(key, id, true);
-        for caller in self.lose_agent(key, id, &json!({"stopReason": "cancelled"}), None) {
+        for caller in self.lose_agent(key, id, &turn::cancelled(), None) {
             self.respond(caller, Ok(CANCELLED.into()));
         }
     }
@@ -89,15 +108,26 @@ impl Core {
         self.abort_opening(key, id);
         let session = self.state.sessions.edit_held(id);
         let mut callers = Vec::new();
-        if let Some((idle, waiting)) = session.turn.cut(end) {
+        if let Some((idle, prompts)) = session.turn.cut(end) {
             if session.parent.is_none() {
                 session.interruption = interruption.map(Into::into);
             }
             self.synthesize(key, id, idle);
-            callers = waiting;
+            for prompt in prompts {
+                self.notice_turn_end(id, prompt.call, Ok(end.clone()));
+                callers.extend(prompt.caller);
+            }
         }
         self.state.sessions.release(id);
         callers
+    }
+
+    /// Takes a session from an agent that lives on, and closes whatever that agent still asks about it.
+    pub(super) fn let_go(&mut self, id: &str) {
+        if let Some(holder) = self.state.sessions.holder(id) {
+            self.closed(holder, id);
+            self.refuse_questions(holder, id);
+        }
     }
 
     /// Forgets a session and its subagents at once, and answers when their entries have left the disk too.
@@ -105,12 +135,29 @@ impl Core {
         self.check_unclaimed(None, id)?;
         let Some(session) = self.state.sessions.fetch(id) else { return now(&()) };
         let conversation = session.conversation;
+        self.notices.push((conversation, Notice::SessionDeleted(id.to_owned())));
         let sessions = self.state.sessions.family(id);
+        self.erase(caller, conversation, sessions);
+        LATER
+    }
+
+    pub(super) fn erase_conversation(&mut self, caller: Caller, conversation: ConversationKey) {
+        let sessions = self.state.sessions.all_in(conversation);
+        // Nothing may be labelled with the conversation after this.
+        if let Some(request) = self.state.requests.edit(&(caller.client, caller.id)) {
+            request.scope = Scope::default();
+        }
+        self.erase(caller, conversation, sessions.clone());
         for id in &sessions {
-            if let Some(holder) = self.state.sessions.holder(id) {
-                self.closed(holder, id);
-                self.refuse_questions(holder, id);
+            if let Some(session) = self.state.sessions.edit(id) {
+                session.conversation = ConversationKey::default();
             }
+        }
+    }
+
+    fn erase(&mut self, caller: Caller, conversation: ConversationKey, sessions: Vec<String>) {
+        for id in &sessions {
+            self.let_go(id);
             self.state.sessions.wipe(id);
         }
         for key in self.state.sessions.archive.agents(conversation) {
@@ -119,6 +166,8 @@ impl Core {
                 agent.stderr.clear();
             }
         }
-        self.ask_for_work(caller, Work::Erase(Erasure { sessions, conversation, before: self.out.batch.head }))
+        let turns_before = self.state.counters.next_key();
+        let erasure = Erasure { sessions, conversation, before: self.out.batch.head, turns_before };
+        self.ask_for_work(caller, Work::Erase(erasure));
     }
 }

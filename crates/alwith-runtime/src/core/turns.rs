@@ -3,11 +3,11 @@
 use alwith_api::{Activity, PromptParams, Reason, Request, ResponseError, RuntimeEvent};
 use serde_json::{Value, json};
 
-use super::Core;
 use super::outbound::{Outgoing, message};
 use super::requests::{Handled, LATER};
 use super::state::turn::{CANCELLED, Prompt, Step};
 use super::state::{AgentKey, Caller, Purpose, Reply, Scope};
+use super::{Core, Notice};
 
 impl Core {
     pub(super) fn prompt(&mut self, key: AgentKey, caller: Caller, params: PromptParams) -> Handled {
@@ -37,6 +37,11 @@ impl Core {
     /// A prompt has gone to the agent, by `prompt` or raw.
     pub(super) fn begin_turn(&mut self, key: AgentKey, id: &str, prompt: Prompt, mut params: Value) {
         self.stamp(id);
+        let mut place = self.place(id);
+        place.sequence -= 1;
+        let request = prompt.caller.filter(|caller| caller.is_layer()).map(|caller| caller.id);
+        self.notice_of_session(id, Notice::TurnBegan { call: prompt.call.clone(), request, place });
+        self.edit_agent(key).is_replaying = false;
         let agent = &self.state.agents[&key];
         let session = self.state.sessions.edit_held(id);
         session.draft = false;
@@ -85,7 +90,7 @@ impl Core {
     /// A v2 agent's `state_update`.
     pub(super) fn state_reported(&mut self, key: AgentKey, id: &str, update: &Value) {
         let session = self.state.sessions.edit_held(id);
-        session.background.report(&update["background"], self.clock.now);
+        session.background.report(&update["background"], &session.tools, self.clock.now);
         let state = match update["state"].as_str() {
             Some("running") => Activity::Running,
             Some("requires_action") => Activity::RequiresAction,
@@ -121,9 +126,22 @@ impl Core {
                     let session = self.state.sessions.edit_held(id);
                     session.unread |= session.parent.is_none() && session.opening.is_none();
                 }
+                Step::Finish(call, end) => self.notice_turn_end(id, call, end),
                 Step::Respond(caller, outcome) => self.respond(caller, outcome),
             }
         }
+    }
+
+    pub(super) fn notice_turn_end(&mut self, id: &str, call: String, end: Result<Value, ResponseError>) {
+        self.notice_of_session(id, Notice::TurnEnded { call, end, place: self.place(id) });
+    }
+
+    pub(super) fn cancel_for_client(&mut self, key: AgentKey, id: &str) -> Result<(), ResponseError> {
+        self.cancel(key, id)?;
+        if self.state.sessions.holder(id) == Some(key) {
+            self.notice_of_session(id, Notice::Cancelled);
+        }
+        Ok(())
     }
 
     pub(super) fn cancel(&mut self, key: AgentKey, id: &str) -> Result<(), ResponseError> {

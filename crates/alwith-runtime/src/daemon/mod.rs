@@ -65,6 +65,7 @@ async fn serve(options: Options) -> Result<()> {
     std::env::set_current_dir(&state.path)?;
     let limits = options.limits;
     let file = state.path.join(JOURNAL);
+    let reader = Arc::new(Reader::new(file.clone()));
     let opened = Journal::open(&file, state.is_durable(), &limits).and_then(|journal| {
         let offers = engines.0.iter().map(|(name, engine)| (name.clone(), engine.offer())).collect();
         let config = Config {
@@ -72,11 +73,13 @@ async fn serve(options: Options) -> Result<()> {
             engines: offers,
             base_dir: base_dir.clone(),
             journal: journal_name(&journal.store),
+            store: journal.store.clone(),
             panic_on: std::env::var("ALWITH_RUNTIME_PANIC_ON").ok(),
         };
         let linger = options.linger.unwrap_or(if web.is_some() { WEBSOCKET_LINGER } else { Duration::ZERO });
         Hub::new(
             journal,
+            reader.clone(),
             config,
             Setting { executable, engines, base_dir: base_dir.clone(), limits: limits.clone(), linger },
         )
@@ -84,7 +87,7 @@ async fn serve(options: Options) -> Result<()> {
     let (mut hub, events) = opened.map_err(|error| explain(error, &file))?;
     hub.adopt().await?;
     let hub = spawn_local(hub.run(options.keep_agents));
-    let server = Arc::new(Server::new(events, Reader::new(file), limits));
+    let server = Arc::new(Server::new(events, reader, limits));
     let host = if web.is_none() { Some(server.admit("stdio".into(), Peer::Host, None).await?) } else { None };
     let modules = match modules_dir {
         Some(directory) => Modules::start(&directory, &server).await,

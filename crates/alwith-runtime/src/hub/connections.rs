@@ -8,15 +8,15 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 
 use super::{Feed, QUEUE};
 use crate::config::limits::{Limits, too_large};
-use crate::core::Job;
 use crate::core::state::ConnectionKey;
+use crate::core::{Job, Wanted};
 
 /// How many jobs, and how many stored responses, may wait for a connection that does not read.
 const JOBS: usize = 4096 + 4 * QUEUE;
 const RESPONSES: usize = 256 * 1024;
 
-/// The event types that a connection wants, and the entry from which on.
-pub type Subscribed = (u64, Option<Vec<String>>);
+/// What a connection wants to be shown, and the entry from which on.
+pub type Subscribed = (u64, Wanted);
 
 /// A job that is to be done after the entries before `after`.
 #[derive(Debug)]

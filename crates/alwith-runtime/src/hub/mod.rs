@@ -8,6 +8,7 @@ mod outage;
 mod panics;
 mod work;
 
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use alwith_api::description::Target;
@@ -23,10 +24,11 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout};
 use work::Workers;
 
+use crate::conversations::Machines;
 use crate::core::entry::{Batch, Kind};
 use crate::core::state::{AgentKey, Millis, Peer};
-use crate::core::{Config, Core, Effect, Input, Job, Message};
-use crate::journal::Journal;
+use crate::core::{Config, Effect, Input, Job, Message};
+use crate::journal::{Journal, Reader};
 use crate::keeper::protocol::{Order, Record};
 use crate::link::{Origin, Report, Setting};
 use crate::system::{fault_injection, memory};
@@ -80,9 +82,9 @@ impl Event {
     }
 }
 
-/// The owner of the core and the journal.
+/// The owner of the two machines and the journal.
 pub struct Hub {
-    core: Core,
+    machines: Machines,
     journal: Journal,
     keepers: Keepers,
     connections: Connections,
@@ -107,14 +109,20 @@ fn now() -> Millis {
 
 impl Hub {
     /// Carries on from what `journal` holds. Gives the hub, and the way to reach it.
-    pub fn new(mut journal: Journal, config: Config, setting: Setting) -> Result<(Self, mpsc::Sender<Event>)> {
+    pub fn new(
+        mut journal: Journal,
+        reader: Arc<Reader>,
+        config: Config,
+        setting: Setting,
+    ) -> Result<(Self, mpsc::Sender<Event>)> {
         let (sender, events) = mpsc::channel(QUEUE);
-        let (state, head) = journal.load()?;
+        let stored = journal.load()?;
+        let head = stored.head;
         let hub = Self {
             keepers: Keepers::new(setting, &journal.store, sender.clone()),
             connections: Connections::new(&config.limits),
-            workers: Workers::new(sender.clone()),
-            core: Core::new(config, state, head, now()),
+            workers: Workers::new(sender.clone(), reader),
+            machines: Machines::new(config, stored, now()),
             journal,
             events,
             feed: watch::Sender::new(Feed::new(head)),
@@ -132,7 +140,7 @@ impl Hub {
 
     /// Finds the keepers of the stored agents, so that the first client sees who is still there.
     pub async fn adopt(&mut self) -> Result<()> {
-        for (key, agent) in self.core.state.agents.iter() {
+        for (key, agent) in self.machines.core.state.agents.iter() {
             self.keepers.link(*key, Origin::Adopt(agent.record));
         }
         self.keepers.dismiss_strays();
@@ -146,11 +154,11 @@ impl Hub {
             self.turn().await?;
         }
         if !keep_agents {
-            self.core.handle(now(), Input::End);
+            self.machines.handle(now(), Input::End);
             self.keepers.order_all(&Order::Stop);
             self.commit()?;
             let are_gone = |hub: &Self| {
-                hub.core.state.agents.keys().all(|agent| hub.outage.is_some() && hub.keepers.has_ended(*agent))
+                hub.machines.core.state.agents.keys().all(|agent| hub.outage.is_some() && hub.keepers.has_ended(*agent))
             };
             self.run_until(ENDING, |hub| are_gone(hub) && hub.workers.is_idle()).await?;
             let _ = timeout(Duration::from_secs(1), self.keepers.see_off()).await;
@@ -183,7 +191,7 @@ impl Hub {
             mut next = self.events.recv() => while let Some(event) = next.take() {
                 let closes = event.closes_commit();
                 self.handle(event)?;
-                if !closes && self.core.output_bytes() < COMMIT_BYTES {
+                if !closes && self.machines.core.output_bytes() < COMMIT_BYTES {
                     next = self.events.try_recv().ok();
                 }
             },
@@ -198,7 +206,7 @@ impl Hub {
         if has_work && let Some(before) = self.workers.step(&mut self.journal) {
             self.forget_before(before);
         }
-        if has_retention_work && let Err(error) = self.journal.enforce_retention(&self.core.state, now()) {
+        if has_retention_work && let Err(error) = self.journal.enforce_retention(&self.machines.core.state, now()) {
             tracing::warn!("cannot remove old history: {error:#}");
         }
         Ok(())
@@ -208,7 +216,7 @@ impl Hub {
         if self.outage.is_some() || self.workers.is_stuck() {
             self.retry_at.get_or_insert_with(|| now() + RETRY);
         }
-        let alarm = self.core.alarm().filter(|_| self.outage.is_none());
+        let alarm = self.machines.alarm().filter(|_| self.outage.is_none());
         let next = [alarm, self.retry_at, self.trim.map(|(at, _)| at)].into_iter().flatten().min();
         if let Some(at) = next.filter(|_| next != self.timer_at) {
             self.timer.as_mut().reset(Instant::now() + Duration::from_millis(at.saturating_sub(now())));
@@ -223,8 +231,8 @@ impl Hub {
             self.workers.retry();
             self.check_outage();
         }
-        if self.outage.is_none() && self.core.alarm().is_some_and(|alarm| alarm <= now) {
-            self.core.handle(now, Input::Alarm);
+        if self.outage.is_none() && self.machines.alarm().is_some_and(|alarm| alarm <= now) {
+            self.machines.handle(now, Input::Alarm);
         }
         if let Some((_, before)) = self.trim.take_if(|(at, _)| *at <= now) {
             self.forget_before(before);
@@ -248,7 +256,7 @@ impl Hub {
         match event {
             Event::Link(agent, report) => match self.keepers.report(agent, report, self.outage.is_none()) {
                 Some(input @ Input::Record(.., Record::Stdout(_))) => self.read_output(agent, input)?,
-                Some(input) => self.core.handle(now(), input),
+                Some(input) => self.machines.handle(now(), input),
                 None => {}
             },
             Event::Core(Input::Message(connection, message)) => self.message(connection, message),
@@ -258,12 +266,12 @@ impl Hub {
                     Input::WorkDone(key, _) => self.workers.done(key),
                     _ => {}
                 }
-                self.core.handle(now(), input);
+                self.machines.handle(now(), input);
             }
             Event::Connect(name, peer, module, reply) => {
-                let admission = self.core.connect(name, peer).map(|key| {
+                let admission = self.machines.core.connect(name, peer).map(|key| {
                     if let Some(module) = module {
-                        self.core.add_module(key, module);
+                        self.machines.core.add_module(key, module);
                     }
                     self.connections.admit(key, self.feed.subscribe())
                 });
@@ -288,23 +296,23 @@ impl Hub {
     /// Gives the core a record of an agent's frames. If it cannot handle them, all goes back to the last commit and
     /// carries on without that agent.
     fn read_output(&mut self, agent: AgentKey, input: Input) -> Result<()> {
-        if panics::guard(|| self.core.handle(now(), input)) {
+        if panics::guard(|| self.machines.handle(now(), input)) {
             return Ok(());
         }
-        let output = self.core.abandon_output();
+        let output = self.machines.core.abandon_output();
         self.begin_outage("an agent sent a frame that could not be handled".into(), output)?;
         let why = "the runtime could not handle one of its frames; please report this as a bug";
-        self.core.handle(now(), Input::Untrackable(agent, why.into()));
+        self.machines.handle(now(), Input::Untrackable(agent, why.into()));
         self.check_outage();
         Ok(())
     }
 
     fn commit(&mut self) -> Result<()> {
-        let output = self.core.take_output();
+        let output = self.machines.core.take_output();
         let asks_for_work = output.effects.iter().any(|effect| matches!(effect, Effect::Work(..)));
         let has_entries = !output.batch.runs.is_empty();
         if (self.outage.is_none() || has_entries || asks_for_work)
-            && let Err(error) = self.journal.commit(&output, &mut self.core.state)
+            && let Err(error) = self.journal.commit(&output, &mut self.machines)
         {
             return self.begin_outage(format!("{error:#}"), output);
         }
@@ -320,12 +328,12 @@ impl Hub {
             self.carry_out(effect);
         }
         // A module that takes no more is refused through the core.
-        if self.core.output_bytes() > 0 { self.commit() } else { Ok(()) }
+        if self.machines.core.output_bytes() > 0 { self.commit() } else { Ok(()) }
     }
 
     fn note_responses(&self, batch: &Batch) {
         for run in batch.runs.iter().filter(|run| run.label.kind == Kind::Response) {
-            if let Some(connection) = self.core.state.clients.connection_of(run.label.client)
+            if let Some(connection) = self.machines.core.state.clients.connection_of(run.label.client)
                 && let Some(id) = run.response_id()
             {
                 self.connections.note_response(connection, StoredResponse { index: run.first, id });
@@ -345,10 +353,13 @@ impl Hub {
             Effect::Job(connection, job) => {
                 let relay = if let Job::Relay(key, _) = job { Some(key) } else { None };
                 if let (Err(error), Some(key)) = (self.connections.assign(connection, job, head), relay) {
-                    self.core.handle(now(), Input::Message(connection, Message::ModuleAnswer(key, Err(error))));
+                    self.machines.handle(now(), Input::Message(connection, Message::ModuleAnswer(key, Err(error))));
                 }
             }
-            Effect::Subscribe(connection, events) => self.connections.subscribe(connection, (head, events)),
+            // Entries that were rolled back will not come.
+            Effect::Subscribe(connection, from, wanted) => {
+                self.connections.subscribe(connection, (from.min(head), wanted))
+            }
             Effect::Close(connection) => self.connections.close(connection),
             Effect::Shutdown => self.ending = true,
         }

@@ -34,7 +34,7 @@ pub(super) struct Uncommitted {
 impl Hub {
     /// Hands a message to the core, unless it needs a journal that cannot be written.
     pub(super) fn message(&mut self, connection: ConnectionKey, message: Message) {
-        if let Some((id, full_disk)) = self.core.on_full_disk(connection, &message) {
+        if let Some((id, full_disk)) = self.machines.core.on_full_disk(connection, &message) {
             let urgent = match (&message, full_disk) {
                 (Message::Request(_, request), FullDisk::Stops | FullDisk::Cancels) => Some((**request).clone()),
                 _ => None,
@@ -45,7 +45,7 @@ impl Hub {
             }
             self.uncommitted.push(request);
         }
-        self.core.handle(now(), Input::Message(connection, message));
+        self.machines.handle(now(), Input::Message(connection, message));
     }
 
     /// Undoes what `output` holds, which will not be committed. Fails only if the store cannot even be read.
@@ -53,8 +53,7 @@ impl Hub {
         if self.outage.is_none() {
             tracing::error!("cannot write the journal: {cause}; agents wait until it can be written");
         }
-        let (state, head) = self.journal.load()?;
-        self.core.roll_back(state, head);
+        self.machines.roll_back(self.journal.load()?);
         self.keepers.roll_back();
         let outage = self.outage.get_or_insert_default();
         outage.cause = cause;
@@ -74,7 +73,7 @@ impl Hub {
             let error = ResponseError::refused(Reason::Storage, format!("cannot write the journal: {}", outage.cause));
             return self.reply(connection, id, Err(error));
         };
-        let urgent = match self.core.urgent_part(connection, &request) {
+        let urgent = match self.machines.core.urgent_part(connection, &request) {
             Ok(Some(urgent)) => urgent,
             nothing => return self.reply(connection, id, nothing.map(|_| "null".into())),
         };
@@ -111,7 +110,7 @@ impl Hub {
         tracing::info!("the journal can be written again");
         let done = outage.done.into_iter().map(Input::Unstored);
         for input in done.chain(self.keepers.rewind()).chain([Input::Recovered]) {
-            self.core.handle(now(), input);
+            self.machines.handle(now(), input);
         }
     }
 }

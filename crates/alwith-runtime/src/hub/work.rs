@@ -3,12 +3,14 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
+use std::sync::Arc;
+
 use tokio::sync::mpsc::Sender;
 
 use super::Event;
 use crate::core::Input;
 use crate::core::state::{Erasure, Work, WorkKey};
-use crate::journal::Journal;
+use crate::journal::{Journal, Reader};
 
 /// After this many steps an erasure waits for the disk to catch up. Whatever it left unwritten would hold up a commit
 /// later, when SQLite syncs its log.
@@ -25,6 +27,7 @@ enum Pace {
 
 pub(super) struct Workers {
     hub: Sender<Event>,
+    reader: Arc<Reader>,
     /// What has been begun, and is not known to the core as done.
     under_way: BTreeSet<WorkKey>,
     erasures: VecDeque<(WorkKey, Erasure)>,
@@ -32,8 +35,8 @@ pub(super) struct Workers {
 }
 
 impl Workers {
-    pub fn new(hub: Sender<Event>) -> Self {
-        Self { hub, under_way: BTreeSet::new(), erasures: VecDeque::new(), pace: Pace::Going(0) }
+    pub fn new(hub: Sender<Event>, reader: Arc<Reader>) -> Self {
+        Self { hub, reader, under_way: BTreeSet::new(), erasures: VecDeque::new(), pace: Pace::Going(0) }
     }
 
     pub fn begin(&mut self, key: WorkKey, work: Work) {
@@ -42,6 +45,13 @@ impl Workers {
         }
         match work {
             Work::Erase(erasure) => self.erasures.push_back((key, erasure)),
+            Work::Transcript { sessions, budget } => {
+                let reader = self.reader.clone();
+                let hub = self.hub.clone();
+                tokio::task::spawn_blocking(move || {
+                    hub.blocking_send(Event::Core(Input::WorkDone(key, reader.transcript(&sessions, budget))))
+                });
+            }
         }
     }
 

@@ -12,12 +12,27 @@ use crate::core::state::Erasure;
 /// A step overwrites about this much.
 const STEP_BYTES: usize = 1024 * 1024;
 const STEP_ROWS: usize = 128;
+const STEP_TURNS: usize = 64;
 
 /// Does one step, and tells whether there is more to do.
 pub fn step(db: &Connection, erasure: &Erasure) -> Result<bool> {
     let next = next_rows(db, erasure)?;
     if !next.is_empty() {
         transaction(db, |db| erase_rows(db, &next))?;
+        return Ok(true);
+    }
+    let some_turns = "DELETE FROM turns WHERE rowid IN (
+        SELECT rowid FROM turns WHERE conversation = ? AND place < ? AND state NOT IN ('waiting', 'running')
+        AND (session IS NULL OR session IN (SELECT value FROM json_each(?)) OR conversation NOT IN (SELECT key FROM conversations))
+        LIMIT ?)";
+    let sessions = serde_json::to_string(&erasure.sessions)?;
+    if db.prepare_cached(some_turns)?.execute(params![
+        erasure.conversation.0,
+        erasure.turns_before,
+        sessions,
+        STEP_TURNS
+    ])? > 0
+    {
         return Ok(true);
     }
     // Retention does not overwrite what it removes, so a free page may hold more of the same session.

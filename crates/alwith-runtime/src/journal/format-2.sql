@@ -2,7 +2,8 @@
 --
 -- A row of the core's tables that is no JSON is left as it is, for `load` to deal with.
 
--- Conversations: each stored session begins one, and a subagent's session joins its parent's.
+-- Each stored session begins a conversation. A subagent's joins that of its parent, and one that goes on from another
+-- session joins that one's.
 
 ALTER TABLE sessions ADD COLUMN parent TEXT;
 ALTER TABLE sessions ADD COLUMN conversation INTEGER NOT NULL DEFAULT 0;
@@ -11,11 +12,17 @@ CREATE INDEX sessions_by_parent ON sessions (parent) WHERE parent IS NOT NULL;
 
 UPDATE sessions SET conversation = (SELECT counters ->> 'key' FROM meta) + rowid;
 UPDATE meta SET counters = json_set(counters, '$.key', (SELECT coalesce(max(conversation), counters ->> 'key') FROM sessions));
+CREATE TEMP TABLE origins (id TEXT PRIMARY KEY, origin TEXT);
+INSERT INTO origins SELECT id, coalesce(parent, iif(json_valid(row), row ->> 'continues', NULL)) FROM sessions;
+UPDATE origins SET origin = NULL WHERE origin NOT IN (SELECT id FROM sessions WHERE updated_at IS NOT NULL);
+CREATE INDEX origins_by_origin ON origins (origin);
 WITH RECURSIVE family (id, conversation) AS (
-  SELECT id, conversation FROM sessions WHERE parent IS NULL
-  UNION SELECT sessions.id, family.conversation FROM sessions JOIN family ON sessions.parent = family.id
+  SELECT id, conversation FROM origins JOIN sessions USING (id) WHERE origin IS NULL
+  UNION SELECT origins.id, family.conversation FROM family JOIN origins ON origins.origin = family.id
 )
-UPDATE sessions SET conversation = family.conversation FROM family WHERE family.id = sessions.id AND parent IS NOT NULL;
+UPDATE sessions SET conversation = family.conversation FROM family WHERE family.id = sessions.id;
+DROP TABLE origins;
+CREATE INDEX sessions_by_conversation ON sessions (conversation);
 
 -- The log. Its older rows keep 0 here, since rewriting them would copy the whole history.
 
@@ -77,3 +84,81 @@ UPDATE sessions SET row = json_remove(json_set(row,
       json_object('reported', row -> 'reported', 'prompts', row -> 'prompts', 'echoes', row -> 'echoes'))),
     '$.guess', '$.declared_tasks', '$.reported_tasks', '$.cancel', '$.reported', '$.prompts', '$.echoes')
   WHERE json_valid(row);
+
+-- Who has answered a request.
+ALTER TABLE log ADD COLUMN answered_by TEXT;
+
+-- The runs that have a mark: see core/entry.rs. A run of format 1 may hold more than the update that it is marked for.
+CREATE TABLE session_marks (
+  session TEXT NOT NULL,
+  epoch INTEGER NOT NULL,
+  mark INTEGER NOT NULL,
+  sequence INTEGER NOT NULL,
+  PRIMARY KEY (session, epoch, mark, sequence)
+) STRICT, WITHOUT ROWID;
+INSERT OR IGNORE INTO session_marks SELECT session, epoch, 0, sequence FROM log WHERE kind = 6 AND numbered;
+INSERT OR IGNORE INTO session_marks
+  WITH settings (mark, word) AS (
+    VALUES (1, '"config_option_update"'), (2, '"current_mode_update"'), (3, '"available_commands_update"')
+  )
+  SELECT session, epoch, mark, sequence FROM log CROSS JOIN settings
+  WHERE numbered AND NOT lifecycle AND instr(body, CAST(word AS BLOB));
+
+-- Conversations and their turns, as JSON: see conversations/rows.rs. `name` is the application's key, and `updated_at`
+-- is null for one that is being deleted. A new runtime loads those that are `resident`.
+CREATE TABLE conversations (
+  key INTEGER PRIMARY KEY,
+  name TEXT UNIQUE,
+  state TEXT NOT NULL,
+  updated_at INTEGER,
+  resident INTEGER NOT NULL,
+  row TEXT NOT NULL
+) STRICT;
+CREATE INDEX conversations_by_time ON conversations (updated_at);
+CREATE INDEX conversations_by_state ON conversations (state, updated_at);
+CREATE INDEX resident_conversations ON conversations (key) WHERE resident;
+
+CREATE TABLE conversation_labels (
+  name TEXT NOT NULL,
+  value TEXT NOT NULL,
+  updated_at INTEGER NOT NULL,
+  conversation INTEGER NOT NULL,
+  PRIMARY KEY (name, value, updated_at, conversation)
+) STRICT, WITHOUT ROWID;
+CREATE INDEX labels_by_conversation ON conversation_labels (conversation);
+
+CREATE TABLE turns (
+  conversation INTEGER NOT NULL,
+  id TEXT NOT NULL,
+  state TEXT NOT NULL,
+  place INTEGER NOT NULL,
+  session TEXT,
+  row TEXT NOT NULL,
+  UNIQUE (conversation, id)
+) STRICT;
+CREATE INDEX turns_by_place ON turns (conversation, place);
+CREATE INDEX live_turns ON turns (conversation, place) WHERE state IN ('waiting', 'running');
+
+-- The last session of each is the current one, and gives it its engine, directory and title.
+INSERT INTO conversations
+  WITH listed AS (
+    SELECT id, conversation, updated_at, iif(json_valid(row), row, '{}') AS row,
+      row_number() OVER (PARTITION BY conversation ORDER BY iif(json_valid(row), row ->> 'created_at', 0) DESC, rowid DESC) AS age
+    FROM sessions WHERE updated_at IS NOT NULL AND parent IS NULL
+  ), grouped AS (
+    SELECT conversation, max(updated_at) AS updated_at, coalesce(min(row ->> 'created_at'), 0) AS created_at, json_group_array(
+      json_object('id', id, 'epoch', coalesce(row ->> 'epoch', 0), 'engine', coalesce(row ->> 'engine', '')) ORDER BY age DESC
+    ) AS sessions
+    FROM listed GROUP BY conversation
+  )
+  SELECT conversation, NULL, 'asleep', grouped.updated_at, 0, json_object(
+    'id', format('c%d-%.6s', conversation, (SELECT store FROM meta)),
+    'title', coalesce(row ->> 'title', ''),
+    'settings', json_object('launch', json_object('engine', coalesce(row ->> 'engine', ''), 'cwd', row ->> 'cwd')),
+    'sessions', json(sessions),
+    'status', json_object('unread', json(iif(row ->> 'unread', 'true', 'false'))),
+    'failed', json(iif(row ->> 'interruption' IS NULL, 'false', 'true')),
+    'created_at', created_at,
+    'updated_at', grouped.updated_at
+  )
+  FROM grouped JOIN listed USING (conversation) WHERE age = 1;

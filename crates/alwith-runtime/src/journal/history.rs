@@ -1,30 +1,98 @@
 //! A session's history, a page at a time. A page costs the same however long the session is.
 
+use std::borrow::Cow;
 use std::ops::{ControlFlow, Range};
 
 use alwith_api::SessionEventsParams;
 use anyhow::Result;
 use rusqlite::{Connection, params};
+use serde_json::Value;
 
 use super::{Reader, rows};
-use crate::config::limits::too_large;
+use crate::config::limits::{check_values, too_large};
 use crate::core::entry::{Entry, Kind, Run, Slot};
+use crate::core::state::SessionRef;
 use crate::core::{Outcome, to_json};
+use crate::framing::frame::{self, Body, Frame};
 
 pub const PAGE_ENTRIES: usize = 2000;
-const PAGE_BYTES: usize = 16 * 1024 * 1024;
+pub const PAGE_BYTES: usize = 16 * 1024 * 1024;
 
 /// The largest number that SQLite holds.
-const END: u64 = i64::MAX as u64;
+pub const END: u64 = i64::MAX as u64;
 
 /// Which entries of a session to visit.
-struct Selection<'a> {
-    session: &'a str,
-    epoch: Option<u64>,
-    sequences: Range<u64>,
-    backwards: bool,
-    lifecycle_only: bool,
-    include_answered: bool,
+pub struct Selection<'a> {
+    pub session: &'a str,
+    /// The current one if `None`.
+    pub epoch: Option<u64>,
+    pub sequences: Range<u64>,
+    pub backwards: bool,
+    pub tools: Tools,
+    pub include_answered: bool,
+}
+
+/// What to do about the entries that `sessionLifecycle` lists: tool calls, permission requests and prompts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tools {
+    With,
+    Only,
+    Without,
+}
+
+impl<'a> Selection<'a> {
+    /// All entries of a stretch, oldest first.
+    pub fn of(session: &'a SessionRef, sequences: Range<u64>) -> Self {
+        let epoch = Some(session.epoch);
+        Self { session: &session.id, epoch, sequences, backwards: false, tools: Tools::With, include_answered: true }
+    }
+}
+
+/// An entry of a history.
+pub struct Found<'a> {
+    pub sequence: u64,
+    pub run: &'a Run,
+    entry: Entry<'a>,
+    answer: Option<&'a rows::Answer>,
+}
+
+impl Found<'_> {
+    fn line(&self) -> Cow<'_, str> {
+        String::from_utf8_lossy(self.entry.text)
+    }
+
+    /// For a `session/update`: its kind.
+    pub fn update_kind(&self) -> Option<String> {
+        match Frame::parse(&self.line())?.body {
+            Body::Call(call) => call.update.map(Cow::into_owned),
+            Body::Answer(_) => None,
+        }
+    }
+
+    /// For a `session/update`: its update. Null for any other frame, and for one that is too much to read.
+    pub fn update(&self) -> Value {
+        let params = Some(String::from_utf8_lossy(self.entry.params)).filter(|params| check_values("", params).is_ok());
+        let mut params: Value = params.and_then(|params| frame::read(&params)).unwrap_or_default();
+        params.get_mut("update").map(Value::take).unwrap_or_default()
+    }
+
+    /// As `sessionEvents` gives it.
+    pub fn render(&self) -> String {
+        let Self { sequence, run, entry, answer } = self;
+        let (direction, slot) = if run.label.kind == Kind::Outbound { ("out", Slot::Line) } else { ("in", Slot::Main) };
+        let mut json = format!(
+            r#"{{"sequence":{sequence},"epoch":{},"recordedAt":{},"direction":"{direction}","line":{},"position":{}"#,
+            run.label.epoch,
+            run.at,
+            to_json(&self.line()),
+            slot.of(entry.index),
+        );
+        if let Some(answer) = answer {
+            json += &format!(r#","answer":{}"#, answer.json);
+            json.extend(answer.by.iter().map(|by| format!(r#","answeredBy":{}"#, to_json(by))));
+        }
+        json + "}"
+    }
 }
 
 impl Reader {
@@ -36,14 +104,15 @@ impl Reader {
             epoch: params.epoch,
             sequences: from..params.before_sequence.unwrap_or(END).min(END),
             backwards: params.before_sequence.is_some(),
-            lifecycle_only,
+            tools: if lifecycle_only { Tools::Only } else { Tools::With },
             include_answered: params.include_answered.unwrap_or(false),
         };
         let limit = params.limit.map_or(PAGE_ENTRIES, |limit| limit.clamp(1, PAGE_ENTRIES as u64) as usize);
-        let (mut page, mut bytes) = (Vec::new(), 0);
+        let mut page = Vec::new();
+        let mut bytes = 0;
         self.read(|db| {
-            visit(db, &selection, |run, entry, answer| {
-                let rendered = render(run, entry, answer);
+            visit(db, &selection, |found| {
+                let rendered = found.render();
                 bytes += rendered.len() + 1;
                 if bytes >= PAGE_BYTES && !page.is_empty() {
                     return ControlFlow::Break(());
@@ -65,14 +134,14 @@ impl Reader {
             epoch: None,
             sequences: 0..END,
             backwards: false,
-            lifecycle_only: false,
+            tools: Tools::With,
             include_answered: false,
         };
         let mut lines = String::from("[");
         self.read(|db| {
-            visit(db, &selection, |_, entry, _| {
+            visit(db, &selection, |found| {
                 lines += if lines.len() > 1 { "," } else { "" };
-                lines += &to_json(&String::from_utf8_lossy(entry.text));
+                lines += &to_json(&found.line());
                 if lines.len() > limit { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })
         })?;
@@ -86,43 +155,36 @@ impl Reader {
     }
 }
 
-fn render(run: &Run, entry: Entry, answer: Option<&str>) -> String {
-    let (sequence, epoch, at) = (entry.sequence.unwrap_or_default(), run.label.epoch, run.at);
-    let line = to_json(&String::from_utf8_lossy(entry.text));
-    let answer = answer.map(|answer| format!(r#","answer":{answer}"#)).unwrap_or_default();
-    let (direction, slot) = if run.label.kind == Kind::Outbound { ("out", Slot::Line) } else { ("in", Slot::Main) };
-    let position = slot.of(entry.index);
-    format!(
-        r#"{{"sequence":{sequence},"epoch":{epoch},"recordedAt":{at},"direction":"{direction}","line":{line},"position":{position}{answer}}}"#
-    )
+/// The sequence that the next frame of a history gets, or would get.
+pub fn length(db: &Connection, session: &SessionRef) -> Result<u64> {
+    let stored = rows::session(db, &session.id)?.filter(|stored| stored.epoch == session.epoch);
+    let newest = "SELECT sequence + count FROM log WHERE first = coalesce(
+        (SELECT max(first) FROM log WHERE first >= (SELECT head FROM meta) AND session = ?1 AND epoch = ?2 AND numbered),
+        (SELECT first FROM session_runs WHERE session = ?1 AND epoch = ?2 AND numbered ORDER BY sequence DESC LIMIT 1))";
+    let logged = rows::column(db, newest, params![session.id, session.epoch])?.pop();
+    Ok(logged.max(stored.map(|stored| stored.sequence)).unwrap_or_default())
 }
 
-fn visit(
-    db: &Connection,
-    selection: &Selection,
-    mut each: impl FnMut(&Run, Entry, Option<&str>) -> ControlFlow<()>,
-) -> Result<()> {
-    let Selection { session, sequences, backwards, lifecycle_only, .. } = selection;
+/// Gives `each` the selected entries, until it has had enough.
+pub fn visit(db: &Connection, selection: &Selection, mut each: impl FnMut(Found) -> ControlFlow<()>) -> Result<()> {
+    let Selection { session, sequences, backwards, tools, .. } = selection;
     let Some(stored) = rows::session(db, session)? else { return Ok(()) };
-    let values = params![
-        session,
-        selection.epoch.unwrap_or(stored.epoch).min(END),
-        sequences.start,
-        sequences.end,
-        lifecycle_only
-    ];
+    let epoch = selection.epoch.unwrap_or(stored.epoch).min(END);
+    let values =
+        params![session, epoch, sequences.start, sequences.end, *tools == Tools::Only, *tools != Tools::Without];
     let order = if *backwards { "DESC" } else { "ASC" };
     let ours = "session = ?1 AND epoch = ?2 AND numbered";
+    let wanted = "sequence < ?4 AND lifecycle BETWEEN ?5 AND ?6";
     let start = format!(
         "coalesce((SELECT sequence FROM session_runs WHERE {ours} AND sequence <= ?3 ORDER BY sequence DESC LIMIT 1), 0)"
     );
     let mut sources = [
         format!(
-            "SELECT first FROM session_runs WHERE {ours} AND sequence >= {start} AND sequence < ?4 AND lifecycle >= ?5 ORDER BY sequence {order}"
+            "SELECT first FROM session_runs WHERE {ours} AND sequence >= {start} AND {wanted} ORDER BY sequence {order}"
         ),
         format!(
             "SELECT first FROM log WHERE first >= (SELECT head FROM meta)
-             AND {ours} AND sequence + count > ?3 AND sequence < ?4 AND lifecycle >= ?5 ORDER BY first {order}"
+             AND {ours} AND sequence + count > ?3 AND {wanted} ORDER BY first {order}"
         ),
     ];
     if *backwards {
@@ -136,12 +198,14 @@ fn visit(
             if answer.is_some() && !selection.include_answered {
                 continue;
             }
-            let mut entries: Vec<Entry> =
-                run.entries().filter(|entry| entry.sequence.is_some_and(|at| sequences.contains(&at))).collect();
+            let mut entries = Vec::from_iter(run.entries().filter_map(|entry| {
+                let sequence = entry.sequence.filter(|sequence| sequences.contains(sequence))?;
+                Some(Found { sequence, run: &run, entry, answer: answer.as_ref() })
+            }));
             if *backwards {
                 entries.reverse();
             }
-            if entries.into_iter().try_for_each(|entry| each(&run, entry, answer.as_deref())).is_break() {
+            if entries.into_iter().try_for_each(&mut each).is_break() {
                 return Ok(());
             }
         }

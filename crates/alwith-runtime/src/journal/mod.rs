@@ -6,6 +6,9 @@
 
 mod archive;
 mod checkpoint;
+mod conversation_history;
+mod conversation_reads;
+mod conversation_rows;
 mod erasure;
 mod history;
 mod open;
@@ -13,18 +16,21 @@ mod reader;
 mod retention;
 mod rows;
 mod snapshot;
+mod spoken;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use anyhow::{Result, ensure};
-use archive::StoredSessions;
+use archive::StoredRows;
 use checkpoint::Checkpointer;
 pub use reader::Reader;
 use retention::Retention;
 use rusqlite::{Connection, params};
 
 use crate::config::limits::Limits;
+use crate::conversations::tables::Tables;
+use crate::conversations::{Machines, Stored};
 use crate::core::Output;
 use crate::core::state::{Erasure, State};
 
@@ -48,7 +54,7 @@ pub struct Journal {
     snapshot_bytes: usize,
     /// The rows of `state` that could not be read, by name and key. The next snapshot removes them.
     damaged_rows: Vec<(String, String)>,
-    archive: StoredSessions,
+    archive: StoredRows,
     retention: Retention,
     checkpointer: Checkpointer,
 }
@@ -65,28 +71,31 @@ impl Journal {
             bytes_since_snapshot: 0,
             snapshot_bytes: SNAPSHOT_BYTES.min(limits.max_session_history.min(limits.max_history) / 4),
             damaged_rows: Vec::new(),
-            archive: StoredSessions::new(db.clone()),
+            archive: StoredRows::new(db.clone()),
             retention: Retention::new(limits),
             checkpointer: Checkpointer::start(path, durable)?,
             db,
         })
     }
 
-    /// The core's state as of the last commit, and the index of the next entry.
-    pub fn load(&mut self) -> Result<(State, u64)> {
+    /// The state of both machines as of the last commit.
+    pub fn load(&mut self) -> Result<Stored> {
         let mut loaded = snapshot::load(&self.db, self.archive.clone())?;
         self.snapshot_head = loaded.head;
         self.damaged_rows = loaded.damaged_rows;
         let (head, rows) = snapshot::roll_forward(&self.db, &mut loaded.state, loaded.head)?;
         self.rows_since_snapshot = rows;
-        Ok((loaded.state, head))
+        let mut conversations = Tables::new(Box::new(self.archive.clone()));
+        conversation_rows::load(&self.db, &mut conversations)?;
+        Ok(Stored { core: loaded.state, conversations, head })
     }
 
     /// Stores `output` and the state that goes with it, all or nothing.
-    pub fn commit(&mut self, output: &Output, state: &mut State) -> Result<()> {
+    pub fn commit(&mut self, output: &Output, machines: &mut Machines) -> Result<()> {
         self.archive.check()?;
         let batch = &output.batch;
-        let must_store = state.must_store();
+        let state = &mut machines.core.state;
+        let must_store = state.must_store() || machines.tables.must_store();
         if batch.runs.is_empty() && !must_store {
             return Ok(());
         }
@@ -96,34 +105,38 @@ impl Journal {
             || self.rows_since_snapshot >= SNAPSHOT_ROWS.max(SNAPSHOT_ROWS_PER_AGENT * state.agents.len())
             || self.bytes_since_snapshot >= self.snapshot_bytes;
         match &batch.runs[..] {
-            _ if is_snapshot => self.commit_with_snapshot(output, state)?,
-            [run] if run.body.len() <= rows::PIECE => rows::insert_run(&self.db, run)?,
+            _ if is_snapshot => self.commit_with_snapshot(output, machines)?,
+            [run] if run.body.len() <= rows::PIECE && run.label.mark.is_none() => rows::insert_run(&self.db, run)?,
             runs => transaction(&self.db, |db| Ok(runs.iter().try_for_each(|run| rows::insert_run(db, run))?))?,
         }
         self.checkpointer.wrote(batch.bytes);
         Ok(())
     }
 
-    fn commit_with_snapshot(&mut self, output: &Output, state: &mut State) -> Result<()> {
+    fn commit_with_snapshot(&mut self, output: &Output, machines: &mut Machines) -> Result<()> {
         self.check_in_place()?;
-        let sizes = transaction(&self.db, |db| {
-            for run in &output.batch.runs {
-                rows::insert_run(db, run)?;
-            }
-            for (index, answer) in &output.answers {
-                db.prepare_cached("UPDATE log SET answer = ? WHERE first = ?")?.execute(params![answer, index])?;
-            }
-            for (name, key) in &self.damaged_rows {
-                snapshot::remove_row(db, name, key)?;
-            }
-            snapshot::write(db, state, output.batch.head)?;
-            snapshot::index_runs(db, self.snapshot_head)
-        })?;
+        let sizes =
+            transaction(&self.db, |db| {
+                for run in &output.batch.runs {
+                    rows::insert_run(db, run)?;
+                }
+                for noted in &output.answers {
+                    db.prepare_cached("UPDATE log SET answer = ?, answered_by = ? WHERE first = ?")?
+                        .execute(params![noted.answer, noted.by, noted.index])?;
+                }
+                for (name, key) in &self.damaged_rows {
+                    snapshot::remove_row(db, name, key)?;
+                }
+                snapshot::write(db, &mut machines.core.state, output.batch.head)?;
+                conversation_rows::write(db, &machines.tables)?;
+                snapshot::index_runs(db, self.snapshot_head)
+            })?;
         self.snapshot_head = output.batch.head;
         self.rows_since_snapshot = 0;
         self.bytes_since_snapshot = 0;
         self.damaged_rows.clear();
-        snapshot::mark_stored(state);
+        snapshot::mark_stored(&mut machines.core.state);
+        machines.tables.stored();
         self.retention.grew(sizes);
         Ok(())
     }

@@ -55,7 +55,7 @@ pub fn writer(path: &Path, durable: bool) -> Result<Connection> {
         db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
     }
     db.execute_batch("PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -1024; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")?;
-    db.set_prepared_statement_cache_capacity(64);
+    db.set_prepared_statement_cache_capacity(96);
     if format < MIGRATIONS.len() {
         migrate(&db, format)?;
     }
@@ -85,6 +85,7 @@ fn migrate(db: &Connection, format: usize) -> Result<()> {
 pub fn companion(path: &Path) -> rusqlite::Result<Connection> {
     let db = connect(path)?;
     db.execute_batch("PRAGMA cache_size = -256")?;
+    db.set_prepared_statement_cache_capacity(32);
     Ok(db)
 }
 

@@ -37,8 +37,16 @@ pub fn insert_run(db: &Connection, run: &Run) -> rusqlite::Result<()> {
         pieces.next(),
         label.conversation.0,
     ];
-    db.prepare_cached("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)")?
+    db.prepare_cached("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?, NULL)")?
         .execute(values)?;
+    if let Some(mark) = label.mark {
+        db.prepare_cached("INSERT OR IGNORE INTO session_marks VALUES (?, ?, ?, ?)")?.execute(params![
+            label.session,
+            label.epoch,
+            mark as u8,
+            run.sequence
+        ])?;
+    }
     for (number, piece) in pieces.enumerate() {
         db.prepare_cached("INSERT INTO pieces VALUES (?, ?, ?)")?.execute(params![run.first, number, piece])?;
     }
@@ -67,15 +75,23 @@ pub fn run(db: &Connection, row: &Row) -> Result<Run> {
         epoch: row.get(9)?,
         numbered: row.get(11)?,
         lifecycle: row.get(12)?,
+        mark: None,
         agent_key: AgentKey(row.get(13)?),
         conversation: ConversationKey(row.get(19)?),
     };
     Ok(Run { first, count: row.get(1)?, at: row.get(2)?, label, sequence: row.get(10)?, record: row.get(14)?, body })
 }
 
+/// What a request was answered, and by whom if that is known.
+pub struct Answer {
+    pub json: String,
+    pub by: Option<String>,
+}
+
 /// The answer noted in a row of `SELECT * FROM log`.
-pub fn answer(row: &Row) -> rusqlite::Result<Option<String>> {
-    row.get(17)
+pub fn answer(row: &Row) -> rusqlite::Result<Option<Answer>> {
+    let by = row.get(20)?;
+    Ok(row.get::<_, Option<String>>(17)?.map(|json| Answer { json, by }))
 }
 
 /// Removes a row of the log from it and from its indexes.
@@ -83,6 +99,8 @@ pub fn remove_run(db: &Connection, first: u64) -> rusqlite::Result<()> {
     let statements = [
         "DELETE FROM session_runs
          WHERE (session, epoch, sequence, first) = (SELECT session, epoch, sequence, first FROM log WHERE first = ?)",
+        "DELETE FROM session_marks WHERE (session, epoch, mark, sequence) IN
+         (SELECT session, epoch, column1, sequence FROM log, (VALUES (0), (1), (2), (3)) WHERE first = ? AND numbered)",
         "DELETE FROM subject_runs WHERE (subject, first) =
          (SELECT iif(keeper, keeper, conversation), first FROM log WHERE first = ? AND session IS NULL)",
         "UPDATE session_sizes SET bytes = max(bytes - (SELECT size FROM log WHERE first = ?1), 0)

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use rusqlite::{Connection, params};
 
-use super::archive::StoredSessions;
+use super::archive::StoredRows;
 use super::rows;
 use crate::core::state::{AgentKey, Damage, State};
 
@@ -17,7 +17,7 @@ pub struct Loaded {
 }
 
 /// Reads the last snapshot. A row that cannot be read is noted for the core, and never keeps it from starting.
-pub fn load(db: &Connection, archive: StoredSessions) -> Result<Loaded> {
+pub fn load(db: &Connection, archive: StoredRows) -> Result<Loaded> {
     let (head, counters): (u64, String) = db.query_row("SELECT head, counters FROM meta", [], |row| row.try_into())?;
     let mut state = State::new(serde_json::from_str(&counters)?, Box::new(archive));
     let mut damaged_rows = Vec::new();

@@ -10,10 +10,13 @@ use alwith_api::{Reason, ResponseError, ResumeResult};
 use tokio::sync::watch;
 
 use super::Server;
-use super::render::{Subscription, render, render_in_pieces};
+use super::awaited_turns::AwaitedTurns;
+use super::render::{render, render_in_pieces};
+use super::subscription::Subscription;
+use crate::config::limits::too_many;
 use crate::core::entry::{Kind, POSITIONS_PER_ENTRY, Run, Slot};
 use crate::core::state::ClientKey;
-use crate::core::{Job, Outcome, Resumption, response, to_json};
+use crate::core::{Job, Outcome, Query, Resumption, response, to_json};
 use crate::hub::{Feed, Mailbox, QueuedJob, StoredResponse};
 
 /// About how much of the journal is rendered for one write.
@@ -49,6 +52,7 @@ pub struct Cursor<'a, O> {
     /// The highest request id that the client may repeat, and those up to it that were answered on this connection.
     repeatable: Option<u64>,
     answered: HashSet<u64>,
+    awaited_turns: AwaitedTurns,
     out: Vec<u8>,
 }
 
@@ -75,6 +79,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
             run_states,
             repeatable: None,
             answered: HashSet::new(),
+            awaited_turns: AwaitedTurns::default(),
             out: Vec::new(),
         }
     }
@@ -90,6 +95,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         let mut job = if resumes { self.mailbox.jobs.recv().await } else { None };
         let mut subscribed = None;
         loop {
+            job = job.or_else(|| self.awaited_turns.next_due().map(|job| QueuedJob { after: 0, job, _share: None }));
             job = job.or_else(|| self.mailbox.jobs.try_recv().ok());
             subscribed = subscribed.or_else(|| self.mailbox.subscriptions.try_recv().ok());
             let (head, closing, run_states_at) = {
@@ -101,8 +107,8 @@ impl<'a, O: Outlet> Cursor<'a, O> {
             }
             if let Some(due) = job.take_if(|job| matches!(job.job, Job::Resume(..))) {
                 job = self.perform(due).await?;
-            } else if let Some((_, events)) = subscribed.take_if(|(from, _)| *from <= self.next()) {
-                self.subscription = Subscription::new(events);
+            } else if let Some((_, wanted)) = subscribed.take_if(|(from, _)| *from <= self.next()) {
+                self.subscription.change(wanted);
             } else if let Some(due) = job.take_if(|job| job.after <= self.next()) {
                 job = self.perform(due).await?;
             } else if self.next() < head {
@@ -173,6 +179,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         if index > self.next() {
             self.line(&format!(r#"{{"type":"lagged","dropped":{}}}"#, index - self.next()));
             self.position = Slot::Main.of(index - 1);
+            self.awaited_turns.missed();
             while let Some(lost) = self.take_response_before(index) {
                 let message = "this request has ended, but its response is damaged or was erased";
                 self.answered.extend(Some(lost.id).filter(|id| Some(*id) <= self.repeatable));
@@ -187,6 +194,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
     }
 
     async fn show(&mut self, run: &Run) -> io::Result<()> {
+        self.awaited_turns.passed(run);
         let is_response = run.label.kind == Kind::Response;
         if is_response && run.label.client == self.client {
             self.show_run_states();
@@ -223,6 +231,21 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         self.line(&response(id, outcome));
     }
 
+    /// The outcome of a query; `None` if it now waits for a turn's end.
+    async fn read_for(&mut self, id: u64, query: Query) -> Option<Outcome> {
+        let turn =
+            if let Query::Turn(conversation, params) = &query { Some((*conversation, params.clone())) } else { None };
+        let outcome = self.server.answer(query).await.transpose();
+        if let (None, Some((conversation, params))) = (&outcome, turn) {
+            let limit = self.server.limits.max_requests;
+            if self.awaited_turns.count() >= limit {
+                return Some(Err(too_many("requests that wait for a turn", limit, "max-requests")));
+            }
+            self.awaited_turns.add(id, conversation, params);
+        }
+        outcome
+    }
+
     /// Does a job, and gives the one that follows from it.
     async fn perform(&mut self, QueuedJob { job, _share, .. }: QueuedJob) -> io::Result<Option<QueuedJob>> {
         match job {
@@ -231,18 +254,19 @@ impl<'a, O: Outlet> Cursor<'a, O> {
                 if !self.out.is_empty() {
                     self.flush().await?;
                 }
+                let Some(outcome) = self.read_for(id, query).await else { return Ok(None) };
                 // The result may show entries that were committed meanwhile, so their events go first.
-                let job = Job::Reply(id, self.server.answer(query).await);
+                let job = Job::Reply(id, outcome);
                 return Ok(Some(QueuedJob { after: self.feed.borrow().head, job, _share: None }));
             }
             Job::RunStates(id) => {
                 let sessions = self.feed.borrow().run_states.json();
                 self.reply(id, &Ok(sessions.to_string()));
             }
-            Job::Resume(id, Resumption { client, journal, position, highest, returning, events }) => {
+            Job::Resume(id, Resumption { client, journal, position, highest, returning, events, interest }) => {
                 self.client = client;
                 self.repeatable = highest;
-                self.subscription = Subscription::new(events);
+                self.subscription = Subscription::new(events, interest);
                 self.position = position.unwrap_or(self.position);
                 self.line(&response(
                     id,

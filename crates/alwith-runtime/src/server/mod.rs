@@ -1,10 +1,12 @@
 //! Connections: a stream of lines in, a cursor out. They know framing and who may talk, never what a method means.
 
+mod awaited_turns;
 mod cursor;
 pub mod http;
 pub mod pipes;
 mod render;
 pub mod request;
+mod subscription;
 mod websocket;
 
 use std::sync::{Arc, Mutex, PoisonError};
@@ -42,8 +44,8 @@ fn ending() -> ResponseError {
 
 impl Server {
     /// A server in front of `hub`.
-    pub fn new(hub: mpsc::Sender<Event>, reader: Reader, limits: Limits) -> Self {
-        Self { hub, reader: Arc::new(reader), limits, processes: Arc::default() }
+    pub fn new(hub: mpsc::Sender<Event>, reader: Arc<Reader>, limits: Limits) -> Self {
+        Self { hub, reader, limits, processes: Arc::default() }
     }
 
     /// Asks the hub to admit a connection with this owner id.
@@ -122,15 +124,22 @@ impl Server {
         tokio::task::spawn_blocking(move || read(&reader)).await.unwrap_or_else(|_| Err(ending()))
     }
 
-    async fn answer(&self, query: Query) -> Outcome {
+    /// The result of a query; `None` for a turn that the caller wants to wait for.
+    async fn answer(&self, query: Query) -> Result<Option<String>, ResponseError> {
         let max_replay = self.limits.max_replay;
-        match query {
+        let result = match query {
             Query::Events(params) => self.read(move |reader| reader.page(&params, false)).await,
             Query::Lifecycle(params) => self.read(move |reader| reader.page(&params, true)).await,
             Query::Replay(session) => self.read(move |reader| reader.replay(&session, max_replay)).await,
             Query::Sessions(params) => self.read(move |reader| reader.sessions(&params)).await,
+            Query::Conversation(key, id) => self.read(move |reader| reader.conversation(key, &id)).await,
+            Query::Conversations(params) => self.read(move |reader| reader.conversations(&params)).await,
+            Query::Turn(key, params) => return self.read(move |reader| reader.turn(key, &params)).await,
+            Query::Turns(key, params) => self.read(move |reader| reader.turns(key, &params)).await,
+            Query::History(key, params) => self.read(move |reader| reader.history(key, &params)).await,
             Query::Agents(agents) => self.measure(agents).await,
-        }
+        };
+        result.map(Some)
     }
 
     async fn measure(&self, agents: Vec<(AgentKey, AgentInfo)>) -> Outcome {

@@ -2,25 +2,11 @@
 //! `acpNotification` are three ways to show it.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::iter::once;
 
+use super::subscription::Subscription;
 use crate::core::entry::{Entry, Kind, Run, Slot};
 use crate::core::to_json;
-
-/// The event types that a connection wants; `None` for all.
-#[derive(Debug, Default)]
-pub struct Subscription(Option<HashSet<String>>);
-
-impl Subscription {
-    pub fn new(events: Option<Vec<String>>) -> Self {
-        Self(events.map(HashSet::from_iter))
-    }
-
-    pub fn wants(&self, event: &str) -> bool {
-        self.0.as_ref().is_none_or(|events| events.contains(event))
-    }
-}
 
 /// What an event shows of its entry.
 #[derive(Clone, Copy)]
@@ -56,9 +42,10 @@ fn forms(run: &Run, subscription: &Subscription) -> Vec<Form> {
         Form { slot, before, part, after, numbered: label.numbered }
     };
     let events: &[&str] = match label.kind {
+        _ if !subscription.follows(label) => &[],
         Kind::Notification => &["wire", "inbound", "acpNotification"],
         Kind::Request => &["wire", "inbound", "acpAgentRequest"],
-        Kind::Answer => &["wire", "inbound"],
+        Kind::Answer | Kind::Replayed => &["wire", "inbound"],
         Kind::OwnAnswer => &["wire"],
         Kind::Outbound => &["wire", "outbound"],
         Kind::Synthetic => &["acpNotification"],

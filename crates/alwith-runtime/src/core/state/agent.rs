@@ -60,6 +60,16 @@ pub struct Agent {
     pub owner: Option<Owner>,
     /// Labels those of its entries that belong to no session. An agent that serves several has the first.
     pub conversation: Option<ConversationKey>,
+    /// Whether the runtime started it, for that conversation.
+    #[serde(default)]
+    pub managed: bool,
+    /// Whether it has been woken for a session whose history we hold, and has had no prompt yet. Whatever it says of
+    /// messages, tools and plans is a replay then.
+    #[serde(default)]
+    pub is_replaying: bool,
+    /// When it last sent such a frame.
+    #[serde(skip)]
+    pub replayed_at: Option<Millis>,
     /// The ACP version to offer.
     pub offer: u8,
     pub handshake: Handshake,
@@ -115,6 +125,16 @@ impl Agent {
         let result: Value = self.handshake_result().and_then(frame::read).unwrap_or_default();
         let capability = result.pointer(if self.v2() { v2 } else { v1 });
         capability.is_some_and(|value| !matches!(value, Value::Null | Value::Bool(false)))
+    }
+
+    /// Whether it can open a stored session without replaying it.
+    pub fn can_resume(&self) -> bool {
+        self.v2() || self.can("/agentCapabilities/sessionCapabilities/resume", "")
+    }
+
+    /// Whether it can replay a stored session.
+    pub fn can_load(&self) -> bool {
+        self.v2() || self.can("/agentCapabilities/loadSession", "")
     }
 
     pub fn remember_stderr(&mut self, line: &str) {

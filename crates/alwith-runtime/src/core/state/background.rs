@@ -1,47 +1,15 @@
 //! A session's work that outlives its turn.
 
-use std::collections::VecDeque;
-
 use alwith_api::Task;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Millis;
-use super::session::{MAX_ID_BYTES, cut_title};
+use super::session::MAX_ID_BYTES;
+use super::tools::{RecentTools, ToolUpdate};
 
 /// How many tasks are listed at most.
 const MAX_TASKS: usize = 256;
-
-/// How many titles are remembered for work that may be listed later.
-const MAX_TITLES: usize = 64;
-
-/// What is needed of a tool call's or a terminal's update.
-#[derive(Deserialize)]
-pub struct ToolUpdate {
-    #[serde(rename = "toolCallId", alias = "terminalId")]
-    pub id: String,
-    #[serde(alias = "command")]
-    pub title: Option<String>,
-    status: Option<String>,
-    #[serde(rename = "_meta")]
-    meta: Option<ToolMeta>,
-}
-
-#[derive(Deserialize)]
-struct ToolMeta {
-    #[serde(default)]
-    alwith: Value,
-}
-
-impl ToolUpdate {
-    fn is_finished(&self) -> bool {
-        matches!(self.status.as_deref(), Some("completed" | "failed" | "cancelled"))
-    }
-
-    fn declares_background(&self) -> bool {
-        self.meta.as_ref().is_some_and(|meta| meta.alwith["runInBackground"] == true)
-    }
-}
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Background {
@@ -49,9 +17,6 @@ pub struct Background {
     declared: Vec<Task>,
     /// A v2 agent's latest `background` list.
     reported: Vec<Task>,
-    /// Recent titles by id, newest first.
-    #[serde(skip)]
-    titles: VecDeque<(String, String)>,
 }
 
 impl Background {
@@ -60,18 +25,10 @@ impl Background {
         self.declared.iter().chain(self.reported.iter().filter(move |task| !is_declared(task))).take(MAX_TASKS)
     }
 
-    pub fn remember_title(&mut self, id: &str, title: &str) {
-        if id.len() <= MAX_ID_BYTES {
-            self.titles.retain(|(known, _)| known != id);
-            self.titles.truncate(MAX_TITLES - 1);
-            self.titles.push_front((id.to_owned(), cut_title(title)));
-        }
-    }
-
     /// Whether [`Self::tool_updated`] would change anything. A tool in a replay was background work once, if ever.
-    pub fn is_changed_by(&self, tool: &ToolUpdate, replaying: bool) -> bool {
+    pub fn is_changed_by(&self, tool: &ToolUpdate, tools: &RecentTools, replaying: bool) -> bool {
         match self.declared.iter().find(|task| task.id == tool.id) {
-            Some(task) => tool.is_finished() || self.task(&tool.id, task.since) != *task,
+            Some(task) => tool.is_finished() || self.task(&tool.id, tools, task.since) != *task,
             None => {
                 let has_room = self.declared.len() < MAX_TASKS && tool.id.len() <= MAX_ID_BYTES;
                 has_room && tool.declares_background() && !tool.is_finished() && !replaying
@@ -79,8 +36,8 @@ impl Background {
         }
     }
 
-    pub fn tool_updated(&mut self, tool: &ToolUpdate, now: Millis) {
-        let task = self.task(&tool.id, now);
+    pub fn tool_updated(&mut self, tool: &ToolUpdate, tools: &RecentTools, now: Millis) {
+        let task = self.task(&tool.id, tools, now);
         match self.declared.iter().position(|task| task.id == tool.id) {
             Some(at) if tool.is_finished() => drop(self.declared.remove(at)),
             Some(at) => self.declared[at] = task,
@@ -89,19 +46,19 @@ impl Background {
     }
 
     /// Takes the `background` of a `state_update`.
-    pub fn report(&mut self, list: &Value, now: Millis) {
+    pub fn report(&mut self, list: &Value, tools: &RecentTools, now: Millis) {
         let Some(list) = list.as_array() else { return };
         let ids = list.iter().map(|work| {
             let id = ["toolCallId", "terminalId", "sessionId", "type"].iter().find_map(|field| work[field].as_str());
             id.unwrap_or_default()
         });
         self.reported =
-            ids.filter(|id| id.len() <= MAX_ID_BYTES).take(MAX_TASKS).map(|id| self.task(id, now)).collect();
+            ids.filter(|id| id.len() <= MAX_ID_BYTES).take(MAX_TASKS).map(|id| self.task(id, tools, now)).collect();
     }
 
-    fn task(&self, id: &str, now: Millis) -> Task {
+    fn task(&self, id: &str, tools: &RecentTools, now: Millis) -> Task {
         let known = self.declared.iter().chain(&self.reported).find(|task| task.id == id);
-        let title = self.titles.iter().find(|(known, _)| known == id).map(|(_, title)| title);
+        let title = tools.get(id).and_then(|tool| tool.title.as_ref());
         let title = title.or(known.map(|task| &task.title)).cloned().unwrap_or_default();
         Task { id: id.to_owned(), title, background: true, since: known.map_or(now, |task| task.since) }
     }

@@ -1,6 +1,6 @@
 //! Clients and their connections. A client outlives a connection if it has a secret to come back with.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +26,26 @@ pub struct Caller {
     pub id: u64,
 }
 
+impl Caller {
+    /// A request of the conversation layer, which is the client that has no key.
+    pub fn layer(id: u64) -> Self {
+        Self { client: ClientKey(0), id }
+    }
+
+    pub fn is_layer(self) -> bool {
+        self.client == ClientKey(0)
+    }
+}
+
+/// Which conversations a client that uses them wants to hear of.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Interest {
+    /// All if `None`.
+    pub only: Option<BTreeSet<ConversationKey>>,
+    /// Whether it keeps a list of all.
+    pub list: bool,
+}
+
 /// What an entry is about, and so with what it is shown and erased.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Scope {
@@ -38,6 +58,10 @@ pub struct Scope {
 impl Scope {
     pub fn of(agent: AgentKey, session: Option<&str>) -> Self {
         Self { agent: Some(agent), session: session.map(Into::into), conversation: None }
+    }
+
+    pub fn of_conversation(conversation: ConversationKey) -> Self {
+        Self { conversation: Some(conversation), ..Self::default() }
     }
 }
 
@@ -59,6 +83,8 @@ pub struct Client {
     pub secret: Option<String>,
     /// The highest request id that took effect.
     pub highest: Option<u64>,
+    /// Set once it has called a method for conversations.
+    pub interest: Option<Interest>,
     /// When its last connection ended.
     pub left_at: Option<Millis>,
     #[serde(skip)]

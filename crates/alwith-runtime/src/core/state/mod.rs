@@ -12,19 +12,21 @@ mod questions;
 mod session;
 mod sessions;
 mod table;
+mod tools;
 pub mod turn;
 
 use std::sync::Arc;
 
 pub use agent::{Agent, Handshake, Owner, StopCause};
-pub use background::ToolUpdate;
-pub use clients::{Caller, Clients, OpenRequest, Peer, REMEMBERED, Scope};
+pub use clients::{Caller, Clients, Interest, OpenRequest, Peer, REMEMBERED, Scope};
 pub use keys::{AgentKey, ClientKey, ConnectionKey, ConversationKey, Counters, Millis, RelayKey, WorkKey};
+pub use options::Options;
 pub use questions::{PERMISSION, QUESTIONNAIRE, Question};
 use serde::{Deserialize, Serialize};
-pub use session::{MAX_ID_BYTES, Opening, Session, Undo};
+pub use session::{Cost, MAX_ID_BYTES, Opening, Session, Undo};
 pub use sessions::{Archive, Sessions};
 pub use table::{Stored, Table};
+pub use tools::{ToolDetails, ToolUpdate};
 
 /// The core's tables.
 pub struct State {
@@ -138,6 +140,9 @@ pub enum Purpose {
     },
     SetOption {
         session: String,
+        /// The option's id, and its value as JSON text.
+        #[serde(default)]
+        chosen: Option<(String, String)>,
     },
     /// `session/set_mode` or `session/set_model`.
     SetLegacy {
@@ -158,7 +163,7 @@ impl Purpose {
         match self {
             Self::Open { session }
             | Self::Prompt { session }
-            | Self::SetOption { session }
+            | Self::SetOption { session, .. }
             | Self::SetLegacy { session, .. }
             | Self::Close { session } => Some(session),
             Self::Initialize | Self::Create { .. } | Self::Other => None,
@@ -184,6 +189,10 @@ impl Reply {
             Self::Verbatim(caller) | Self::Wrapped(caller) => Some(caller),
             Self::Inbound | Self::Nobody => None,
         }
+    }
+
+    pub fn is_for_layer(self) -> bool {
+        self.caller().is_some_and(Caller::is_layer)
     }
 }
 
@@ -244,6 +253,19 @@ pub struct PendingWork {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Work {
     Erase(Erasure),
+    /// Write the last `budget` characters of these sessions as text. The outcome is a JSON string, or null.
+    Transcript {
+        sessions: Vec<SessionRef>,
+        budget: usize,
+    },
+}
+
+/// One history of a session. An agent may use a session's id again, and that begins another epoch.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SessionRef {
+    pub id: String,
+    pub epoch: u64,
+    pub engine: String,
 }
 
 /// Entries that are to leave the disk.
@@ -255,4 +277,6 @@ pub struct Erasure {
     pub conversation: ConversationKey,
     /// Later entries stay: a session's id may be used again.
     pub before: u64,
+    /// The conversation's turns that ran in those sessions, or never ran, go if their place is lower.
+    pub turns_before: u64,
 }

@@ -99,13 +99,24 @@ impl Options {
         options
     }
 
-    /// Sets the current value of the mode or the model.
-    pub fn choose(&mut self, category: &str, value: &str) {
+    /// Each option's id and current value, in the agent's order.
+    pub fn values(&self) -> Vec<(String, Value)> {
+        let value = |mut option: Value| Some((option["configId"].as_str()?.to_owned(), option["currentValue"].take()));
+        self.list().into_iter().filter_map(value).collect()
+    }
+
+    /// Sets the current value of the option whose `field` is `name`.
+    pub fn choose(&mut self, field: &str, name: &str, value: Value) {
         let mut options = self.list();
-        if let Some(option) = options.iter_mut().find(|option| option["category"] == category) {
-            option["currentValue"] = value.into();
+        if let Some(option) = options.iter_mut().find(|option| option[field] == name) {
+            option["currentValue"] = value;
             self.keep(&options);
         }
+    }
+
+    /// Whether `id` may be a v1 agent's mode or model, which it has not listed this time.
+    pub fn may_be_legacy(&self, id: &str) -> bool {
+        LEGACY.iter().any(|legacy| legacy.id == id) && self.list().iter().all(|option| option["configId"] != id)
     }
 
     /// Whether a v1 agent has a method of its own for setting this option.

@@ -1,9 +1,10 @@
 //! An open request from an agent.
 
-use alwith_api::PendingAgentRequest;
+use alwith_api::{PendingAgentRequest, QuestionInfo};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::{Session, ToolDetails};
 use crate::framing::frame;
 
 pub const PERMISSION: &str = "session/request_permission";
@@ -31,6 +32,8 @@ pub struct Question {
     pub turn: Option<String>,
     /// The tool calls, terminals and child sessions that it is about.
     pub subjects: Vec<String>,
+    #[serde(default)]
+    pub details: ToolDetails,
     /// The entry that first recorded it.
     pub index: u64,
     /// The position of its latest event.
@@ -47,9 +50,26 @@ impl Question {
         frame::params_of(&self.line).and_then(frame::read).unwrap_or_default()
     }
 
-    pub fn find_subjects(&mut self) {
+    /// Works out what it is about, from its params and from what its session has said of that tool before.
+    pub fn examine(&mut self, session: Option<&Session>) {
         let params = self.params();
         self.subjects = SUBJECTS.iter().filter_map(|path| Some(params.pointer(path)?.as_str()?.to_owned())).collect();
+        if self.method == PERMISSION {
+            self.details = ToolDetails::of_permission(&params);
+            if let Some(known) = session.and_then(|session| self.subjects.iter().find_map(|id| session.tools.get(id))) {
+                self.details.lay_over(known);
+            }
+            self.details.resolve_paths(session.map_or("", |session| &session.cwd));
+        }
+        let own_title = params["title"].as_str().or(params["message"].as_str());
+        self.details.title = self.details.title.take().or(own_title.map(super::session::cut_title));
+    }
+
+    /// It in one shape for all agents, with `params` in place of its own.
+    pub fn info(&self, question_id: String, params: Value) -> QuestionInfo {
+        let ToolDetails { title, kind, command, paths } = self.details.clone();
+        let (method, session_id) = (self.method.clone(), self.session.clone());
+        QuestionInfo { question_id, method, session_id, title, kind, command, paths, params }
     }
 
     /// The result that says that nobody chose.

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::background::Background;
 use super::options::Options;
+use super::tools::RecentTools;
 use super::turn::Turn;
 use super::{AgentKey, ConversationKey, Millis};
 
@@ -53,6 +54,12 @@ pub struct Session {
     pub turn: Turn,
     pub background: Background,
     pub options: Options,
+    #[serde(skip)]
+    pub tools: RecentTools,
+    /// Whether its last frame was part of a user's message.
+    #[serde(skip)]
+    pub is_in_user_message: bool,
+    pub cost: Option<Cost>,
 
     pub state: Activity,
     pub since: Millis,
@@ -66,6 +73,16 @@ pub struct Session {
     /// Whether `last_activity_at` has moved since its run state was published.
     #[serde(skip)]
     pub has_unpublished_activity: bool,
+}
+
+/// What an agent has last said that a session has cost in all.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Cost {
+    pub amount: f64,
+    pub currency: String,
+    /// The sequence after that report.
+    #[serde(default)]
+    pub sequence: u64,
 }
 
 /// What a session was before its updates were taken for those of one that is being created.
@@ -92,15 +109,17 @@ pub struct Opening {
 }
 
 impl Session {
-    /// Forgets all but which epochs are used up.
+    /// Forgets all but which epochs are used up, and which conversation it would come back to.
     pub fn wipe(&mut self) {
-        *self = Self { epoch: self.epochs, epochs: self.epochs, ..Self::default() };
+        *self = Self { epoch: self.epochs, epochs: self.epochs, conversation: self.conversation, ..Self::default() };
     }
 
     pub fn begin_epoch(&mut self) {
         self.epoch = self.epochs;
         self.epochs += 1;
         self.sequence = 0;
+        self.is_in_user_message = false;
+        self.cost = None;
     }
 
     pub fn take_agents_title(&mut self, title: &str) {

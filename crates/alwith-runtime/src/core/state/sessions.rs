@@ -10,6 +10,8 @@ pub trait Archive {
     fn session(&self, id: &str) -> Option<Session>;
     /// The subagents' sessions that `id` announced.
     fn children(&self, id: &str) -> Vec<String>;
+    /// The sessions of a conversation, its subagents' included.
+    fn sessions_in(&self, conversation: ConversationKey) -> Vec<String>;
     /// The agents that have served a conversation.
     fn agents(&self, conversation: ConversationKey) -> Vec<AgentKey>;
 }
@@ -18,6 +20,8 @@ pub struct Sessions {
     pub table: Table<String, Session>,
     pub archive: Box<dyn Archive>,
     held: BTreeSet<(AgentKey, String)>,
+    /// The same by conversation.
+    held_in: BTreeSet<(ConversationKey, String)>,
     /// Those of them that have an `undo`.
     discovered: BTreeSet<(AgentKey, String)>,
     /// Those whose `state` is to be worked out again.
@@ -42,6 +46,7 @@ impl Sessions {
             table: Table::default(),
             archive,
             held: BTreeSet::new(),
+            held_in: BTreeSet::new(),
             discovered: BTreeSet::new(),
             stale: BTreeSet::new(),
             unpublished: BTreeSet::new(),
@@ -52,6 +57,7 @@ impl Sessions {
     /// Adds a stored session that is in use or has a run state.
     pub fn load(&mut self, id: String, session: Session) {
         self.held.extend(session.agent.map(|agent| (agent, id.clone())));
+        self.held_in.extend(session.agent.map(|_| (session.conversation, id.clone())));
         self.discovered.extend(session.agent.filter(|_| session.undo.is_some()).map(|agent| (agent, id.clone())));
         self.stale.insert(id.clone());
         self.table.cache(id, session);
@@ -111,6 +117,32 @@ impl Sessions {
         from_its_first.take_while(|(holder, _)| *holder == agent).map(|(_, id)| id.clone()).collect()
     }
 
+    pub fn holds_any(&self, agent: AgentKey) -> bool {
+        self.held.range((agent, String::new())..).next().is_some_and(|(holder, _)| *holder == agent)
+    }
+
+    /// The sessions of a conversation that an agent holds.
+    pub fn held_in(&self, conversation: ConversationKey) -> impl Iterator<Item = &str> {
+        let from_its_first = self.held_in.range((conversation, String::new())..);
+        from_its_first.take_while(move |(other, _)| *other == conversation).map(|(_, id)| id.as_str())
+    }
+
+    /// Every session of a conversation, live or stored.
+    pub fn all_in(&self, conversation: ConversationKey) -> Vec<String> {
+        let mut ids = self.archive.sessions_in(conversation);
+        ids.retain(|id| !self.table.contains_key(id));
+        ids.extend(self.table.iter().filter(|(_, it)| it.conversation == conversation).map(|(id, _)| id.clone()));
+        ids
+    }
+
+    /// Puts a held session into a conversation, and gives the one that it was in.
+    pub fn join(&mut self, id: &str, conversation: ConversationKey) -> ConversationKey {
+        let former = std::mem::replace(&mut self.edit_held(id).conversation, conversation);
+        self.held_in.remove(&(former, id.to_owned()));
+        self.held_in.insert((conversation, id.to_owned()));
+        former
+    }
+
     /// Every session that an agent holds.
     pub fn held(&self) -> Vec<(AgentKey, String)> {
         self.held.iter().cloned().collect()
@@ -125,6 +157,15 @@ impl Sessions {
         let session = self.edit_held(id);
         session.agent = Some(agent);
         session
+    }
+
+    /// Has a session that does not exist join `conversation` when it comes to.
+    pub fn reserve(&mut self, id: &str, conversation: ConversationKey) {
+        match self.edit(id) {
+            Some(session) if session.exists => {}
+            Some(session) => session.conversation = conversation,
+            None => self.table.insert(id.to_owned(), Session { conversation, ..Session::default() }),
+        }
     }
 
     /// Notes how to put back a session that was taken for one that `agent` is creating.
@@ -142,6 +183,7 @@ impl Sessions {
     pub fn release(&mut self, id: &str) {
         let Some(agent) = self.holder(id) else { return };
         self.held.remove(&(agent, id.to_owned()));
+        self.held_in.remove(&(self[id].conversation, id.to_owned()));
         self.discovered.remove(&(agent, id.to_owned()));
         let session = self.edit_held(id);
         session.agent = None;
@@ -151,6 +193,7 @@ impl Sessions {
         session.turn = Default::default();
         session.background = Default::default();
         session.options = Default::default();
+        session.tools = Default::default();
     }
 
     /// Leaves nothing of a session but its id and its count of epochs.

@@ -72,6 +72,11 @@ impl<K: Ord + Clone, V> Table<K, V> {
         self.rows.insert(key, row);
     }
 
+    /// Whether the store still has a row that has been removed.
+    pub fn is_removed(&self, key: &K) -> bool {
+        self.changed.contains(key) && !self.rows.contains_key(key)
+    }
+
     /// Forgets a row that the store has as it is.
     pub fn evict(&mut self, key: &K) {
         if !self.changed.contains(key) {

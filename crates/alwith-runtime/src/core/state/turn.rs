@@ -22,6 +22,11 @@ pub fn broken(error: &ResponseError) -> Value {
     json!({"stopReason": "error", "error": error})
 }
 
+/// The end of a turn that the runtime has to call cancelled itself.
+pub fn cancelled() -> Value {
+    json!({"stopReason": "cancelled"})
+}
+
 /// The end of a turn whose agent was stopped.
 pub fn stopped() -> Value {
     json!({"stopReason": "cancelled", "_meta": {"alwith": {"stopped": true}}})
@@ -57,6 +62,8 @@ pub enum Step {
     CancelQuestions,
     /// The turn has ended, and left something to read.
     End,
+    /// The prompt with this ACP id has had its turn, which ended so; or it was refused.
+    Finish(String, Result<Value, ResponseError>),
     /// Answer a caller of `prompt`.
     Respond(Caller, Result<String, ResponseError>),
 }
@@ -73,7 +80,7 @@ impl Turn {
         self.has_prompt() || self.tracker.reported != Activity::Idle
     }
 
-    fn has_prompt(&self) -> bool {
+    pub fn has_prompt(&self) -> bool {
         self.tracker.prompts().next().is_some()
     }
 
@@ -120,38 +127,38 @@ impl Turn {
             self.tracker.reported = Activity::Idle;
             steps.extend([Step::CancelQuestions, Step::Synthesize(idle(&end)), Step::End]);
         }
-        let outcome = match answer {
+        let end = match answer {
             Err(error) if is_refusal(&error) => Err(error),
-            _ => Ok(prompt_result(&end)),
+            _ => Ok(end),
         };
-        self.finish(steps, [prompt], &outcome)
+        self.finish(steps, [prompt], &end)
     }
 
     /// A v2 agent has answered a prompt: with a receipt, or with a refusal.
     pub fn answered_v2(&mut self, call: &str, answer: Result<Value, ResponseError>) -> Vec<Step> {
         let is_it = |prompt: &Prompt| prompt.call == call;
         let Some(prompt) = self.tracker.unanswered(is_it) else { return Vec::new() };
-        let outcome = match answer {
+        let end = match answer {
             Ok(receipt) => {
                 let message_id = receipt["messageId"].as_str().unwrap_or_default();
                 let steps = vec![Step::Accept { message_id: message_id.to_owned(), token: prompt.token.take() }];
                 return match self.tracker.received(is_it, message_id) {
-                    Some((prompt, end)) => self.finish(steps, [prompt], &Ok(prompt_result(&end))),
+                    Some((prompt, end)) => self.finish(steps, [prompt], &Ok(end)),
                     None => steps,
                 };
             }
             // The cancel came before the prompt was inserted. That is no refusal.
-            Err(error) if error.code == REQUEST_CANCELLED && self.cancel.is_some() => Ok(CANCELLED.into()),
+            Err(error) if error.code == REQUEST_CANCELLED && self.cancel.is_some() => Ok(cancelled()),
             Err(error) => Err(error),
         };
         let prompt = self.tracker.settled(is_it);
-        self.finish(Vec::new(), prompt, &outcome)
+        self.finish(Vec::new(), prompt, &end)
     }
 
     /// A v2 agent has sent `idle`.
     pub fn idle(&mut self, update: &Value) -> Vec<Step> {
         match self.tracker.idle(update, self.cancel.is_some()) {
-            Some(ended) => self.finish(vec![Step::End, Step::CancelQuestions], ended, &Ok(prompt_result(update))),
+            Some(ended) => self.finish(vec![Step::End, Step::CancelQuestions], ended, &Ok(update.clone())),
             None => Vec::new(),
         }
     }
@@ -203,23 +210,26 @@ impl Turn {
         callers.map(|caller| Step::Respond(caller, Err(error.clone()))).collect()
     }
 
-    /// Ends a turn that the agent never will. Gives its `idle`, and those who waited for it.
-    pub fn cut(&mut self, end: &Value) -> Option<(Value, Vec<Caller>)> {
+    /// Ends a turn that the agent never will. Gives its `idle`, and its prompts.
+    pub fn cut(&mut self, end: &Value) -> Option<(Value, Vec<Prompt>)> {
         if !self.is_running() {
             return None;
         }
         self.cancel = None;
-        Some((idle(end), self.tracker.clear().into_iter().filter_map(|prompt| prompt.caller).collect()))
+        Some((idle(end), self.tracker.clear()))
     }
 
     fn finish(
         &mut self,
         mut steps: Vec<Step>,
         prompts: impl IntoIterator<Item = Prompt>,
-        outcome: &Result<String, ResponseError>,
+        end: &Result<Value, ResponseError>,
     ) -> Vec<Step> {
-        let callers = prompts.into_iter().filter_map(|prompt| prompt.caller);
-        steps.extend(callers.map(|caller| Step::Respond(caller, outcome.clone())));
+        for prompt in prompts {
+            steps.push(Step::Finish(prompt.call, end.clone()));
+            let outcome = end.as_ref().map(prompt_result).map_err(Clone::clone);
+            steps.extend(prompt.caller.map(|caller| Step::Respond(caller, outcome)));
+        }
         if !self.is_running() {
             self.cancel = None;
             if !steps.contains(&Step::CancelQuestions) {

@@ -44,7 +44,7 @@ impl Client {
         let raw = pick(rng, &["session/prompt", "session/load", "session/new", "session/close", "_other"]);
 
         let (method, mut params) = match rng.u8(if own.is_some() { 0..40 } else { 0..14 }) {
-            0..3 => ("start", json!({"launch": {"engine": pick(rng, &["v1", "v2"]), "args": [agent]}})),
+            0..3 => ("start", json!({"launch": {"engine": pick(rng, &["v1", "v2"])}})),
             3 if rng.u8(..3) == 0 => (pick(rng, &["stop", "stopSession"]), json!({})),
             3 | 4 => (pick(rng, &["releaseSession", "markRead", "sessionDelete"]), json!({})),
             5 | 6 => ("attachSession", json!({})),

@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::Value;
 
+use super::conversations::Conversations;
 use super::{Process, parse};
+use crate::conversations::Machines;
 use crate::core::entry::{Kind, Run};
-use crate::core::state::{AgentKey, Caller, ClientKey, State};
+use crate::core::state::{AgentKey, Caller, ClientKey};
 
 #[derive(Default)]
 pub struct Ledger {
+    pub conversations: Conversations,
     /// The methods that succeeded, and the reasons for which others did not.
     pub seen: BTreeSet<String>,
     /// The unanswered requests, each with the process that it was first seen to wait for.
@@ -71,12 +74,16 @@ impl Ledger {
         let asked = self.requests.remove(&(client, response["id"].as_u64().unwrap()));
         let (request, _) = asked.unwrap_or_else(|| panic!("a second response: {response}"));
         let error = &response["error"];
+        if error.is_null() {
+            self.conversations.answered(&request);
+        }
         self.seen.extend(
             if error.is_null() { &request["method"] } else { &error["data"]["reason"] }.as_str().map(Into::into),
         );
     }
 
     fn happened(&mut self, event: &Value) {
+        self.seen.extend(self.conversations.happened(event));
         let agent = event["agentId"].as_str().unwrap_or_default();
         if event["type"] == "requestSettled" {
             assert!(self.questions.remove(&(agent.into(), event["id"].to_string())), "settled twice: {event}");
@@ -86,10 +93,13 @@ impl Ledger {
     }
 
     /// After a commit, nothing waits for an agent that is gone.
-    pub fn check(&mut self, state: &State, processes: &BTreeMap<AgentKey, Process>) {
+    pub fn check(&mut self, machines: &Machines, processes: &BTreeMap<AgentKey, Process>) {
+        self.conversations.check(machines);
+        let state = &machines.core.state;
         assert!(state.agents.keys().eq(processes.keys()), "the agents are not the processes");
         for (&(client, id), (request, awaited)) in &mut self.requests {
-            if state.work.values().any(|pending| pending.caller == Caller { client, id }) {
+            let outlasts_agents = request["params"].get("conversationId").is_some();
+            if outlasts_agents || state.work.values().any(|pending| pending.caller == Caller { client, id }) {
                 continue;
             }
             // The session that a `stopSession` names may since have gone to another agent.

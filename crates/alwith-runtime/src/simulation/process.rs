@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{SESSIONS, parse, pick};
 use crate::core::Input;
-use crate::core::state::AgentKey;
+use crate::core::state::{Agent, AgentKey};
 use crate::keeper::protocol::{Record, Status};
 
 #[derive(Default)]
@@ -27,22 +27,17 @@ pub struct Process {
     calls: Vec<Value>,
     /// Its own requests that have had no answer.
     questions: BTreeSet<u64>,
-    prompts: BTreeSet<String>,
+    /// The sessions that it has made or resumed.
+    sessions: BTreeSet<String>,
     /// The session that it was last spoken to about.
     session: Option<String>,
 }
 
 impl Process {
-    pub fn new(launch: &Launch, rng: &mut Rng) -> Self {
+    pub fn new(agent: &Agent, launch: &Launch, rng: &mut Rng) -> Self {
         let ended = rng.u8(..10) == 0;
         let records = vec![if ended { Record::NotStarted("no such file".into()) } else { Record::Started(2) }];
-        Self {
-            id: launch.args.as_ref().unwrap()[0].clone(),
-            v2: launch.engine == "v2",
-            ended,
-            records,
-            ..Self::default()
-        }
+        Self { id: agent.id.clone(), v2: launch.engine == "v2", ended, records, ..Self::default() }
     }
 
     /// What the runtime hears next, with at most `limit` records.
@@ -68,9 +63,7 @@ impl Process {
         self.record(Record::Written(number));
         let frame = parse(line.as_bytes());
         self.session = frame["params"]["sessionId"].as_str().map(Into::into).or(self.session.take());
-        if frame["method"] == "session/prompt" {
-            assert!(self.prompts.insert(frame["params"]["prompt"].to_string()), "a prompt is run twice: {line}");
-        }
+        self.sessions.extend(self.session.clone());
         match (frame.get("method"), frame.get("id")) {
             (Some(_), Some(_)) => self.calls.push(frame),
             (None, Some(id)) => assert!(self.questions.remove(&id.as_u64().unwrap()), "a second answer: {line}"),
@@ -111,9 +104,10 @@ impl Process {
     pub fn oblige(&mut self, rng: &mut Rng) {
         self.obey_stop();
         std::mem::take(&mut self.calls).iter().for_each(|call| self.answer(call, false, rng));
-        for session in if self.v2 { &SESSIONS[..] } else { &[] } {
-            self.report(session, "running");
-            self.report(session, "idle");
+        let known = self.sessions.iter().cloned().chain(SESSIONS.map(Into::into));
+        for session in Vec::from_iter(known.filter(|_| self.v2)) {
+            self.report(&session, "running");
+            self.report(&session, "idle");
         }
     }
 
@@ -130,8 +124,9 @@ impl Process {
 
     fn answer(&mut self, call: &Value, fails: bool, rng: &mut Rng) {
         if fails {
-            return self
-                .say(json!({"id": call["id"], "error": {"code": pick(rng, &[-32602, -32603]), "message": "no"}}));
+            return self.say(
+                json!({"id": call["id"], "error": {"code": pick(rng, &[-32602, -32603, -32000]), "message": "no"}}),
+            );
         }
         let result = match call["method"].as_str().unwrap() {
             "initialize" => json!({
@@ -139,7 +134,9 @@ impl Process {
                 "capabilities": {"session": {"fork": {}}},
                 "agentCapabilities": {"loadSession": true},
             }),
-            "session/new" | "session/fork" => json!({"sessionId": pick(rng, &SESSIONS)}),
+            "session/new" | "session/fork" if rng.bool() => json!({"sessionId": pick(rng, &SESSIONS)}),
+            "session/new" | "session/fork" => json!({"sessionId": rng.u32(..).to_string()}),
+            "session/load" | "session/resume" if rng.u8(..8) == 0 => json!({"sessionId": rng.u32(..).to_string()}),
             _ => json!({"stopReason": "end_turn", "messageId": "m"}),
         };
         self.say(json!({"id": call["id"], "result": result}));

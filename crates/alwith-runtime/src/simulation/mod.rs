@@ -1,8 +1,9 @@
-//! The core under random requests, frames, exits, disconnects, restarts and a full disk, held to its invariants.
+//! The core and the conversation layer under random requests, frames, exits, disconnects, restarts and a full disk, held to its invariants.
 //!
 //! `SIMULATION_SEED` is the first seed and `SIMULATION_RUNS` their number. A seed settles the whole run.
 
 mod client;
+mod conversations;
 mod ledger;
 mod process;
 
@@ -15,9 +16,10 @@ use ledger::Ledger;
 use process::Process;
 use serde_json::{Value, json};
 
-use super::state::{AgentKey, ClientKey, Millis, Peer, Work, WorkKey};
-use super::{Config, Core, Effect, Input, Job, Urgent};
 use crate::config::limits::Limits;
+use crate::conversations::Machines;
+use crate::core::state::{AgentKey, ClientKey, Millis, Peer, Work, WorkKey};
+use crate::core::{Config, Effect, Input, Job, Urgent};
 use crate::journal::Journal;
 use crate::server::request;
 
@@ -35,7 +37,7 @@ fn pick<T: Copy>(rng: &mut Rng, from: &[T]) -> T {
 struct World {
     rng: Rng,
     now: Millis,
-    core: Core,
+    machines: Machines,
     journal: Journal,
     clients: [Client; 3],
     /// The processes that the core has not released.
@@ -43,16 +45,24 @@ struct World {
     /// The slow work that the core has asked for.
     work: BTreeMap<WorkKey, Work>,
     ledger: Ledger,
+    /// How many of four requests are about conversations.
+    share_of_conversations: u8,
     /// The requests that the next commit is to hold, by client and id.
     uncommitted: Vec<(usize, u64)>,
 }
 
-fn boot(journal: &mut Journal, now: Millis) -> Core {
+fn boot(journal: &mut Journal, now: Millis) -> Machines {
     let limits = Limits { max_requests: 8, max_input: 4096, ..Limits::default() };
     let engines = [("v1".into(), 1), ("v2".into(), 2)].into();
-    let (state, head) = journal.load().unwrap();
-    let config = Config { limits, engines, base_dir: "/".into(), journal: "journal".into(), panic_on: None };
-    Core::new(config, state, head, now)
+    let config = Config {
+        limits,
+        engines,
+        base_dir: "/".into(),
+        journal: "journal".into(),
+        store: "store".into(),
+        panic_on: None,
+    };
+    Machines::new(config, journal.load().unwrap(), now)
 }
 
 impl World {
@@ -61,7 +71,8 @@ impl World {
         match (self.rng.u8(..100), process) {
             (0, _) => self.restart(),
             (1, _) => self.reconnect(client),
-            (2, _) => self.pass(),
+            (2, _) => self.pass(&[1000, 1000, 5000, 11_000, 130_000]),
+            (6..9, _) => self.pass(&[100, 1000]),
             (3, _) => {
                 if let Some(line) = self.clients[client].latest.clone() {
                     self.send(client, &line);
@@ -72,7 +83,7 @@ impl World {
             (4..30, Some(key)) => self.processes.get_mut(&key).unwrap().act(&mut self.rng),
             (30..70, Some(key)) => self.deliver(key),
             _ => {
-                let (method, params) = self.clients[client].invent(&mut self.rng, &self.core.state);
+                let (method, params) = self.invent(client);
                 let line = self.clients[client].request(method, params);
                 self.ledger.asked(self.clients[client].key, &line);
                 self.send(client, &line);
@@ -83,54 +94,64 @@ impl World {
         }
     }
 
+    fn invent(&mut self, client: usize) -> (&'static str, Value) {
+        if self.rng.u8(..4) < self.share_of_conversations {
+            let unique = format!("{}", self.rng.u64(..));
+            return self.ledger.conversations.invent(&mut self.rng, &unique);
+        }
+        self.clients[client].invent(&mut self.rng, &self.machines.core.state)
+    }
+
     fn send(&mut self, client: usize, line: &str) {
         let message = request::parse(line, Peer::Web, usize::MAX).unwrap();
         let connection = self.clients[client].connection;
-        self.uncommitted.extend(self.core.on_full_disk(connection, &message).map(|(id, _)| (client, id)));
-        self.core.handle(self.now, Input::Message(connection, message));
+        self.uncommitted.extend(self.machines.core.on_full_disk(connection, &message).map(|(id, _)| (client, id)));
+        self.machines.handle(self.now, Input::Message(connection, message));
     }
 
     /// Does one piece of slow work, or its next step.
     fn work(&mut self) {
-        let Some((key, Work::Erase(erasure))) = self.work.first_key_value() else { return };
-        if !self.journal.erase(erasure).unwrap() {
-            self.core.handle(self.now, Input::WorkDone(*key, Ok("null".into())));
-            self.work.pop_first();
-        }
+        let Some((key, work)) = self.work.first_key_value() else { return };
+        let result = match work {
+            Work::Erase(erasure) if self.journal.erase(erasure).unwrap() => return,
+            Work::Erase(_) => "null",
+            Work::Transcript { .. } => r#""what was said""#,
+        };
+        self.machines.handle(self.now, Input::WorkDone(*key, Ok(result.into())));
+        self.work.pop_first();
     }
 
     /// A commit fails, and for a while nothing can be stored. The hub's part in that is played here.
     fn fill_disk(&mut self) {
-        let output = self.core.take_output();
+        let output = self.machines.core.take_output();
         self.journal.set_full(true);
-        let committed = self.journal.commit(&output, &mut self.core.state);
+        let committed = self.journal.commit(&output, &mut self.machines);
         self.journal.set_full(false);
         if committed.is_ok() {
             assert!(output.batch.runs.is_empty(), "a full disk took entries");
             return self.carry_out(output.effects);
         }
-        let (state, head) = self.journal.load().unwrap();
-        self.core.roll_back(state, head);
+        self.machines.roll_back(self.journal.load().unwrap());
         for (client, id) in std::mem::take(&mut self.uncommitted) {
             self.ledger.refused(self.clients[client].key, id);
             self.clients[client].latest = None;
         }
         let urgent: Vec<Urgent> = (0..self.clients.len()).filter_map(|client| self.ask_on_full_disk(client)).collect();
         for (key, process) in &mut self.processes {
-            process.rewind(self.core.state.agents[key].record);
+            process.rewind(self.machines.core.state.agents[key].record);
             process.stopping |= urgent.contains(&Urgent::Stop(*key));
         }
         for input in urgent.into_iter().map(Input::Unstored).chain([Input::Recovered]) {
-            self.core.handle(self.now, input);
+            self.machines.handle(self.now, input);
         }
         self.commit();
     }
 
     /// Has a client ask for something while nothing can be stored, and gives what is done about it all the same.
     fn ask_on_full_disk(&mut self, client: usize) -> Option<Urgent> {
-        let (method, params) = self.clients[client].invent(&mut self.rng, &self.core.state);
+        let (method, params) = self.invent(client);
         let request = alwith_api::Request::parse(method, &params.to_string()).unwrap();
-        let urgent = self.core.urgent_part(self.clients[client].connection, &request).ok()??;
+        let urgent = self.machines.core.urgent_part(self.clients[client].connection, &request).ok()??;
         assert!(matches!(request.describe().full_disk, FullDisk::Stops | FullDisk::Cancels));
         self.ledger.seen.insert("urgent".into());
         Some(urgent)
@@ -139,38 +160,41 @@ impl World {
     fn deliver(&mut self, key: AgentKey) {
         let inputs = self.processes.get_mut(&key).unwrap().news(key, self.rng.usize(1..5));
         for input in inputs {
-            self.core.handle(self.now, input);
+            self.machines.handle(self.now, input);
         }
     }
 
-    fn pass(&mut self) {
-        self.now += 1000 * pick(&mut self.rng, &[1, 1, 5, 11, 130]);
-        if self.core.alarm().is_some_and(|alarm| alarm <= self.now) {
-            self.core.handle(self.now, Input::Alarm);
+    fn pass(&mut self, times: &[Millis]) {
+        self.now += pick(&mut self.rng, times);
+        if self.machines.alarm().is_some_and(|alarm| alarm <= self.now) {
+            self.machines.handle(self.now, Input::Alarm);
         }
     }
 
     fn commit(&mut self) {
-        let output = self.core.take_output();
-        self.journal.commit(&output, &mut self.core.state).unwrap();
+        let output = self.machines.core.take_output();
+        self.journal.commit(&output, &mut self.machines).unwrap();
         self.uncommitted.clear();
         for run in &output.batch.runs {
             self.ledger.stored(run);
         }
         self.carry_out(output.effects);
-        self.ledger.check(&self.core.state, &self.processes);
+        self.ledger.check(&self.machines, &self.processes);
     }
 
     fn carry_out(&mut self, effects: Vec<Effect>) {
         for effect in effects {
             match effect {
                 Effect::Spawn(key, launch) => {
-                    let process = Process::new(&launch, &mut self.rng);
+                    let process = Process::new(&self.machines.core.state.agents[&key], &launch, &mut self.rng);
                     let twin = self.processes.values().any(|other| other.id == process.id);
                     assert!(!twin, "agent {} has two processes", process.id);
                     assert!(self.processes.insert(key, process).is_none(), "{key:?} is used twice");
                 }
-                Effect::Write(key, number, line) => self.processes.get_mut(&key).unwrap().take(number, &line),
+                Effect::Write(key, number, line) => {
+                    self.ledger.conversations.written(&parse(line.as_bytes()));
+                    self.processes.get_mut(&key).unwrap().take(number, &line);
+                }
                 Effect::Stop(key) => self.processes.get_mut(&key).unwrap().stopping = true,
                 Effect::Release(key) => assert!(self.processes.remove(&key).unwrap().ended, "a live agent is let go"),
                 Effect::Work(key, work) => drop(self.work.insert(key, work)),
@@ -185,10 +209,10 @@ impl World {
 
     /// Loses all that is not committed.
     fn restart(&mut self) {
-        self.core = boot(&mut self.journal, self.now);
+        self.machines = boot(&mut self.journal, self.now);
         self.work.clear();
         for (key, process) in &mut self.processes {
-            process.rewind(self.core.state.agents[key].record);
+            process.rewind(self.machines.core.state.agents[key].record);
         }
         // A request that was lost is sent again before the ledger next looks for it.
         self.ledger.leave(self.clients.iter().filter(|client| client.secret.is_none()).map(|client| client.key));
@@ -201,7 +225,7 @@ impl World {
         let Client { secret, key, connection, .. } = self.clients[client];
         // One that resumes may be back before its old socket is known to be dead.
         if secret.is_none() || self.rng.bool() {
-            self.core.handle(self.now, Input::Disconnected(connection));
+            self.machines.handle(self.now, Input::Disconnected(connection));
         }
         self.ledger.leave(secret.is_none().then_some(key));
         self.connect(client);
@@ -210,7 +234,7 @@ impl World {
 
     fn connect(&mut self, number: usize) {
         let client = &mut self.clients[number];
-        client.connection = self.core.connect(format!("web-{number}"), Peer::Web).unwrap();
+        client.connection = self.machines.core.connect(format!("web-{number}"), Peer::Web).unwrap();
         let returning = client.secret.is_some() && client.key != ClientKey(0);
         if !returning {
             client.key = ClientKey(client.connection.0);
@@ -224,21 +248,29 @@ impl World {
     /// Lets each process do `this` and be heard, until nothing is left to do.
     fn quiesce(&mut self, this: impl Fn(&mut Process, &mut Rng)) {
         // Each pass ends at least one of the prompts that can wait in a line.
-        for _ in 0..40 {
+        for _ in 0..100 {
             self.commit();
             while !self.work.is_empty() {
                 self.work();
             }
             for (key, process) in &mut self.processes {
                 this(process, &mut self.rng);
-                process.news(*key, usize::MAX).into_iter().for_each(|input| self.core.handle(self.now, input));
+                process.news(*key, usize::MAX).into_iter().for_each(|input| self.machines.handle(self.now, input));
             }
             self.commit();
-            if self.ledger.open().is_empty() {
+            if self.ledger.open().is_empty()
+                && (self.machines.core.is_ending() || self.ledger.conversations.unfinished().is_empty())
+            {
                 return;
             }
+            self.now += 200;
+            self.machines.handle(self.now, Input::Alarm);
         }
-        panic!("these requests hang: {:#?}", self.ledger.open());
+        panic!(
+            "these requests hang: {:#?}, and these turns: {:#?}",
+            self.ledger.open(),
+            self.ledger.conversations.unfinished()
+        );
     }
 }
 
@@ -249,9 +281,11 @@ fn run(seed: u64) -> BTreeSet<String> {
     std::fs::File::create(&path).unwrap();
     let mut journal = Journal::open(&path, false, &Limits::default()).unwrap();
     let (rng, now, clients) = (Rng::with_seed(seed), 1, [Some("one"), Some("two"), None].map(Client::new));
-    let core = boot(&mut journal, now);
+    let machines = boot(&mut journal, now);
+    let share_of_conversations = (seed % 5) as u8;
     let (processes, work, ledger, uncommitted) = Default::default();
-    let mut world = World { rng, now, core, journal, clients, processes, work, ledger, uncommitted };
+    let mut world =
+        World { rng, now, machines, journal, clients, processes, work, ledger, uncommitted, share_of_conversations };
     world.restart();
     (0..STEPS).for_each(|_| world.step());
 
@@ -259,7 +293,7 @@ fn run(seed: u64) -> BTreeSet<String> {
     if world.rng.bool() {
         world.quiesce(Process::oblige);
     }
-    world.core.handle(world.now, Input::End);
+    world.machines.handle(world.now, Input::End);
     world.quiesce(|process, _| process.obey_stop());
     world.quiesce(|process, _| process.obey_stop());
     assert!(world.processes.is_empty(), "an agent outlives the runtime");
@@ -270,7 +304,7 @@ fn run(seed: u64) -> BTreeSet<String> {
 #[test]
 fn the_invariants_hold_under_random_inputs() {
     let setting = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().unwrap());
-    let (first, runs) = (setting("SIMULATION_SEED", 0), setting("SIMULATION_RUNS", 30));
+    let (first, runs) = (setting("SIMULATION_SEED", 0), setting("SIMULATION_RUNS", 40));
     let mut seen = BTreeSet::new();
     for seed in first..first + runs {
         let outcome = std::panic::catch_unwind(|| run(seed));
@@ -279,9 +313,11 @@ fn the_invariants_hold_under_random_inputs() {
     // Inputs that were all refused would prove nothing.
     let wanted = "start stop stopSession attachSession sessionNew sessionLoad prompt cancel acpRespond send \
         agent_exited agent_running spawn_failed not_owner session_claimed request_settled turn_running limit \
-        cancel_unconfirmed handshake_timeout outcome_unknown sessionDelete storage urgent";
+        cancel_unconfirmed handshake_timeout outcome_unknown sessionDelete storage urgent conversationSend conversationAnswer conversationSwitch \
+        conversationDelete conversationClaim conversationLogin session_forgotten turn-completed turn-failed turn-stopped turn-timed_out \
+        turn-withdrawn waits-launch waits-login waits-options waits-question";
     let missed = Vec::from_iter(wanted.split(' ').filter(|kind| !seen.contains(*kind)));
-    assert!(runs < 30 || missed.is_empty(), "no run came to {missed:?}");
+    assert!(runs < 40 || missed.is_empty(), "no run came to {missed:?}");
 }
 
 fn parse(json: &[u8]) -> Value {

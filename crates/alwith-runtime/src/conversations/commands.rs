@@ -1,0 +1,56 @@
+//! What clients ask of a conversation.
+
+use alwith_api::ResponseError;
+
+use super::Response;
+use super::driver::Driver;
+use super::rows::Until;
+use crate::core::state::{Caller, Owner};
+use crate::core::{Command, to_json};
+
+/// What a handler has done about its caller.
+pub(super) enum Reply {
+    Null,
+    /// This is the result, as JSON text.
+    With(String),
+    /// It has kept the caller for later.
+    Later,
+}
+
+pub(super) type Handled = Result<Reply, ResponseError>;
+
+impl Driver<'_> {
+    pub fn command(&mut self, caller: Caller, command: Command) {
+        let handled = match command {
+            Command::Open(params) => {
+                self.open(caller, params);
+                return self.layer.responses.push((self.key, caller, Response::Conversation));
+            }
+            Command::Update(params) => self.update(params),
+            Command::SetOption(params) => self.set_option(caller, params),
+            Command::Send(params) => self.send(params),
+            Command::Withdraw(id) => self.withdraw(&id).map(|was_waiting| Reply::With(to_json(&was_waiting))),
+            Command::Edit(params) => self.edit(params),
+            Command::Reorder(params) => self.reorder(&params.turn_ids),
+            Command::Answer(params) => self.answer(caller, params),
+            Command::Wake { wait: false } => Ok(self.ask_to_wake(None)),
+            Command::Wake { wait: true } => Ok(self.ask_to_wake(Some((caller, Until::Awake)))),
+            Command::Claim(params) => {
+                let reply = self.ask_to_wake(Some((caller, Until::Claimed)));
+                self.it.claim = Some(Owner { client: caller.client, label: params.owner });
+                Ok(reply)
+            }
+            Command::Login(params) => self.log_in(caller, params),
+            Command::Switch(params) => self.switch(caller, params),
+            Command::Cancel => Ok(self.cancel()),
+            Command::Stop => Ok(self.stop(caller)),
+            Command::Delete => Ok(self.delete(caller)),
+        };
+        match handled {
+            Ok(Reply::Null) => self.respond(caller, Ok("null".into())),
+            Ok(Reply::With(result)) => self.respond(caller, Ok(result)),
+            Ok(Reply::Later) => {}
+            Err(error) => self.respond(caller, Err(error)),
+        }
+    }
+}

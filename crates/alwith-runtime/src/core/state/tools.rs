@@ -1,0 +1,158 @@
+//! What is known of a session's recent tool calls. A question or a list of background work may name one by its id alone.
+
+use std::collections::VecDeque;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+use super::session::{MAX_ID_BYTES, cut_title};
+use crate::framing::frame;
+
+const MAX_TOOLS: usize = 64;
+
+/// A longer command, or a longer list of paths, is not remembered.
+const MAX_DETAIL_BYTES: usize = 16 * 1024;
+
+/// What is needed of a tool call's or a terminal's update.
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ToolUpdate {
+    #[serde(rename = "toolCallId", alias = "terminalId")]
+    pub id: String,
+    #[serde(alias = "command")]
+    title: Option<String>,
+    status: Option<String>,
+    kind: Option<Box<RawValue>>,
+    raw_input: Option<Box<RawValue>>,
+    locations: Option<Box<RawValue>>,
+    #[serde(rename = "_meta")]
+    meta: Option<ToolMeta>,
+}
+
+#[derive(Deserialize)]
+struct ToolMeta {
+    #[serde(default)]
+    alwith: Value,
+}
+
+impl ToolUpdate {
+    pub fn is_finished(&self) -> bool {
+        matches!(self.status.as_deref(), Some("completed" | "failed" | "cancelled"))
+    }
+
+    pub fn declares_background(&self) -> bool {
+        self.meta.as_ref().is_some_and(|meta| meta.alwith["runInBackground"] == true)
+    }
+
+    pub fn details(&self) -> ToolDetails {
+        let read =
+            |raw: &Option<Box<RawValue>>| raw.as_ref().and_then(|raw| frame::read(raw.get())).unwrap_or_default();
+        let (kind, input, locations): (Value, Value, Value) =
+            (read(&self.kind), read(&self.raw_input), read(&self.locations));
+        ToolDetails::new(self.title.as_deref(), &kind, &input, &locations)
+    }
+}
+
+/// What a tool does, in one shape for all agents.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct ToolDetails {
+    pub title: Option<String>,
+    pub kind: Option<String>,
+    pub command: Option<String>,
+    pub paths: Option<Vec<String>>,
+}
+
+impl ToolDetails {
+    fn new(title: Option<&str>, kind: &Value, input: &Value, locations: &Value) -> Self {
+        let mut details = Self {
+            title: title.map(cut_title),
+            kind: kind.as_str().map(cut_title),
+            command: command_line(&input["command"]),
+            paths: None,
+        };
+        details.add_paths(list(locations).map(|location| &location["path"]));
+        details.add_paths(["file_path", "filePath", "filepath", "path"].map(|field| &input[field]));
+        details
+    }
+
+    /// What the params of a permission request say, in either version.
+    pub fn of_permission(params: &Value) -> Self {
+        let subject = &params["subject"];
+        let tool = if subject.is_object() { &subject["toolCall"] } else { &params["toolCall"] };
+        let mut details = Self::new(tool["title"].as_str(), &tool["kind"], &tool["rawInput"], &tool["locations"]);
+        for diff in list(&tool["content"]).filter(|content| content["type"] == "diff") {
+            details.add_paths([&diff["path"]]);
+            details.add_paths(list(&diff["changes"]).flat_map(|change| [&change["path"], &change["oldPath"]]));
+        }
+        if subject["type"] == "command" {
+            details.kind = Some("execute".into());
+            details.command = command_line(&subject["command"]);
+        }
+        details
+    }
+
+    fn add_paths<'a>(&mut self, paths: impl IntoIterator<Item = &'a Value>) {
+        for path in paths.into_iter().filter_map(Value::as_str).filter(|path| !path.is_empty()) {
+            self.paths.get_or_insert_default().push(path.to_owned());
+        }
+    }
+
+    /// Takes from `earlier` whatever this does not say.
+    pub fn lay_over(&mut self, earlier: &Self) {
+        self.title = self.title.take().or_else(|| earlier.title.clone());
+        self.kind = self.kind.take().or_else(|| earlier.kind.clone());
+        self.command = self.command.take().or_else(|| earlier.command.clone());
+        self.paths = self.paths.take().or_else(|| earlier.paths.clone());
+    }
+
+    /// Makes its paths absolute, and names each once.
+    pub fn resolve_paths(&mut self, cwd: &str) {
+        if let Some(paths) = &mut self.paths {
+            let mut seen = std::collections::BTreeSet::new();
+            let absolute = paths.iter().map(|path| Path::new(cwd).join(path).to_string_lossy().into_owned());
+            *paths = absolute.filter(|path| seen.insert(path.clone())).collect();
+        }
+    }
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+/// A command as a shell would read it, from text or from a list of words.
+fn command_line(command: &Value) -> Option<String> {
+    match command {
+        Value::String(line) => Some(line.clone()),
+        Value::Array(words) => shlex::try_join(words.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?).ok(),
+        _ => None,
+    }
+}
+
+/// The latest tools by id, newest first.
+#[derive(Debug, Default)]
+pub struct RecentTools(VecDeque<(String, ToolDetails)>);
+
+impl RecentTools {
+    pub fn get(&self, id: &str) -> Option<&ToolDetails> {
+        self.0.iter().find(|(known, _)| known == id).map(|(_, details)| details)
+    }
+
+    pub fn remember(&mut self, id: &str, mut details: ToolDetails) {
+        if id.len() > MAX_ID_BYTES || details == ToolDetails::default() {
+            return;
+        }
+        if let Some((_, earlier)) = self.0.iter().position(|(known, _)| known == id).and_then(|at| self.0.remove(at)) {
+            details.lay_over(&earlier);
+        }
+        details.command.take_if(|command| command.len() > MAX_DETAIL_BYTES);
+        details.paths.take_if(|paths| paths.iter().map(String::len).sum::<usize>() > MAX_DETAIL_BYTES);
+        self.0.truncate(MAX_TOOLS - 1);
+        self.0.push_front((id.to_owned(), details));
+    }
+
+    pub fn remember_title(&mut self, id: &str, title: &str) {
+        self.remember(id, ToolDetails { title: Some(cut_title(title)), ..ToolDetails::default() });
+    }
+}

@@ -1,0 +1,78 @@
+//! What was said in a stretch of history, as text: a turn's answer, or a transcript for a new session.
+
+use std::ops::ControlFlow;
+
+use alwith_api::session::{Engine, Kind, Session, transcript};
+use anyhow::Result;
+use rusqlite::Connection;
+use serde_json::Value;
+
+use super::Reader;
+use super::history::{self, END, Selection, Tools};
+use crate::conversations::rows::Span;
+use crate::core::state::SessionRef;
+use crate::core::{Outcome, to_json};
+
+/// A transcript is made from no more of the last frames than this. Even in chunks of one letter they fill the default.
+const MOST_READ: usize = 32 * 1024 * 1024;
+
+/// All that the agent said in a turn.
+pub fn text(db: &Connection, span: &Span, sessions: &[SessionRef]) -> Result<String> {
+    let engine = sessions.iter().rfind(|session| session.id == span.session).map(|session| session.engine.clone());
+    let session = SessionRef { id: span.session.clone(), epoch: span.epoch, engine: engine.unwrap_or_default() };
+    let policy = Engine::named(&session.engine);
+    let mut folded = Session::new("", "");
+    let selection = Selection { tools: Tools::Without, ..Selection::of(&session, span.from..span.end.unwrap_or(END)) };
+    history::visit(db, &selection, |found| {
+        if matches!(found.update_kind().as_deref(), Some("agent_message" | "agent_message_chunk")) {
+            folded.apply(&found.update(), &policy);
+        }
+        ControlFlow::Continue(())
+    })?;
+    Ok(folded.items.iter().filter(|item| item.kind() == Kind::Assistant).map(|item| item.text()).collect())
+}
+
+impl Reader {
+    /// The last `budget` characters of `sessions` as a JSON string, or null if they have nothing.
+    pub fn transcript(&self, sessions: &[SessionRef], budget: usize) -> Outcome {
+        self.read(|db| {
+            let mut room = MOST_READ;
+            let mut paragraphs: Vec<String> = Vec::new();
+            let mut is_whole = true;
+            for session in sessions.iter().rev() {
+                if room == 0 || paragraphs.iter().map(|paragraph| paragraph.chars().count()).sum::<usize>() > budget {
+                    is_whole = false;
+                    break;
+                }
+                paragraphs.splice(0..0, transcript::paragraphs(&fold_last(db, session, &mut room)?));
+            }
+            Ok(to_json(&transcript::join(&paragraphs, is_whole && room > 0, budget)))
+        })
+    }
+}
+
+/// Folds as many of a session's last frames as there is `room` for.
+fn fold_last(db: &Connection, session: &SessionRef, room: &mut usize) -> Result<Session> {
+    let mut updates = Vec::new();
+    history::visit(db, &Selection { backwards: true, ..Selection::of(session, 0..END) }, |found| {
+        let mut update = found.update();
+        // A transcript has a tool's title and status, and nothing of its output.
+        if let Value::Object(fields) = &mut update
+            && fields.contains_key("toolCallId")
+        {
+            fields.retain(|name, _| {
+                matches!(&**name, "sessionUpdate" | "toolCallId" | "title" | "name" | "kind" | "status")
+            });
+        }
+        let update = update.to_string();
+        *room = room.saturating_sub(update.len());
+        updates.push(update);
+        if *room == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    let policy = Engine::named(&session.engine);
+    let mut folded = Session::new("", "");
+    for update in updates.iter().rev() {
+        folded.apply(&serde_json::from_str(update).unwrap_or_default(), &policy);
+    }
+    Ok(folded)
+}
