@@ -1,0 +1,21 @@
+//! Conversations as a client sees them: real processes, raw frames, no SDK.
+#![cfg(target_os = "linux")]
+
+mod deleting;
+mod events;
+mod full_disk;
+mod history;
+mod logins;
+mod opening;
+mod options;
+mod owners;
+mod questions;
+mod restarts;
+#[allow(dead_code, unused_imports)] // The tests of the lower levels use the rest.
+#[path = "../wire/scene.rs"]
+mod scene;
+mod stage;
+mod stuck_agents;
+mod switching;
+mod turns;
+mod waking;
