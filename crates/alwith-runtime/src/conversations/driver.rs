@@ -1,6 +1,6 @@
 //! One conversation, while it is being changed. The other files of this layer each add the steps of one concern.
 
-use alwith_api::{Request, ResponseError};
+use alwith_api::{Reason, Request, ResponseError};
 
 use super::rows::{Conversation, Json, Until, Waiter};
 use super::tables::Tables;
@@ -58,6 +58,12 @@ impl<'a> Driver<'a> {
             if self.it.waking.is_none() && !self.core.is_ending() {
                 self.go_on();
             }
+        }
+        if self.core.is_ending() {
+            // Its turns wait for the next runtime. Requests do not.
+            let error = ResponseError::refused(Reason::SpawnFailed, "the runtime is ending");
+            self.fail_login(&error);
+            self.refuse_waiters(&error);
         }
         self.refresh_status();
     }

@@ -105,9 +105,10 @@ impl Machines {
         self.layer.clock.now = now;
         let is_due = matches!(input, Input::Alarm) && self.layer.clock.alarm.is_some_and(|alarm| alarm <= now);
         let has_recovered = matches!(input, Input::Recovered);
+        let is_ending = matches!(input, Input::End);
         self.core.handle(now, input);
         let mut notices = self.core.take_notices();
-        if is_due || has_recovered {
+        if is_due || has_recovered || is_ending {
             self.layer.clock.alarm = None;
             notices.extend(self.tables.conversations.keys().map(|key| (*key, Notice::Agent)));
         }

@@ -96,7 +96,8 @@ impl Driver<'_> {
 
     /// The session has turned out to be a subagent's, or an agent has used its id again for another conversation.
     pub fn session_moved(&mut self, id: &str) {
-        if self.it.session().is_none_or(|current| current.id != id) {
+        self.end_turn_of_moved_session(id);
+        if self.it.deleter.is_some() || self.it.session().is_none_or(|current| current.id != id) {
             return;
         }
         if self.it.is_used {
@@ -109,7 +110,7 @@ impl Driver<'_> {
 
     /// `sessionDelete` has erased it.
     pub fn session_deleted(&mut self, id: &str) {
-        if self.it.sessions.iter().all(|session| session.id != id) {
+        if self.it.deleter.is_some() || self.it.sessions.iter().all(|session| session.id != id) {
             return;
         }
         let was_current = self.it.session().is_some_and(|current| current.id == id);

@@ -165,6 +165,20 @@ impl Driver<'_> {
         self.end_turn(&running.turn, state, error.as_ref().filter(|_| state == TurnState::Failed));
     }
 
+    /// A session that has gone to another conversation takes the end of its turn there.
+    pub fn end_turn_of_moved_session(&mut self, session: &str) {
+        let turns = &self.tables.turns;
+        let is_in_it = |running: &mut Running| {
+            let span = turns.get(&(self.key, running.turn.clone())).and_then(|turn| turn.span.as_ref());
+            span.is_some_and(|span| span.session == session)
+        };
+        if let Some(running) = self.it.running.take_if(is_in_it) {
+            let message = format!("its agent has given the session {session:.100} to another conversation");
+            let error = ResponseError::refused(Reason::SessionForgotten, message);
+            self.end_turn(&running.turn, TurnState::Failed, Some(&error));
+        }
+    }
+
     /// Ends a turn that has not gone to the agent. It keeps its prompt.
     pub fn end_unrun(&mut self, id: &str, state: TurnState, error: Option<&ResponseError>) {
         if let Some(turn) = self.edit_turn(id, true) {
