@@ -1,5 +1,6 @@
 //! What is measured.
 
+mod conversations;
 mod footprint;
 mod journal;
 mod sessions;
@@ -13,7 +14,7 @@ use crate::report::Report;
 
 type Part = fn(&mut Report) -> Result<()>;
 
-pub const ALL: [(&str, Part); 14] = [
+pub const ALL: [(&str, Part); 15] = [
     ("flood", streams::flood),
     ("fanout", streams::fanout),
     ("steady", streams::steady),
@@ -28,6 +29,7 @@ pub const ALL: [(&str, Part); 14] = [
     ("restart", journal::restart),
     ("unread", sessions::unread),
     ("deletion", sessions::deletion),
+    ("conversations", conversations::list),
 ];
 
 const FLOOD_RATE: &str = "Flood to 1 client, thousand frames/s";
