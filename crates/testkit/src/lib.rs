@@ -24,6 +24,8 @@
 //! | `--acp 1`, `--acp 2` | the highest version that it speaks; 1 if omitted |
 //! | `--store DIR` | keeps conversations there, so that another process can load or resume them |
 //! | `--record FILE` | appends `{pid, direction, line}` for each frame; `in` is what the agent sent |
+//! | `--record-in DIR` | does the same, in a file there that is named by its pid |
+//! | `--last-block` | takes only a prompt's last block as the script, and so passes over a transcript |
 //! | `--auth` | refuses `session/new` with -32000 until a login with the method `key` |
 //! | `--noisy BYTES` | first writes that much to stderr |
 //! | `--exit CODE` | writes `giving up` to stderr and exits before the handshake |

@@ -12,6 +12,7 @@ use fastrand::Rng;
 use testkit::process::{self, SIGKILL, SIGTERM};
 
 use crate::round::{Promise, Round, comes};
+use crate::talker;
 
 /// The steps of `src/fault.rs`, each with the latest passing of it to die at; `None` is a random moment.
 const DEATHS: [Option<(&str, u32)>; 7] = [
@@ -34,6 +35,7 @@ pub struct Killer<'a> {
 fn start(round: &Round, crash_at: Option<String>) -> Child {
     let flags = ["--listen", "ws://", "--keep-agents", "--cancel-timeout", "10min"];
     let mut command = round.sandbox.runtime().args(flags).env("ALWITH_RUNTIME_TOKEN", &round.token).command;
+    command.env("ALWITH_RUNTIME_ENGINES", talker::engines(&round.sandbox).to_string());
     command.envs(crash_at.map(|step| ("ALWITH_RUNTIME_CRASH_AT", step)));
     command.envs(round.plan.acknowledge_early.then_some(("ALWITH_RUNTIME_ACK_EARLY", "1")));
     let log = File::options().create(true).append(true).open(round.sandbox.path("runtime.log")).unwrap();

@@ -11,10 +11,15 @@ use fastrand::Rng;
 use serde_json::{Value, json};
 use testkit::{Client, DEADLINE, parse};
 
-use crate::round::{Promise, Round, comes};
+use crate::round::{Promise, Round, Talk, comes};
 
 const EVENTS: [&str; 7] =
     ["wire", "acpNotification", "acpAgentRequest", "requestSettled", "promptAccepted", "stderr", "exit"];
+
+/// Whether an event is about an agent that the runtime started, and not one of the users.
+fn is_of_a_conversation(event: &Value) -> bool {
+    event["agentId"].as_str().is_some_and(|agent| !agent.starts_with("user"))
+}
 
 pub struct Link<'a> {
     pub round: &'a Round,
@@ -145,6 +150,8 @@ impl<'a> Link<'a> {
                 round.require(Promise::Once, awaited, || format!("{name} got a second response: {text:.300}"));
                 self.responses.insert(id, frame);
             }
+            // What a deletion erases, one client has read and another has not.
+            Some(kind) if round.plan.talk == Talk::Deleting && (kind == "lagged" || is_of_a_conversation(&frame)) => {}
             Some(kind) => {
                 round.require(Promise::Once, EVENTS.contains(&kind), || format!("{name} got {text:.300}"));
                 self.questions.extend((kind == "acpAgentRequest").then_some(frame.clone()));

@@ -9,12 +9,14 @@ use std::time::{Duration, Instant};
 use fastrand::Rng;
 use testkit::{DEADLINE, Sandbox};
 
-use crate::audit;
 use crate::killer::Killer;
 use crate::link::Link;
+use crate::talker::Talker;
 use crate::user::User;
+use crate::{audit, turn_audit};
 
 const USERS: usize = 4;
+const TALKERS: usize = 3;
 
 /// How often each thing happened.
 pub type Tally = BTreeMap<String, u64>;
@@ -36,9 +38,23 @@ pub enum Promise {
     Bounded,
 }
 
+/// What is done with conversations in a round.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Talk {
+    /// Nothing.
+    Silent,
+    /// All but deleting, so that every event stays in the journal.
+    Keeping,
+    /// All of it.
+    Deleting,
+    /// The client itself doubles a prompt and strands an agent, to show that the audit notices.
+    Careless,
+}
+
 pub struct Plan {
     pub seed: u64,
     pub kills: u64,
+    pub talk: Talk,
     /// How long a request to an agent may take.
     pub patience: Duration,
     pub acknowledge_early: bool,
@@ -112,14 +128,18 @@ pub fn play(plan: Plan) -> (Tally, Vec<(Promise, String)>) {
     let mut join = |name: &str| Link::join(&round, name, rng.fork());
     let (mut auditor, mut watcher) = (join("auditor"), join("watcher"));
     let mut users = Vec::from_iter((0..USERS).map(|number| User::new(join(&format!("user{number}")))));
+    let talkers = if round.plan.talk == Talk::Silent { 0 } else { TALKERS };
+    let mut talkers = Vec::from_iter((0..talkers).map(|number| Talker::new(&round, number, rng.fork())));
 
     users[0].flood_during_outage(&mut killer);
     thread::scope(|scope| {
         let _calm = Calm(&round);
         users.iter_mut().for_each(|user| _ = scope.spawn(|| user.work()));
+        talkers.iter_mut().for_each(|talker| _ = scope.spawn(|| talker.work()));
         scope.spawn(|| watcher.watch());
         killer.rampage();
     });
+    turn_audit::stop_agents(&round);
 
     // The auditor is served by a runtime that has nothing in memory.
     users.iter_mut().map(|user| &mut user.link).chain([&mut watcher]).for_each(Link::catch_up);
@@ -127,6 +147,7 @@ pub fn play(plan: Plan) -> (Tally, Vec<(Promise, String)>) {
     auditor.catch_up();
     audit::clients(&round, &auditor, users.iter().map(|user| &user.link).chain([&watcher]));
     audit::agents(&round, &mut auditor, users.iter().flat_map(|user| &user.lives));
+    turn_audit::turns(&round, talkers.iter().flat_map(|talker| &talker.chats));
     let alone = comes(|| round.sandbox.processes() == [killer.pid()]);
     round.require(Promise::NoLeak, alone, || format!("{:?} are left with {}", round.sandbox.processes(), killer.pid()));
     let log = round.sandbox.log();

@@ -14,7 +14,7 @@ use crate::Flags;
 use crate::script::Turn;
 
 pub struct Agent {
-    flags: &'static Flags,
+    pub flags: &'static Flags,
     record: Option<File>,
     is_v2: AtomicBool,
     logged_in: AtomicBool,

@@ -15,6 +15,7 @@ struct Flags {
     record: Option<PathBuf>,
     puppet: Option<String>,
     auth: bool,
+    last_block: bool,
     deaf: bool,
     stubborn: bool,
 }
@@ -28,6 +29,8 @@ fn main() {
             "--acp" => flags.acp = value().parse().unwrap(),
             "--store" => flags.store = Some(value().into()),
             "--record" => flags.record = Some(value().into()),
+            "--record-in" => flags.record = Some(PathBuf::from(value()).join(process::id().to_string())),
+            "--last-block" => flags.last_block = true,
             "--puppet" => flags.puppet = Some(value()),
             "--auth" => flags.auth = true,
             "--deaf" => flags.deaf = true,

@@ -23,8 +23,8 @@ pub struct Turn {
 
 impl Turn {
     pub fn run(&self, id: &Value, prompt: &Value) {
-        let script: String =
-            prompt.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str()).collect();
+        let texts = prompt.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str());
+        let script: String = if self.agent.flags.last_block { texts.rev().take(1).collect() } else { texts.collect() };
         if script == "refuse" {
             return self.agent.respond(id, Err(error(-32602, "the prompt is refused")));
         }
