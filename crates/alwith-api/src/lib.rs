@@ -4,6 +4,8 @@
 mod agent;
 #[cfg(feature = "client")]
 mod client;
+#[cfg(feature = "client")]
+mod conversation;
 pub mod process;
 mod protocol;
 pub mod session;
@@ -12,4 +14,4 @@ pub mod session;
 pub use agent_client_protocol_schema as acp;
 pub use protocol::*;
 #[cfg(feature = "client")]
-pub use {agent::*, client::*};
+pub use {agent::*, client::*, conversation::*};

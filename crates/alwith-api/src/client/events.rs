@@ -70,6 +70,8 @@ pub struct Events {
     pub(crate) inbox: Arc<Inbox>,
     history: Option<RuntimeClient>,
     sequences: Sequences,
+    /// Whether the sequences were forgotten, because the runtime has another journal.
+    new_journal: bool,
     /// What comes before the inbox's next item.
     steps: VecDeque<Step>,
     /// The page that the first step waits for.
@@ -99,7 +101,7 @@ struct Source {
 
 impl Events {
     pub(super) fn new(inbox: Arc<Inbox>, history: Option<RuntimeClient>) -> Self {
-        Self { inbox, history, sequences: Sequences::default(), steps: VecDeque::new(), page: None }
+        Self { inbox, history, sequences: Sequences::default(), new_journal: false, steps: VecDeque::new(), page: None }
     }
 
     /// The next event, or `None` after [`ClientEvent::Closed`].
@@ -128,6 +130,24 @@ impl Events {
         self.steps.push_back(Step::Seek { of, from_start: true });
     }
 
+    /// Says that the reader has a session's history before `sequence` from elsewhere.
+    pub(crate) fn continue_at(&mut self, session_id: &str, epoch: u64, sequence: u64) {
+        self.steps.retain(|step| step.session_id() != Some(session_id));
+        self.page = None;
+        self.sequences.forget(session_id);
+        self.sequences.advance("", session_id, epoch, 0..sequence);
+    }
+
+    /// Delivers next whatever a session's history has beyond what the reader got, whether or not its agent lives.
+    pub(crate) fn catch_up(&mut self, session_id: &str) {
+        let of = Source { agent_id: String::new(), session_id: session_id.to_owned() };
+        self.steps.push_back(Step::Seek { of, from_start: false });
+    }
+
+    pub(crate) fn take_new_journal(&mut self) -> bool {
+        std::mem::take(&mut self.new_journal)
+    }
+
     /// With a `horizon`, it ends at the first event past it, or when none is left.
     fn poll_next(&mut self, cx: &mut Context<'_>, horizon: Option<u64>) -> Poll<Option<ClientEvent>> {
         loop {
@@ -139,7 +159,10 @@ impl Events {
                 None => match self.inbox.pop(cx.waker(), horizon.unwrap_or(u64::MAX)) {
                     Popped::Item(Item::Event(event)) => self.admit(Arc::unwrap_or_clone(event)),
                     Popped::Item(Item::Shed(shed)) => self.recover(shed),
-                    Popped::Item(Item::NewJournal) => self.sequences = Sequences::default(),
+                    Popped::Item(Item::NewJournal) => {
+                        self.sequences = Sequences::default();
+                        self.new_journal = true;
+                    }
                     Popped::Empty if horizon.is_none() => return Poll::Pending,
                     Popped::Empty | Popped::Ended => return Poll::Ready(None),
                 },
@@ -208,7 +231,7 @@ impl Events {
         }
         let Some(last) = last else { return };
         let epoch = last.epoch.unwrap_or(0);
-        let changed = self.sequences.enter(&of.session_id, epoch) && !from_start;
+        let changed = self.sequences.knows(&of.session_id) && self.sequences.enter(&of.session_id, epoch);
         let missing = self.sequences.advance(&of.agent_id, &of.session_id, epoch, 0..last.sequence + 1);
         if !missing.is_empty() {
             self.steps.push_front(Step::Fill { of: of.clone(), epoch, missing });
@@ -243,7 +266,22 @@ impl Events {
     }
 }
 
+impl Drop for Events {
+    fn drop(&mut self) {
+        if let Some(client) = &self.history {
+            client.hub().close(&self.inbox);
+        }
+    }
+}
+
 impl Step {
+    fn session_id(&self) -> Option<&str> {
+        match self {
+            Self::Deliver(event) => Number::of(event).map(|number| number.session_id),
+            Self::Fill { of, .. } | Self::Seek { of, .. } => Some(&of.session_id),
+        }
+    }
+
     fn page(&self, client: &RuntimeClient) -> Option<Call<SessionEventsParams, Vec<HistoryEntry>>> {
         let call = match self {
             Self::Deliver(_) => return None,

@@ -6,6 +6,8 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::agent_process::AgentProcess;
 use super::inbox::Inbox;
+use super::routes::{Route, Routes};
+use super::subscription::Listeners;
 use super::{ClientEvent, Events, Handle, RuntimeClient, lock};
 use crate::{AgentGoneError, RuntimeEvent};
 
@@ -21,8 +23,17 @@ pub struct EventHub {
 struct State {
     inboxes: Vec<Weak<Inbox>>,
     processes: HashMap<String, Weak<AgentProcess>>,
+    routes: Routes,
+    /// Until a conversation is opened, the application alone decides which events come.
+    has_conversations: bool,
     count: u64,
     closed: Option<String>,
+}
+
+impl State {
+    fn has_receivers(&self) -> bool {
+        self.inboxes.iter().any(|inbox| inbox.strong_count() > 0)
+    }
 }
 
 impl EventHub {
@@ -65,6 +76,7 @@ impl EventHub {
         state.inboxes.retain(|inbox| inbox.strong_count() > 0);
         state.inboxes.push(Arc::downgrade(&inbox));
         drop(state);
+        self.resubscribe();
         Events::new(inbox, self.client())
     }
 
@@ -86,7 +98,49 @@ impl EventHub {
             Some(reason) => process.cut_off(reason),
             None => drop(state.processes.insert(agent_id.to_owned(), Arc::downgrade(&process))),
         }
+        drop(state);
+        self.resubscribe();
         process
+    }
+
+    /// From now on, the connection asks only for the events that somebody listens to.
+    pub(crate) fn expect_conversations(&self) {
+        lock(&self.state).has_conversations = true;
+        self.resubscribe();
+    }
+
+    pub(super) fn add_route(&self, route: &Route) {
+        let mut state = lock(&self.state);
+        if let Some(reason) = state.closed.clone() {
+            route.inbox.push(&Arc::new(ClientEvent::Closed { reason }), 0, state.count);
+        }
+        state.routes.add(route);
+        drop(state);
+        self.resubscribe();
+    }
+
+    pub(super) fn edit_routes(&self, edit: impl FnOnce(&mut Routes)) {
+        edit(&mut lock(&self.state).routes);
+    }
+
+    pub(super) fn listeners(&self) -> Option<Listeners> {
+        let state = lock(&self.state);
+        state.has_conversations.then(|| Listeners {
+            conversation_ids: state.routes.conversation_ids(),
+            others: state.has_receivers() || state.processes.values().any(|process| process.strong_count() > 0),
+        })
+    }
+
+    /// A receiver is being dropped, which may leave only conversations to listen.
+    pub(super) fn close(&self, inbox: &Arc<Inbox>) {
+        lock(&self.state).inboxes.retain(|other| other.as_ptr() != Arc::as_ptr(inbox));
+        self.resubscribe();
+    }
+
+    pub(super) fn resubscribe(&self) {
+        if let Some(client) = self.client() {
+            client.0.link.resubscribe();
+        }
     }
 
     pub(super) fn serve_history_by(&self, client: Weak<Handle>) {
@@ -104,7 +158,8 @@ impl EventHub {
 
     /// Whether an event of this type is worth parsing.
     pub(super) fn wants(&self, kind: &str) -> bool {
-        matches!(kind, "exit" | "lagged") || lock(&self.state).inboxes.iter().any(|inbox| inbox.strong_count() > 0)
+        let state = lock(&self.state);
+        matches!(kind, "exit" | "lagged") || !state.routes.is_empty() || state.has_receivers()
     }
 
     pub(super) fn publish(&self, event: ClientEvent, bytes: usize) {
@@ -115,6 +170,7 @@ impl EventHub {
         }
         state.count += 1;
         let count = state.count;
+        state.routes.deliver(&event, bytes, count);
         state.inboxes.retain(|inbox| inbox.upgrade().is_some_and(|inbox| inbox.push(&event, bytes, count)));
         match &*event {
             ClientEvent::Runtime(RuntimeEvent::Exit { agent_id, code, signal, stderr, reason, .. }) => {
@@ -147,7 +203,7 @@ impl EventHub {
     pub(super) fn lost_place(&self, new_journal: bool) {
         if new_journal {
             let state = lock(&self.state);
-            for inbox in state.inboxes.iter().filter_map(Weak::upgrade) {
+            for inbox in state.inboxes.iter().filter_map(Weak::upgrade).chain(state.routes.all().cloned()) {
                 inbox.push_new_journal(state.count);
             }
         }

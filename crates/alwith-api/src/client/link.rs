@@ -12,6 +12,7 @@ use serde_json::{Value, json};
 use tokio::sync::{Notify, mpsc, oneshot, watch};
 use tokio_tungstenite::tungstenite::Utf8Bytes;
 
+use super::subscription::Subscription;
 use super::{ClientEvent, Connection, EventHub, lock, parse_json};
 use crate::{Reason, ResponseError, ResumeParams, ResumeResult, RuntimeEvent, SubscribeParams};
 
@@ -22,6 +23,8 @@ const MOST_OPEN_BYTES: usize = 256 << 20;
 
 pub(super) struct Link {
     table: Mutex<Table>,
+    /// Held while its requests are queued, so that they go out in the order in which they were decided.
+    subscription: Mutex<Subscription>,
     unsent: Notify,
     /// The grace that the application gave, once it wants the connection ended.
     closing: watch::Sender<Option<Duration>>,
@@ -91,6 +94,7 @@ impl Link {
     pub fn new() -> Self {
         Self {
             table: Mutex::default(),
+            subscription: Mutex::default(),
             unsent: Notify::new(),
             closing: watch::Sender::new(None),
             hub: EventHub::new(),
@@ -100,11 +104,38 @@ impl Link {
         }
     }
 
-    /// Queues a request behind all earlier ones.
+    /// Queues a request of the application's behind all earlier ones.
     pub fn submit(&self, method: &str, params: &RawValue) -> Result<oneshot::Receiver<Reply>, ResponseError> {
+        if !Subscription::is_set_by(method) {
+            return self.queue(method, params.get());
+        }
+        let mut subscription = lock(&self.subscription);
+        match subscription.choose(method, params.get(), self.hub.listeners().as_ref()) {
+            Some(params) => self.queue(method, &params.to_string()),
+            None => self.queue(method, params.get()),
+        }
+    }
+
+    /// Asks for the events that the present listeners need, if those have changed.
+    pub fn resubscribe(&self) {
+        let mut subscription = lock(&self.subscription);
+        let Some(listeners) = self.hub.listeners() else { return };
+        for (method, params) in subscription.changes(&listeners) {
+            if self.queue(method, &params.to_string()).is_err() {
+                subscription.forget_sent();
+            }
+        }
+    }
+
+    pub fn takes_requests(&self) -> bool {
+        let closing = self.closing.borrow().is_some();
+        !closing && lock(&self.table).ended.is_none()
+    }
+
+    fn queue(&self, method: &str, params: &str) -> Result<oneshot::Receiver<Reply>, ResponseError> {
         let subscription = (method == "subscribe").then(|| widen(params)).flatten();
         let widened = subscription.as_ref().map(|params| json!(params).to_string());
-        let params = widened.as_deref().unwrap_or(params.get());
+        let params = widened.as_deref().unwrap_or(params);
         let mut table = lock(&self.table);
         if let Some(reason) = &table.ended {
             return Err(disconnected(reason));
@@ -217,6 +248,8 @@ impl Link {
             let last = table.ever_written;
             drop(table);
             if let Some(former) = former {
+                lock(&self.subscription).forget_sent();
+                self.resubscribe();
                 self.fail_through(last, "the runtime could not resume this client after a break");
                 self.hub.lost_place(former != result.journal);
             }
@@ -273,9 +306,9 @@ impl Table {
 }
 
 /// Adds the event types that the client itself depends on. Sequences run across three types, so those go together.
-fn widen(params: &RawValue) -> Option<SubscribeParams> {
+fn widen(params: &str) -> Option<SubscribeParams> {
     const SEQUENCED: [&str; 4] = ["acpNotification", "acpAgentRequest", "outbound", "epochChanged"];
-    let mut params = serde_json::from_str::<Option<SubscribeParams>>(params.get()).ok()?.unwrap_or_default();
+    let mut params = serde_json::from_str::<Option<SubscribeParams>>(params).ok()?.unwrap_or_default();
     if let Some(events) = &mut params.events {
         if events.iter().any(|event| SEQUENCED.contains(&event.as_str())) {
             events.extend(SEQUENCED.map(String::from));

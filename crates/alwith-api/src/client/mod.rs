@@ -2,6 +2,7 @@
 
 pub(crate) mod agent_process;
 mod call;
+mod endpoint;
 mod events;
 pub(crate) mod hub;
 pub(crate) mod inbox;
@@ -10,8 +11,10 @@ mod link;
 mod methods;
 mod module;
 mod pipes;
+pub(crate) mod routes;
 mod sequences;
 mod socket;
+mod subscription;
 
 use std::fmt;
 use std::process::ExitStatus;
@@ -22,12 +25,16 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 pub use call::Call;
+pub use endpoint::Endpoint;
 pub use events::{ClientEvent, Events};
 pub use hub::EventHub;
 pub use lenient::parse_json;
 use link::Link;
 pub use methods::Content;
+use routes::Route;
 pub use socket::ConnectOptions;
+
+use crate::ResponseError;
 
 /// A client of the runtime. Clones share one connection, which ends when the last clone, [`Call`] and [`Events`]
 /// is dropped. It needs a tokio runtime with I/O and time enabled.
@@ -125,6 +132,32 @@ impl RuntimeClient {
     /// How a spawned runtime ended, once the connection is closed.
     pub fn exit_status(&self) -> Option<ExitStatus> {
         self.0.link.exit_status.get().copied()
+    }
+
+    /// The events of one conversation, for as long as the route is kept.
+    pub(crate) fn route(&self, conversation_id: &str) -> (Route, Events) {
+        let route = Route { client: self.clone(), conversation_id: conversation_id.to_owned(), inbox: Arc::default() };
+        self.hub().add_route(&route);
+        let events = Events::new(route.inbox.clone(), Some(self.clone()));
+        (route, events)
+    }
+
+    /// Makes a call that is safe to repeat, again if the runtime could not resume this client after a break.
+    pub(crate) async fn repeat<T, F>(&self, call: impl Fn() -> F) -> Result<T, ResponseError>
+    where
+        F: Future<Output = Result<T, ResponseError>>,
+    {
+        loop {
+            match call().await {
+                Err(error) if error.code == ResponseError::DISCONNECTED && self.0.link.takes_requests() => {}
+                outcome => return outcome,
+            }
+        }
+    }
+
+    /// How calls fail now, if the connection has ended.
+    pub(crate) fn closed_error(&self) -> Option<ResponseError> {
+        self.closed().map(|reason| link::disconnected(&reason))
     }
 
     pub(crate) fn hub(&self) -> &EventHub {

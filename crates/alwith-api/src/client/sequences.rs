@@ -87,6 +87,10 @@ impl Sequences {
         }
     }
 
+    pub fn knows(&self, session_id: &str) -> bool {
+        self.places.contains_key(session_id)
+    }
+
     pub fn forget(&mut self, session_id: &str) {
         self.places.remove(session_id);
     }

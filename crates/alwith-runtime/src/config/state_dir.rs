@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use alwith_api::Endpoint;
 use anyhow::{Context, Result, bail};
-use serde::{Deserialize, Serialize};
 
 use crate::keeper::socket;
 
@@ -14,28 +14,16 @@ use crate::keeper::socket;
 pub const JOURNAL: &str = "journal.db";
 
 /// The file that tells the command line where a WebSocket runtime listens.
-pub const ENDPOINT: &str = "endpoint.json";
+pub const ENDPOINT: &str = Endpoint::FILE;
 
 const TEMPORARY_PREFIX: &str = "alwith-runtime-stdio-";
 
 /// A runtime that was just killed holds its lock until the system has torn it down.
 const LOCK_WAIT: Duration = Duration::from_millis(500);
 
-/// The content of [`ENDPOINT`].
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Endpoint {
-    /// Where to connect.
-    pub url: String,
-    /// The token to offer.
-    pub token: String,
-    /// The runtime's process id.
-    pub pid: u32,
-}
-
 /// Where a WebSocket runtime keeps its state unless told otherwise.
 pub fn default_path() -> Result<PathBuf> {
-    let dirs = directories::BaseDirs::new().context("there is no home directory; set ALWITH_RUNTIME_JOURNAL")?;
-    Ok(dirs.data_local_dir().join("alwith-runtime"))
+    Ok(Endpoint::default_directory()?)
 }
 
 /// A state directory that this process holds.

@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod agents;
+mod conversations;
 mod hand_port;
 mod inherited;
 mod ledger;

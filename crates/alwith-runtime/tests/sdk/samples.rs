@@ -9,19 +9,52 @@ use serde_json::json;
 use testkit::{Sandbox, TOKEN, runtime_binary};
 use tokio::process::Command;
 
+use crate::conversations;
 use crate::scene::{self, run};
+
+/// Run by e2e/real, with each real agent.
+const EXAMPLE: &str = include_str!("../../../alwith-api/examples/conversation.rs");
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 #[test]
 fn every_sample_in_the_docs_is_in_this_file() {
     let squeeze = |code: &str| code.split_whitespace().collect::<String>();
-    let (docs, here) = (include_str!("../../../../docs/rust.md"), squeeze(include_str!("samples.rs")));
+    let (docs, here) =
+        (include_str!("../../../../docs/rust.md"), squeeze(&[include_str!("samples.rs"), EXAMPLE].concat()));
     let samples: Vec<_> = docs.split("```rust\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
     assert!(!samples.is_empty());
     for sample in samples {
         assert!(here.contains(&squeeze(sample)), "no test runs this sample:\n{sample}");
     }
+}
+
+async fn following(chat: &Conversation) -> Outcome<Vec<String>> {
+    let mut follower = chat.follow().await?;
+    let turn = chat.send("ask").await?;
+    while let Some(change) = follower.recv().await? {
+        match change {
+            ConversationChange::Info => {
+                if let Some(question) = follower.snapshot().info.questions.first() {
+                    // An application asks its user here. It fails if somebody has answered already.
+                    let _ = chat.answer(&question.question_id, "allow").await;
+                }
+            }
+            ConversationChange::Turn(changed) if changed.turn_id == turn.id() && changed.state.has_ended() => break,
+            _ => {}
+        }
+    }
+    let turns = follower.snapshot().turns();
+    Ok(conversations::outline(turns))
+}
+
+#[test]
+fn the_follower_answers_and_has_the_whole_turn() {
+    run(async {
+        let sandbox = Sandbox::new();
+        let chat = conversations::open(&scene::spawn(&sandbox).await, "chat", Launch::new("v2")).await;
+        assert_eq!(following(&chat).await.unwrap(), ["[ask]allow"]);
+    });
 }
 
 async fn first_program(url: &str, token: &str, cwd: &str) -> Outcome<PromptResult> {

@@ -1,0 +1,13 @@
+//! Conversations, which the runtime keeps: it starts, resumes and stops their agents, and runs their turns in order.
+
+mod follower;
+mod handle;
+mod history;
+mod secrets;
+mod snapshot;
+mod turn;
+
+pub use follower::{ConversationChange, FollowOptions, Follower};
+pub use handle::Conversation;
+pub use snapshot::ConversationSnapshot;
+pub use turn::{SendTurn, TurnHandle};

@@ -1,0 +1,121 @@
+//! Everything there is to draw of a conversation.
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::history::History;
+use crate::session::{Engine, Session, SessionStore, Turn};
+use crate::{ConversationInfo, TurnInfo, TurnState};
+
+/// A conversation as a [`Follower`](super::Follower) has seen it so far.
+#[derive(Debug, Clone, Default)]
+pub struct ConversationSnapshot {
+    /// Its state, its settings, and its open `questions`.
+    pub info: ConversationInfo,
+    /// The turns that have not gone to the agent, first in line first.
+    pub waiting: Vec<TurnInfo>,
+    /// The subagents, and the newest turns of the conversation's own sessions.
+    store: SessionStore<Engine>,
+    /// The policy of each session in the store that has been read.
+    engines: HashMap<String, Engine>,
+    /// The conversation's own sessions in the store, oldest first.
+    own: Vec<String>,
+    /// The turns that were loaded later, oldest first. Each page is folded by itself, so none is read twice.
+    earlier: Vec<(Session, Engine)>,
+    pub(super) cursor: Option<String>,
+}
+
+impl ConversationSnapshot {
+    /// The turns that have been read, oldest first, across all its sessions.
+    pub fn turns(&self) -> Vec<Turn<'_>> {
+        let earlier = self.earlier.iter().flat_map(|(session, engine)| session.turns(engine));
+        earlier.chain(self.own.iter().filter_map(|id| self.turns_of(id)).flatten()).collect()
+    }
+
+    /// The current session, which has the options, commands and usage; `None` until an agent has made one.
+    pub fn session(&self) -> Option<&Session> {
+        self.session_of(self.info.session_id.as_ref()?)
+    }
+
+    /// A session by its id, such as that of a subagent at any depth.
+    pub fn session_of(&self, session_id: &str) -> Option<&Session> {
+        self.store.sessions.get(session_id)
+    }
+
+    /// The turns of that session.
+    pub fn turns_of(&self, session_id: &str) -> Option<Vec<Turn<'_>>> {
+        Some(self.session_of(session_id)?.turns(self.engines.get(session_id)?))
+    }
+
+    /// Whether [`load_earlier`](super::Follower::load_earlier) would add turns.
+    pub fn has_earlier(&self) -> bool {
+        self.cursor.is_some()
+    }
+
+    pub(super) fn new(info: ConversationInfo, waiting: Vec<TurnInfo>, history: &History) -> Self {
+        let mut snapshot = Self { info, waiting, cursor: history.cursor.clone(), ..Self::default() };
+        for part in &history.parts {
+            if snapshot.add_own(&part.session_id, &part.engine) {
+                snapshot.store.accept_history(&part.session_id, &part.settings);
+            }
+        }
+        for part in &history.subagents {
+            snapshot.engines.insert(part.session_id.clone(), Engine::named(&part.engine));
+        }
+        for run in history.entries().chunk_by(|(one, _), (other, _)| one.session_id == other.session_id) {
+            let (part, _) = run[0];
+            snapshot.store.policy = Engine::named(&part.engine);
+            snapshot.store.accept_history(&part.session_id, run.iter().map(|(_, entry)| *entry));
+        }
+        snapshot
+    }
+
+    pub(super) fn prepend(&mut self, history: &History) {
+        let mut page = Self::new(self.info.clone(), Vec::new(), history);
+        let own = page.own.iter().filter_map(|id| Some((page.store.sessions.remove(id)?, page.engines.remove(id)?)));
+        self.earlier.splice(0..0, own);
+        for (id, subagent) in page.store.sessions {
+            self.store.sessions.entry(id).or_insert(subagent);
+        }
+        self.engines.extend(page.engines);
+        self.cursor = page.cursor;
+    }
+
+    /// Adds one of the conversation's own sessions, and tells whether it is new.
+    pub(super) fn add_own(&mut self, session_id: &str, engine: &str) -> bool {
+        let is_new = self.engines.insert(session_id.to_owned(), Engine::named(engine)).is_none();
+        if is_new {
+            self.own.push(session_id.to_owned());
+            self.store.sessions.insert(session_id.to_owned(), Session::new(session_id, &self.info.cwd));
+        }
+        is_new
+    }
+
+    pub(super) fn accept(&mut self, session_id: &str, update: &Value) {
+        self.store.policy = self.engines.get(session_id).copied().unwrap_or_default();
+        self.store.accept(session_id, update);
+    }
+
+    pub(super) fn add_subagent(&mut self, session_id: &str, parent_id: &str) {
+        self.engines.insert(session_id.to_owned(), self.engines.get(parent_id).copied().unwrap_or_default());
+    }
+
+    /// Keeps the line of waiting turns in step with a change of one. Gives it whole, unless the change is old news.
+    pub(super) fn accept_turn(&mut self, mut turn: TurnInfo) -> Option<TurnInfo> {
+        if let Some(at) = self.waiting.iter().position(|held| held.turn_id == turn.turn_id) {
+            if self.waiting[at].version > turn.version {
+                return None;
+            }
+            let held = self.waiting.remove(at);
+            if turn.state == TurnState::Waiting && turn.prompt.is_none() {
+                turn.prompt = held.prompt;
+            }
+        }
+        if turn.state == TurnState::Waiting {
+            let at = self.waiting.partition_point(|held| held.place <= turn.place);
+            self.waiting.insert(at, turn.clone());
+        }
+        Some(turn)
+    }
+}
