@@ -1,19 +1,19 @@
-//! `attach`: takes a session over, and chats.
+//! `attach`: takes a conversation over, and chats.
 
 use std::io::IsTerminal;
 
-use alwith_api::{Launch, Reason, ResponseError, RuntimeClient, StoredSession};
-use anyhow::{Context, Result};
+use alwith_api::{Conversation, ConversationOpenParams, Reason, ResponseError, RuntimeClient};
+use anyhow::{Result, anyhow};
 use serde_json::json;
 
-use super::Exit;
 use super::chat::{Chat, Policy};
 use super::connect::{self, Listen, Running};
 use super::transcript::{BAD, DIM, Format, Transcript, failure};
+use super::{Exit, login};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A session id, or the start of one
+    /// A conversation's id or key, a session id, or the start of a session id
     session: String,
     #[command(flatten)]
     policy: Policy,
@@ -22,40 +22,69 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let client = args.runtime.connect(Listen::RunStates).await?;
-    let session = connect::find_session(&client, &args.session).await?;
+    let client = args.runtime.connect(Listen::Frames).await?;
+    let conversation = find(&client, &args.session).await?;
+    let info = conversation.info().await?;
     let label = format!("terminal-{}", connect::nonce());
-    let mut chat = Chat::new(&client, Transcript::new(Format::Terminal, &session.engine), args.policy)?;
-    if session.agent_id.is_none() {
-        chat.unless_interrupted(revive(&client, &session, &label)).await?;
-    }
-    let attach = client.attach_session(&session.session_id).with(|params| params.owner = Some(label.clone()));
-    let attached = attach.await?.context("the agent has just ended; attach again to start another")?;
-    chat.agent_id = attached.agent_id;
-    chat.session_id = session.session_id;
+    let mut chat = Chat::new(&client, Transcript::new(Format::Terminal, &info.engine), args.policy)?;
+    let claiming = async {
+        match connect::take_over(&client, &conversation, &info, &label).await {
+            Ok(attached) => Ok(attached),
+            Err(error) if error.is_auth_required() => Err(anyhow!("{error}\n{}", login_advice(&conversation).await?)),
+            Err(error) if info.agent_id.is_none() && info.session_id.is_some() => {
+                Err(anyhow!(error).context(format!("its agent has ended, and {} cannot resume it", info.engine)))
+            }
+            Err(error) => Err(error.into()),
+        }
+    };
+    let attached = chat.unless_interrupted(claiming).await?;
     chat.transcript.note(DIM, &format!("Attached to {}. Ctrl-C cancels a turn; Ctrl-D leaves.", attached.engine))?;
-    chat.join(label, attached.pending_agent_requests).await?;
-    let outcome = converse(&mut chat).await;
+    chat.join(&conversation, label, attached).await?;
+    let outcome = converse(&mut chat, &conversation).await;
     if outcome.as_ref().is_err_and(|error| !error.is::<Exit>()) {
         chat.end_typed_line()?;
     }
     outcome
 }
 
-async fn converse(chat: &mut Chat) -> Result<Exit> {
+async fn find(client: &RuntimeClient, name: &str) -> Result<Conversation> {
+    let name_given = || Some(name.to_owned());
+    let by_session = |session_id| ConversationOpenParams { session_id, ..Default::default() };
+    let by_id = ConversationOpenParams { conversation_id: name_given(), ..Default::default() };
+    let by_key = ConversationOpenParams { key: name_given(), ..Default::default() };
+    // Without a launch, opening makes nothing.
+    for params in [by_session(name_given()), by_id, by_key] {
+        if let Ok(conversation) = Conversation::open(client, params).await {
+            return Ok(conversation);
+        }
+    }
+    let session = connect::find_session(client, name).await?;
+    Ok(Conversation::open(client, by_session(Some(session.session_id))).await?)
+}
+
+async fn login_advice(conversation: &Conversation) -> Result<String> {
+    let info = conversation.info().await?;
+    Ok(login::advice(&info.engine, &json!(info.login.map(|login| login.methods))))
+}
+
+async fn converse(chat: &mut Chat, conversation: &Conversation) -> Result<Exit> {
     let mut exit = Exit::Done;
     while let Some(prompt) = chat.next_prompt().await? {
         chat.transcript.shows_prompts = false;
-        exit = match chat.turn(&prompt).await {
-            Ok((_, exit)) => exit,
+        let (error, turn_exit) = match chat.send(conversation, &prompt).await {
+            Ok((result, exit)) => (login::error_of(&result), exit),
             Err(error) => match error.downcast_ref() {
                 Some(error) if spares_the_session(error) => {
                     chat.transcript.note(BAD, &failure(&json!(error)))?;
-                    Exit::Failed
+                    (Some(error.clone()), Exit::Failed)
                 }
                 _ => return Err(error),
             },
         };
+        exit = turn_exit;
+        if error.is_some_and(|error| error.is_auth_required()) {
+            chat.transcript.note(BAD, &login_advice(conversation).await?)?;
+        }
     }
     // Someone at a terminal has seen how each turn went; a script needs to be told about the last.
     Ok(if std::io::stdin().is_terminal() { Exit::Done } else { exit })
@@ -64,18 +93,4 @@ async fn converse(chat: &mut Chat) -> Result<Exit> {
 /// Whether the next prompt may well succeed, as after a rate limit.
 fn spares_the_session(error: &ResponseError) -> bool {
     matches!(error.reason(), None | Some(Reason::CancelUnconfirmed)) && error.code != ResponseError::DISCONNECTED
-}
-
-/// Starts another agent for a session whose own is gone.
-async fn revive(client: &RuntimeClient, session: &StoredSession, agent_id: &str) -> Result<()> {
-    client.start(agent_id, Launch::new(&session.engine).cwd(&session.cwd)).await?;
-    let resuming = async {
-        connect::introduce(client, agent_id).await?;
-        client.session_resume(agent_id, &session.session_id, &session.cwd).await
-    };
-    if let Err(error) = resuming.await {
-        client.stop(agent_id).await?;
-        return Err(error).with_context(|| format!("its agent has ended, and {} cannot resume it", session.engine));
-    }
-    Ok(())
 }

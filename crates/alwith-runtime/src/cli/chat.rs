@@ -2,11 +2,14 @@
 
 use std::io::{self, IsTerminal, Write};
 
+use alwith_api::session::{Kind, Tool};
 use alwith_api::{
-    Activity, AgentPort, AgentRequests, Answer, Call, ClientEvent, Connection, Events, PendingAgentRequest,
-    PromptParams, PromptResult, Reason, RequestKind, RunState, RuntimeClient, RuntimeEvent,
+    AgentPort, AgentRequests, Answer, AttachInfo, Call, ClientEvent, Connection, Conversation, ConversationChange,
+    ConversationState, ConversationTurnParams, Events, FollowOptions, Follower, PendingAgentRequest, PendingRequest,
+    PromptResult, Reason, RequestKind, ResponseError, RuntimeClient, RuntimeEvent, WaitsFor,
 };
 use anyhow::{Result, bail};
+use serde::Serialize;
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, watch};
 
@@ -28,7 +31,9 @@ pub struct Policy {
 
 pub struct Chat {
     pub client: RuntimeClient,
-    pub events: Events,
+    /// The agent's requests; and its updates, unless a follower gives those.
+    events: Events,
+    follower: Option<Follower>,
     pub transcript: Transcript,
     pub agent_id: String,
     pub session_id: String,
@@ -47,8 +52,8 @@ pub struct Chat {
 }
 
 /// What ends a wait.
-#[expect(clippy::large_enum_variant, reason = "one lives at a time, on the stack")]
 enum Wake {
+    Change(Result<Option<ConversationChange>, ResponseError>),
     Event(Option<ClientEvent>),
     Line(Option<String>),
     Interrupt,
@@ -60,6 +65,7 @@ impl Chat {
         Ok(Self {
             client: client.clone(),
             events: client.events(),
+            follower: None,
             transcript,
             agent_id: String::new(),
             session_id: String::new(),
@@ -85,18 +91,23 @@ impl Chat {
         }
     }
 
-    /// Prints the session so far, and from then on insists on owning its agent under `label`.
-    pub async fn join(&mut self, label: String, pending: Vec<PendingAgentRequest>) -> Result<()> {
-        self.events.replay(&self.agent_id, &self.session_id);
-        for request in pending {
+    /// Prints the conversation so far, and from then on insists on owning its agent under `label`.
+    pub async fn join(&mut self, conversation: &Conversation, label: String, attached: AttachInfo) -> Result<()> {
+        let mut options = FollowOptions::default();
+        options.turns = u64::MAX;
+        options.replay = true;
+        let follower = conversation.follow_with(options).await?;
+        self.agent_id = attached.agent_id;
+        self.session_id = follower.snapshot().info.session_id.clone().unwrap_or_default();
+        self.follower = Some(follower);
+        self.label = Some(label);
+        self.show_arrived().await?;
+        for request in attached.pending_agent_requests {
             let refusal = self.receive(request).await?;
             self.respond(refusal).await?;
         }
-        let states = self.client.run_states().await?;
-        self.follow_states(&states)?;
         self.handle_arrived().await?;
-        self.label = Some(label);
-        Ok(())
+        self.show(ConversationChange::Info)
     }
 
     /// An agent may hold other sessions too, whose questions are not this user's to answer.
@@ -116,24 +127,80 @@ impl Chat {
         while let Some(event) = self.events.recv_arrived().await {
             self.handle(event).await?;
         }
+        self.show_arrived().await
+    }
+
+    async fn show_arrived(&mut self) -> Result<()> {
+        while let Some(follower) = &mut self.follower
+            && let Some(change) = follower.recv_arrived().await?
+        {
+            self.show(change)?;
+        }
         Ok(())
     }
 
-    /// Runs a turn, and tells how it ended.
-    pub async fn turn(&mut self, text: &str) -> Result<(PromptResult, Exit)> {
+    fn show(&mut self, change: ConversationChange) -> Result<()> {
+        let Some(info) = self.follower.as_ref().map(|follower| &follower.snapshot().info) else { return Ok(()) };
+        let is_own = |session_id: &str| info.sessions.iter().any(|session| session.session_id == session_id);
+        match change {
+            ConversationChange::Update { session_id, update, .. } if is_own(&session_id) => {
+                self.transcript.update(&update)?;
+            }
+            ConversationChange::Gap { session_id, from, to, .. } if is_own(&session_id) => self.tell_gap(from, to)?,
+            ConversationChange::Info | ConversationChange::Reset => {
+                self.busy = info.turn_id.is_some()
+                    || info.state == ConversationState::Running
+                    || info.waits_for == Some(WaitsFor::Question);
+                if info.owner.as_ref().zip(self.label.as_ref()).is_some_and(|(owner, label)| !owner.ends_with(label)) {
+                    bail!("another client has taken this session over");
+                }
+            }
+            ConversationChange::Deleted => bail!("the conversation was deleted"),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn tell_gap(&mut self, from: u64, to: u64) -> io::Result<()> {
+        self.transcript.note(DIM, &format!("[frames {from} to {to} are no longer stored]"))
+    }
+
+    /// Runs a turn of the session, and tells how it ended.
+    pub async fn prompt(&mut self, text: &str) -> Result<(PromptResult, Exit)> {
         let mut call = self.client.prompt(&self.agent_id, &self.session_id, text);
+        self.follow_turn(&mut call).await?;
+        self.conclude(call.await?)
+    }
+
+    /// Runs a turn of the conversation that was joined, and tells how it ended.
+    pub async fn send(&mut self, conversation: &Conversation, text: &str) -> Result<(PromptResult, Exit)> {
+        let turn = self.unless_interrupted(async { Ok(conversation.send(text).await?) }).await?;
+        let mut call = self.client.conversation_turn(ConversationTurnParams {
+            conversation_id: conversation.id().to_owned(),
+            turn_id: turn.id().to_owned(),
+            wait: Some(true),
+        });
+        self.follow_turn(&mut call).await?;
+        self.conclude(connect::prompt_result(call.await?)?)
+    }
+
+    /// Prints and asks until `call` is answered.
+    async fn follow_turn<P: Serialize, R>(&mut self, call: &mut Call<P, R>) -> Result<()> {
         self.cancelled = false;
         self.transcript.shows_failures = false;
         loop {
             self.ask().await?;
-            match self.wait(Some(&mut call), false).await {
+            match self.wait(Some(&mut *call), false).await {
                 Wake::Event(None) => break,
                 wake => self.react(wake).await?,
             }
         }
+        self.show_arrived().await?;
         self.transcript.shows_failures = true;
-        self.transcript.end_message()?;
-        let result = call.await?;
+        Ok(self.transcript.end_message()?)
+    }
+
+    fn conclude(&mut self, result: PromptResult) -> Result<(PromptResult, Exit)> {
         let exit = match result.stop_reason.as_deref() {
             Some("error" | "_error") => {
                 self.transcript.note(BAD, &failure(&json!(result.error)))?;
@@ -152,7 +219,6 @@ impl Chat {
         self.cancelled = false;
         loop {
             if !self.busy && !invited {
-                // Run states may overtake a turn's last words. An answer never does.
                 let seen = self.client.mark_read(&self.session_id);
                 self.unless_interrupted(async { Ok(seen.await?) }).await?;
                 self.handle_arrived().await?;
@@ -166,7 +232,7 @@ impl Chat {
                 }
             }
             invited = free;
-            match self.wait(None, free).await {
+            match self.wait::<(), ()>(None, free).await {
                 Wake::Line(Some(line)) if free && line.trim().is_empty() => invited = false,
                 Wake::Line(Some(line)) if free => return Ok(Some(line)),
                 Wake::Line(None) | Wake::Interrupt if free => return Ok(self.end_typed_line().map(|()| None)?),
@@ -178,7 +244,7 @@ impl Chat {
         }
     }
 
-    async fn wait(&mut self, call: Option<&mut Call<PromptParams, PromptResult>>, wants_prompt: bool) -> Wake {
+    async fn wait<P: Serialize, R>(&mut self, call: Option<&mut Call<P, R>>, wants_prompt: bool) -> Wake {
         // At a terminal, Ctrl-D must be able to leave a turn running. From a pipe, lines are prompts that wait.
         let listens = wants_prompt || self.dialog.is_some() || self.at_terminal && self.label.is_some();
         let event = async {
@@ -191,6 +257,7 @@ impl Chat {
             biased;
             _ = self.interrupts.recv() => Wake::Interrupt,
             line = async { self.keyboard.get_or_insert_with(input::lines).recv().await }, if listens => Wake::Line(line),
+            Some(change) = async { Some(self.follower.as_mut()?.recv().await) } => Wake::Change(change),
             event = event => Wake::Event(event),
             Ok(()) = self.connection.changed() => Wake::Connection,
         }
@@ -198,6 +265,7 @@ impl Chat {
 
     async fn react(&mut self, wake: Wake) -> Result<()> {
         match wake {
+            Wake::Change(change) => self.show(change?.unwrap_or(ConversationChange::Deleted))?,
             Wake::Event(Some(event)) => self.handle(event).await?,
             Wake::Event(None) => bail!("the connection to the runtime ended"),
             Wake::Connection => self.tell_connection()?,
@@ -243,17 +311,20 @@ impl Chat {
     }
 
     async fn handle(&mut self, event: ClientEvent) -> Result<()> {
+        // What the agent said before it asked or ended comes first.
+        self.show_arrived().await?;
+        let is_shown = |session_id: Option<&str>| self.follower.is_none() && session_id == Some(&self.session_id);
         let event = match event {
             ClientEvent::Runtime(event) => event,
-            ClientEvent::Gap { session_id, from, to } if session_id == self.session_id => {
-                return Ok(self.transcript.note(DIM, &format!("[frames {from} to {to} are no longer stored]"))?);
+            ClientEvent::Gap { session_id, from, to } if is_shown(Some(&session_id)) => {
+                return Ok(self.tell_gap(from, to)?);
             }
             ClientEvent::Closed { reason } => bail!("the connection to the runtime ended: {reason}"),
             _ => return Ok(()),
         };
         let answer = match event {
             RuntimeEvent::AcpNotification { agent_id, method, params, .. } if agent_id == self.agent_id => {
-                if method == "session/update" && params["sessionId"] == self.session_id {
+                if method == "session/update" && is_shown(params["sessionId"].as_str()) {
                     self.transcript.update(&params["update"])?;
                 }
                 self.requests.on_notification(&method, &params)
@@ -267,7 +338,6 @@ impl Chat {
                 self.requests.settled(&id);
                 None
             }
-            RuntimeEvent::RunStates { sessions } => return self.follow_states(&sessions),
             // Without a label there is one prompt, whose error tells of the exit.
             RuntimeEvent::Exit { agent_id, stderr, reason, .. }
                 if agent_id == self.agent_id && self.label.is_some() =>
@@ -279,13 +349,12 @@ impl Chat {
         self.respond(answer).await
     }
 
-    fn follow_states(&mut self, states: &[RunState]) -> Result<()> {
-        let Some(state) = states.iter().find(|state| state.session_id == self.session_id) else { return Ok(()) };
-        self.busy = matches!(state.state, Activity::Running | Activity::RequiresAction) && state.interruption.is_none();
-        if self.label.as_ref().is_some_and(|label| !state.owner.is_empty() && !state.owner.ends_with(label)) {
-            bail!("another client has taken this session over");
-        }
-        Ok(())
+    /// What earlier updates said of the tool that a question is about, which may be a subagent's.
+    fn tool_of(&self, request: &PendingRequest) -> Option<&Tool> {
+        let subject = &request.params["subject"];
+        let id = subject["toolCall"].get("toolCallId").unwrap_or(&subject["toolCallId"]);
+        let Some(follower) = &self.follower else { return self.transcript.tools.get(id) };
+        follower.snapshot().session_of(request.session_id.as_ref()?)?.items.find(Kind::Tool, id.as_str()?)?.tool()
     }
 
     /// Opens the oldest question, unless one is open. Those that the flags decide are answered at once.
@@ -294,7 +363,7 @@ impl Chat {
             self.transcript.note(DIM, "\nThe question is no longer open.")?;
         }
         while let (None, Some(request)) = (&self.dialog, self.requests.pending().first()) {
-            let dialog = Dialog::new(request.clone(), &self.transcript.tools);
+            let dialog = Dialog::new(request.clone(), self.tool_of(request));
             let allow = self.policy.allow;
             let deny = self.policy.deny;
             let (style, verdict, response) = match (request.kind, dialog.allowance()) {

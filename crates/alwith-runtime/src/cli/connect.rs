@@ -1,16 +1,17 @@
 //! How a command gets to a runtime, and to a session in it.
 
-use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
 
-use alwith_api::{ConnectOptions, ResponseError, RuntimeClient, StoredSession};
-use anyhow::{Context, Result, anyhow, bail};
+use alwith_api::{
+    AttachInfo, ConnectOptions, Conversation, ConversationInfo, ConversationOpenParams, Launch, PromptResult,
+    ResponseError, RuntimeClient, StoredSession, TurnInfo, WaitsFor,
+};
+use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use crate::config::engines::{self, Engines};
-use crate::config::state_dir::{self, ENDPOINT, Endpoint};
 
 /// How long a command waits for agents to end before it exits.
 pub const GRACE: Duration = Duration::from_secs(10);
@@ -31,38 +32,18 @@ pub struct Running {
 }
 
 impl Running {
-    /// Its address and token.
-    fn endpoint(&self) -> Result<(String, String)> {
-        if let Some(url) = &self.url {
-            return Ok((url.clone(), std::env::var(TOKEN).map_err(|_| anyhow!("--url needs the token in {TOKEN}"))?));
-        }
-        let path = self.journal.clone().map_or_else(state_dir::default_path, Ok)?.join(ENDPOINT);
-        let text = match std::fs::read_to_string(&path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => {
-                return Err(none_runs(&format!("there is no {}", path.display())));
-            }
-            read => read.map_err(anyhow::Error::from),
-        };
-        let endpoint = text.and_then(|text| Ok(serde_json::from_str::<Endpoint>(&text)?));
-        let Endpoint { url, token, .. } = endpoint.with_context(|| format!("cannot read {}", path.display()))?;
-        Ok((url, token))
-    }
-
     pub async fn connect(&self, listen: Listen) -> Result<RuntimeClient> {
-        let (url, token) = self.endpoint()?;
         let mut options = ConnectOptions::default();
         options.give_up_after = RECONNECT;
-        match RuntimeClient::connect_with(&url, &token, options).await {
-            Err(error) if error.kind() == ErrorKind::ConnectionRefused && self.url.is_none() => {
-                Err(none_runs(&format!("the last one, at {url}, is gone")))
+        let client = match &self.url {
+            Some(url) => {
+                let token = std::env::var(TOKEN).map_err(|_| anyhow!("--url needs the token in {TOKEN}"))?;
+                RuntimeClient::connect_with(url, &token, options).await?
             }
-            connected => listen.subscribe(connected?).await,
-        }
+            None => RuntimeClient::connect_local_with(self.journal.as_deref(), options).await?,
+        };
+        listen.subscribe(client).await
     }
-}
-
-fn none_runs(evidence: &str) -> anyhow::Error {
-    anyhow!("no runtime is running ({evidence}); start one with `alwith-runtime --listen ws://`")
 }
 
 /// A stdio runtime that lasts as long as the command.
@@ -155,6 +136,39 @@ pub async fn find_session(client: &RuntimeClient, start: &str) -> Result<StoredS
         1 => Ok(sessions.remove(0)),
         0 => bail!("there is no session {start:?}; `alwith-runtime ps --all` lists them"),
         count => bail!("{count} sessions begin with {start:?}; give more of the id"),
+    }
+}
+
+/// Wakes a conversation, and takes its agent from whoever has it.
+pub async fn take_over(
+    client: &RuntimeClient,
+    conversation: &Conversation,
+    info: &ConversationInfo,
+    label: &str,
+) -> Result<AttachInfo, ResponseError> {
+    // A restart forgot the launch's secrets. Do without, unless an application will come back for it by its key, or
+    // has turns in line that count on them.
+    if info.waits_for == Some(WaitsFor::Launch) && info.key.is_none() && info.waiting == 0 {
+        let plain = ConversationOpenParams {
+            conversation_id: Some(info.conversation_id.clone()),
+            launch: Some(Launch::new(&info.engine).cwd(&info.cwd)),
+            mcp_servers: Some(Vec::new()),
+            ..Default::default()
+        };
+        client.conversation_open(plain).await?;
+    }
+    let claim = conversation.claim().with(|params| {
+        params.force = Some(true);
+        params.owner = Some(label.to_owned());
+    });
+    claim.await
+}
+
+/// How a conversation's turn ended, as `prompt` would have told it.
+pub fn prompt_result(turn: TurnInfo) -> Result<PromptResult, ResponseError> {
+    match turn.error {
+        Some(error) if turn.rejected => Err(error),
+        error => Ok(PromptResult { stop_reason: turn.stop_reason, error: error.map(|it| json!(it)), meta: turn.meta }),
     }
 }
 

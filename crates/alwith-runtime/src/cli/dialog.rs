@@ -2,12 +2,12 @@
 
 use std::collections::VecDeque;
 
-use alwith_api::session::Diff;
+use alwith_api::session::{Diff, Tool};
 use alwith_api::{PendingRequest, RequestKind};
 use serde_json::{Map, Value, json};
 
 use super::sanitize;
-use super::tools::{Tools, content_text};
+use super::tools::content_text;
 use super::transcript::indent;
 
 pub struct Dialog {
@@ -20,13 +20,13 @@ pub struct Dialog {
 }
 
 impl Dialog {
-    pub fn new(request: PendingRequest, tools: &Tools) -> Self {
+    pub fn new(request: PendingRequest, known: Option<&Tool>) -> Self {
         let properties = request.params["requestedSchema"]["properties"].as_object().cloned().unwrap_or_default();
         let subject = &request.params["subject"];
         let mut tool = subject["toolCall"].as_object().cloned().unwrap_or_default();
         tool.retain(|_, value| !value.is_null());
         // A request need not repeat what earlier updates said of its tool.
-        if let Some(known) = tools.get(tool.get("toolCallId").unwrap_or(&subject["toolCallId"])) {
+        if let Some(known) = known {
             tool.entry("title").or_insert_with(|| json!(known.title));
             tool.entry("rawInput").or_insert_with(|| known.raw_input.clone());
             tool.entry("content").or_insert_with(|| json!(known.content));
@@ -39,8 +39,10 @@ impl Dialog {
     pub fn title(&self) -> String {
         let params = &self.request.params;
         // A v1 request has no title but its tool's.
-        let of_tool = self.tool["title"].as_str().filter(|_| params["toolCall"].is_object());
-        sanitize::line(of_tool.or(params["title"].as_str()).or(params["message"].as_str()).unwrap_or_default())
+        let of_tool = self.tool["title"].as_str();
+        let own = params["title"].as_str().or(params["message"].as_str()).filter(|title| !title.is_empty());
+        let title = if params["toolCall"].is_object() { of_tool.or(own) } else { own.or(of_tool) };
+        sanitize::line(title.unwrap_or_default())
     }
 
     /// The title, with the command or the files if it does not name them.

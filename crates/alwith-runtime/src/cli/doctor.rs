@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::connect::{self, Listen, Private};
 use super::transcript::{BAD, DIM, GOOD, indent};
-use super::{Exit, columns, input, sanitize};
+use super::{Exit, columns, input, login, sanitize};
 use crate::config::engines::WELL_KNOWN;
 use crate::config::limits;
 
@@ -48,7 +48,7 @@ enum Status {
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
-    let client = args.runtime.spawn(Listen::Exits).await?;
+    let client = args.runtime.spawn(Listen::Frames).await?;
     let outcome = tokio::select! {
         outcome = examine_all(&client, &args) => outcome,
         Ok(()) = input::termination() => Ok(Exit::Interrupted),
@@ -90,12 +90,18 @@ async fn examine_all(client: &RuntimeClient, args: &Args) -> Result<Exit> {
 async fn examine(client: &RuntimeClient, engine: String, cwd: &Path, patience: Duration) -> Finding {
     let agents = Agents::new(client.clone(), json!({"name": "alwith-runtime", "version": crate::VERSION}));
     let mut handshake = Value::Null;
+    let mut events = client.events();
     let trial = async {
         let agent = agents.start(&engine, Launch::new(&engine).cwd(cwd.to_string_lossy())).await?;
         handshake = agent.initialized().clone();
         Ok(client.session_new(&engine, cwd).await?)
     };
-    let outcome = tokio::time::timeout(patience, trial).await;
+    let mut outcome = tokio::time::timeout(patience, trial).await;
+    if let Ok(Ok(_)) = outcome
+        && let Err(logged_out) = login::check_status(&mut events, &engine, &handshake).await
+    {
+        outcome = Ok(Err(logged_out.into()));
+    }
     let _ = client.stop(&engine).await;
     let (detail, advice) = match outcome {
         Ok(Ok(_)) => return Finding { engine, status: Status::Ok, detail: identity(&handshake), advice: None },
@@ -119,7 +125,9 @@ fn identity(handshake: &Value) -> String {
 
 fn advice(engine: &str, error: &AgentError, handshake: &Value) -> String {
     let reason = match error {
-        AgentError::Request(error) if error.is_auth_required() => return login_advice(engine, handshake),
+        AgentError::Request(error) if error.is_auth_required() => {
+            return login::advice(engine, &handshake["authMethods"]);
+        }
         AgentError::Request(error) => error.reason(),
         AgentError::Gone(_) => Some(Reason::AgentExited),
     };
@@ -145,16 +153,6 @@ fn install_advice(engine: &str) -> String {
         Some((.., package)) => format!("Install it with `npm install -g {package}`."),
         None => "Install it, or correct its command in the engine table.".into(),
     }
-}
-
-/// What to do when an agent asks for a login.
-pub fn login_advice(engine: &str, handshake: &Value) -> String {
-    let mut advice = format!("Log in with {engine}'s own command line, or put its API key in the environment.");
-    for method in handshake["authMethods"].as_array().into_iter().flatten() {
-        let words: Vec<_> = [&method["name"], &method["description"]].into_iter().filter_map(Value::as_str).collect();
-        advice += &format!("\n- {}", words.join(": "));
-    }
-    advice
 }
 
 impl Finding {

@@ -8,6 +8,7 @@ mod connect;
 mod dialog;
 mod doctor;
 mod input;
+mod login;
 mod logs;
 mod ps;
 mod run;
@@ -33,7 +34,7 @@ pub enum Command {
     Run(run::Args),
     /// List the sessions and agents of the running runtime
     Ps(ps::Args),
-    /// Take a session over, and chat
+    /// Take a conversation over, and chat
     Attach(attach::Args),
     /// Print a session's history as Markdown or JSON
     Logs(logs::Args),

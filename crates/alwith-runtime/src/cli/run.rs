@@ -9,8 +9,8 @@ use serde_json::{Value, json};
 
 use super::chat::{Chat, Policy};
 use super::connect::{self, Listen, Private};
-use super::transcript::{Format, Transcript};
-use super::{Exit, doctor, sanitize};
+use super::transcript::{BAD, Format, Transcript};
+use super::{Exit, doctor, login, sanitize};
 
 const AGENT: &str = "run";
 
@@ -74,10 +74,13 @@ async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
     let (session_id, handshake) = chat.unless_interrupted(opening).await?;
     chat.agent_id = AGENT.into();
     chat.session_id = session_id;
-    let (result, exit) = chat.turn(&args.prompt).await.map_err(|error| match error.downcast() {
+    let (result, exit) = chat.prompt(&args.prompt).await.map_err(|error| match error.downcast() {
         Ok(error) => explain(error, &args.engine, &handshake),
         Err(error) => error,
     })?;
+    if login::error_of(&result).is_some_and(|error| error.is_auth_required()) {
+        chat.transcript.note(BAD, &login::advice(&args.engine, &handshake["authMethods"]))?;
+    }
     if args.json {
         let mut result = json!(result);
         result["sessionId"] = chat.session_id.into();
@@ -88,7 +91,7 @@ async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
 
 fn explain(error: ResponseError, engine: &str, handshake: &Value) -> anyhow::Error {
     match error.is_auth_required() {
-        true => anyhow!("{error}\n{}", doctor::login_advice(engine, handshake)),
+        true => anyhow!("{error}\n{}", login::advice(engine, &handshake["authMethods"])),
         false => error.into(),
     }
 }

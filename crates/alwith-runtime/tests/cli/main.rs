@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod acp;
+mod conversations;
 mod daemon;
 mod demo;
 mod docs;

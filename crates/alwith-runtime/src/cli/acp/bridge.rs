@@ -4,8 +4,8 @@ use std::collections::HashMap;
 use std::io::{self, Write};
 
 use alwith_api::{
-    Activity, AgentPort, Answer, ClientEvent, Events, PendingAgentRequest, PromptResult, Reason, ResponseError,
-    RunState, RuntimeEvent, parse_json,
+    Activity, AgentPort, Answer, ClientEvent, ConversationChange, Events, PendingAgentRequest, PromptResult, Reason,
+    ResponseError, RunState, RuntimeEvent, parse_json,
 };
 use anyhow::{Result, bail};
 use futures_util::future::LocalBoxFuture;
@@ -40,7 +40,7 @@ pub struct Bridge {
 enum Finished {
     Answered(Value, Outcome),
     Created(Value, String, Outcome),
-    Opened { id: Value, session_id: String, replay: bool, opened: Result<Opened, ResponseError> },
+    Opened { id: Value, session_id: String, replay: bool, opened: Result<Box<Opened>, ResponseError> },
     Quietly,
 }
 
@@ -72,7 +72,7 @@ impl Bridge {
                     Some(line) => self.hear(&line)?,
                     None => return Ok(()),
                 },
-                Some(event) = self.events.recv() => self.relay(event)?,
+                Some(event) = self.events.recv() => self.relay(event).await?,
             }
         }
     }
@@ -109,43 +109,54 @@ impl Bridge {
         Ok(())
     }
 
-    fn request(&mut self, id: Value, method: &str, params: Value) {
+    fn request(&mut self, id: Value, method: &str, mut params: Value) {
         let host = self.host.clone();
         let client = self.host.client.clone();
         let agent_id = self.agent_for(&params);
         let session_id = params["sessionId"].as_str().unwrap_or_default().to_owned();
+        let view = self.views.get(&session_id);
+        let conversation = view.and_then(|view| view.conversation.as_ref()).map(|(it, _)| it.clone());
+        if method == "authenticate" {
+            host.remember_login(&params);
+        }
         let outcome = match method {
             "initialize" => host.initialize(params).boxed_local(),
             "session/list" => host.list(params).boxed_local(),
             "session/new" | "session/fork" => {
                 self.creating += 1;
+                self.address(&mut params);
                 let call = client.acp_request(&agent_id, method, params);
                 return self.work.push(call.map(|outcome| Finished::Created(id, agent_id, outcome)).boxed_local());
             }
             "session/load" | "session/resume" => {
                 self.views.insert(session_id.clone(), View::default());
                 let replay = method == "session/load";
-                let opening = host.open(session_id.clone(), params);
+                let opening = host.open(session_id.clone(), params, replay).map(|opened| opened.map(Box::new));
                 let finished = move |opened| Finished::Opened { id, session_id, replay, opened };
                 return self.work.push(opening.map(finished).boxed_local());
             }
             "session/prompt" => {
                 let blocks = params["prompt"].as_array().cloned().unwrap_or_default();
-                let turn =
-                    client.prompt(agent_id, &session_id, blocks).with(|turn| turn.meta = params.get("_meta").cloned());
+                let meta = params.get("_meta").cloned();
+                let current = self.address(&mut params).unwrap_or(session_id);
                 async move {
-                    let result = turn.await?;
-                    client.mark_read(session_id).await?;
+                    let result = match conversation {
+                        Some(it) => connect::prompt_result(it.send(blocks).meta(meta).await?.result().await?)?,
+                        None => client.prompt(agent_id, &current, blocks).with(|turn| turn.meta = meta).await?,
+                    };
+                    client.mark_read(current).await?;
                     turn_outcome(result)
                 }
                 .boxed_local()
             }
             "session/set_config_option" => {
+                let session_id = self.address(&mut params).unwrap_or(session_id);
                 let option = params["configId"].as_str().unwrap_or_default();
                 let call = client.set_config_option(agent_id, session_id, option, params["value"].clone());
                 async { Ok(json!({"configOptions": v1::options(call.await?.into())})) }.boxed_local()
             }
             _ => {
+                self.address(&mut params);
                 let wire_id = self.wire_id(&id);
                 let call = client.acp_request(agent_id, method, Some(params).filter(|params| !params.is_null()));
                 call.with(|request| request.id = Some(wire_id)).boxed_local()
@@ -157,6 +168,7 @@ impl Bridge {
     fn notify(&mut self, method: &str, mut params: Value) {
         let client = &self.host.client;
         let agent_id = self.agent_for(&params);
+        self.address(&mut params);
         if method == "$/cancel_request" {
             params = json!({"requestId": self.wire_id(&params["requestId"])});
         }
@@ -177,6 +189,25 @@ impl Bridge {
     /// An id that no earlier editor can have left open with the same agent.
     fn wire_id(&self, id: &Value) -> Value {
         format!("{}:{id}", self.host.name).into()
+    }
+
+    /// Puts the session that the agent has in place of the one that the editor knows, and gives it.
+    fn address(&self, params: &mut Value) -> Option<String> {
+        let current = self.views.get(params["sessionId"].as_str()?)?.current_session()?;
+        params["sessionId"] = current.into();
+        Some(current.to_owned())
+    }
+
+    /// What the editor calls a session of an agent.
+    fn editors_id(&self, params: &Value) -> Option<String> {
+        let session_id = params["sessionId"].as_str()?;
+        let loaded = self.views.iter().find(|(_, view)| view.current_session() == Some(session_id));
+        Some(loaded.map_or(session_id, |(known, _)| known).to_owned())
+    }
+
+    /// Whether an agent was started for this editor.
+    fn is_own(&self, agent_id: &str) -> bool {
+        agent_id == self.host.name || self.views.values().any(|view| view.woken && view.agent_id == agent_id)
     }
 
     fn agent_for(&self, params: &Value) -> String {
@@ -206,7 +237,7 @@ impl Bridge {
                 respond(&id, Err(error))?;
             }
             Finished::Opened { id, session_id, replay, opened: Ok(opened) } => {
-                self.present(&id, &session_id, replay, opened).await?;
+                self.present(&id, &session_id, replay, *opened).await?;
             }
         }
         Ok(())
@@ -214,43 +245,62 @@ impl Bridge {
 
     /// Shows a session's history, answers the editor's load, and then asks what the agent is waiting for.
     async fn present(&mut self, id: &Value, session_id: &str, replay: bool, opened: Opened) -> Result<()> {
-        let Opened { agent_id, speaks_v2, mut result, pending } = opened;
+        let Opened { agent_id, speaks_v2, woken, conversation, follower, pending } = opened;
         let view = self.views.entry(session_id.to_owned()).or_default();
         view.phase = if replay { Phase::Replaying } else { Phase::Hidden };
         view.agent_id = agent_id.clone();
         view.downgrade = speaks_v2.then(Downgrade::default);
-        self.events.replay(&agent_id, session_id);
+        view.woken = woken;
+        view.conversation = Some((conversation, follower));
+        self.show_arrived(session_id).await?;
         self.relay_arrived().await?;
 
         let view = self.views.entry(session_id.to_owned()).or_default();
         view.phase = Phase::Live;
-        if result.as_object().is_none_or(serde_json::Map::is_empty) {
-            result = view.options.take().map_or(json!({}), |options| json!({"configOptions": options}));
-        }
-        respond(id, Ok(result))?;
+        let current = view.current_session().unwrap_or(session_id).to_owned();
+        respond(id, Ok(view.options.take().map_or(json!({}), |options| json!({"configOptions": options}))))?;
         for request in pending.into_iter().chain(std::mem::take(&mut view.deferred)) {
             self.ask(agent_id.clone(), request)?;
         }
-        let seen = self.host.client.mark_read(session_id);
+        let seen = self.host.client.mark_read(current);
         self.work.push(seen.map(|_| Finished::Quietly).boxed_local());
+        Ok(())
+    }
+
+    /// Passes on the updates that the conversation of a loaded session has ready.
+    async fn show_arrived(&mut self, editors_id: &str) -> Result<()> {
+        let Some(view) = self.views.get_mut(editors_id) else { return Ok(()) };
+        while let Some((_, follower)) = &mut view.conversation
+            && let Some(change) = follower.recv_arrived().await?
+        {
+            if let ConversationChange::Update { session_id, update, .. } = change
+                && follower.snapshot().info.sessions.iter().any(|own| own.session_id == session_id)
+            {
+                for update in view.show(update) {
+                    write(json!({"method": "session/update", "params": {"sessionId": editors_id, "update": update}}))?;
+                }
+            }
+        }
         Ok(())
     }
 
     async fn relay_arrived(&mut self) -> Result<()> {
         while let Some(event) = self.events.recv_arrived().await {
-            self.relay(event)?;
+            self.relay(event).await?;
         }
         Ok(())
     }
 
-    fn relay(&mut self, event: ClientEvent) -> Result<()> {
+    async fn relay(&mut self, event: ClientEvent) -> Result<()> {
         let event = match event {
             ClientEvent::Runtime(event) => event,
             ClientEvent::Closed { reason } => bail!("the connection to the runtime ended: {reason}"),
             _ => return Ok(()),
         };
         match event {
-            RuntimeEvent::AcpNotification { agent_id, method, params, .. } => self.tell(&agent_id, &method, params)?,
+            RuntimeEvent::AcpNotification { agent_id, method, params, .. } => {
+                self.tell(&agent_id, &method, params).await?
+            }
             RuntimeEvent::AcpAgentRequest { agent_id, id, method, params, position, .. } => {
                 self.ask(agent_id, PendingAgentRequest { id, method, params, position })?;
             }
@@ -281,23 +331,33 @@ impl Bridge {
         Ok(())
     }
 
-    /// Owns this bridge's agent again once whoever took it has left it at rest. As an orphan it would be cleared up.
+    /// Owns each agent that was started for this editor again, once whoever took it has left it at rest. As an orphan
+    /// it would be cleared up.
     fn take_back(&mut self) {
-        let is_ours =
-            |state: &&RunState| self.views.get(&state.session_id).is_some_and(|view| view.agent_id == self.host.name);
-        let ours = Vec::from_iter(self.states.iter().filter(is_ours));
+        let mut by_agent = HashMap::<&str, Vec<&RunState>>::new();
+        for (known, view) in self.views.iter().filter(|(_, view)| self.is_own(&view.agent_id)) {
+            let session_id = view.current_session().unwrap_or(known);
+            let state = self.states.iter().find(|state| state.session_id == session_id);
+            by_agent.entry(&view.agent_id).or_default().extend(state);
+        }
         let is_left =
             |state: &&RunState| state.owner.is_empty() && matches!(state.state, Activity::Idle | Activity::Done);
-        if let Some(state) = ours.first().filter(|_| ours.iter().all(is_left)) {
+        for state in by_agent.values().filter(|states| states.iter().all(is_left)).filter_map(|states| states.first()) {
             let attach = self.host.client.attach_session(&state.session_id);
             let attach = attach.with(|params| params.owner = Some(self.host.name.clone()));
             self.work.push(attach.map(|_| Finished::Quietly).boxed_local());
         }
     }
 
-    fn tell(&mut self, agent_id: &str, method: &str, mut params: Value) -> io::Result<()> {
-        let session_id = params["sessionId"].clone();
-        match session_id.as_str().and_then(|session_id| self.views.get_mut(session_id)) {
+    async fn tell(&mut self, agent_id: &str, method: &str, mut params: Value) -> Result<()> {
+        let session_id = self.editors_id(&params);
+        let is_own = self.is_own(agent_id);
+        let told = match session_id.as_ref().and_then(|session_id| self.views.get_mut(session_id)) {
+            Some(view) if method == "session/update" && view.conversation.is_some() => {
+                return self.show_arrived(&session_id.unwrap_or_default()).await;
+            }
+            // It is being opened, and its follower will have this.
+            Some(view) if method == "session/update" && view.phase == Phase::Hidden => Ok(()),
             Some(view) if method == "session/update" => {
                 let mut shown = view.show(params["update"].take()).into_iter();
                 shown.try_for_each(|update| {
@@ -306,21 +366,23 @@ impl Bridge {
                 })
             }
             // The agent's ids are not the editor's; `requestSettled` follows and withdraws the right one.
-            _ if method == "$/cancel_request" || agent_id != self.host.name => Ok(()),
-            None if !session_id.is_null() && self.creating > 0 => Ok(()),
+            _ if method == "$/cancel_request" || !is_own => Ok(()),
+            None if session_id.is_some() && self.creating > 0 => Ok(()),
             _ if params["update"]["_meta"]["alwith"]["synthetic"] == true => Ok(()),
             _ => write(json!({"method": method, "params": params})),
-        }
+        };
+        Ok(told?)
     }
 
     fn ask(&mut self, agent_id: String, request: PendingAgentRequest) -> io::Result<()> {
-        let session_id = request.params["sessionId"].as_str().unwrap_or_default();
-        match self.views.get_mut(session_id) {
+        let session_id = self.editors_id(&request.params);
+        let is_own = self.is_own(&agent_id);
+        match session_id.as_ref().and_then(|session_id| self.views.get_mut(session_id)) {
             Some(view) if view.phase != Phase::Live => {
                 view.deferred.push(request);
                 return Ok(());
             }
-            None if agent_id != self.host.name => return Ok(()),
+            None if !is_own => return Ok(()),
             _ => {}
         }
         let has_it = self.asked.values().any(|(agent, asked)| *agent == agent_id && asked.id == request.id);
@@ -328,6 +390,9 @@ impl Bridge {
             return Ok(());
         }
         let mut params = request.params.clone();
+        if let Some(session_id) = session_id {
+            params["sessionId"] = session_id.into();
+        }
         if request.method == "session/request_permission" {
             v1::permission(&mut params);
         }
@@ -352,6 +417,7 @@ fn withdraw(asked: u64) -> io::Result<()> {
 fn turn_outcome(result: PromptResult) -> Outcome {
     match result.stop_reason.as_deref().unwrap_or("end_turn") {
         "error" | "_error" => Err(response_error(result.error.unwrap_or_default())),
+        "stopped" => Ok(json!({"stopReason": "cancelled", "_meta": result.meta})),
         reason => Ok(json!({"stopReason": reason, "_meta": result.meta})),
     }
 }

@@ -1,8 +1,13 @@
 //! The bridge's dealings with the runtime: starting its agent, opening sessions, and clearing up.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use alwith_api::{Activity, Launch, PendingAgentRequest, ResponseError, RuntimeClient, SessionOpenParams};
+use alwith_api::{
+    Activity, AttachInfo, Conversation, ConversationInfo, ConversationOpenParams, ConversationState,
+    ConversationsParams, FollowOptions, Follower, Launch, PendingAgentRequest, Reason, ResponseError, RuntimeClient,
+};
 use serde_json::{Value, json};
 
 use crate::cli::connect;
@@ -10,25 +15,43 @@ use crate::cli::connect;
 /// Begins the id of every agent that a bridge started.
 const PREFIX: &str = "editor-";
 
+/// The label of a conversation that a bridge woke. Its value is the id of the agent that was started for that.
+const WOKEN: &str = "alwith.editorAgent";
+
+/// ACP's code for a session that is not there.
+const NOT_FOUND: i64 = -32002;
+
 #[derive(Clone)]
 pub struct Host {
     pub client: RuntimeClient,
     pub engine: String,
     /// The id of this bridge's own agent, and the label under which it owns any.
     pub name: String,
+    editor: Rc<RefCell<Editor>>,
+}
+
+/// What the editor told this bridge's own agent, which an agent that is woken for it needs too.
+#[derive(Default)]
+struct Editor {
+    offer: Value,
+    login: Value,
 }
 
 /// A session that is ready to be shown to the editor.
 pub struct Opened {
     pub agent_id: String,
     pub speaks_v2: bool,
-    pub result: Value,
+    /// Whether its agent was started for this editor.
+    pub woken: bool,
+    pub conversation: Conversation,
+    /// Gives the history first.
+    pub follower: Follower,
     pub pending: Vec<PendingAgentRequest>,
 }
 
 impl Host {
     pub fn new(client: RuntimeClient, engine: String) -> Self {
-        Self { client, engine, name: format!("{PREFIX}{}", connect::nonce()) }
+        Self { client, engine, name: format!("{PREFIX}{}", connect::nonce()), editor: Rc::default() }
     }
 
     pub async fn start(&self) -> anyhow::Result<()> {
@@ -44,6 +67,7 @@ impl Host {
         if let Some(info) = [&params["clientInfo"], &params["info"]].into_iter().find(|info| info.is_object()) {
             offer["clientInfo"] = info.clone();
         }
+        self.editor.borrow_mut().offer = offer.clone();
         let mut result = self.client.acp_request(&self.name, "initialize", offer).await?;
         // The runtime's history serves these for any agent.
         let mut agent = result["agentCapabilities"].as_object().cloned().unwrap_or_default();
@@ -56,34 +80,81 @@ impl Host {
         Ok(result)
     }
 
-    /// Takes over the live agent that holds a session, or else has this bridge's agent open it.
-    pub async fn open(self, session_id: String, params: Value) -> Result<Opened, ResponseError> {
-        let Self { client, engine, name } = &self;
-        let attach = client.attach_session(&session_id).with(|params| params.owner = Some(name.clone()));
-        if let Some(attached) = attach.await? {
-            let speaks_v2 = client.initialize(&attached.agent_id).await?["protocolVersion"] != 1;
-            let agent_id = attached.agent_id;
-            let pending = attached.pending_agent_requests;
-            return Ok(Opened { agent_id, speaks_v2, result: json!({}), pending });
-        }
-        let cwd = params["cwd"]
-            .as_str()
-            .ok_or_else(|| ResponseError::new(ResponseError::INVALID_PARAMS, "cwd is missing"))?;
-        let call = match connect::sessions(client).await?.iter().find(|stored| stored.session_id == session_id) {
-            Some(stored) if stored.engine != *engine => {
-                let message = format!("session {session_id} belongs to the engine {}, not {engine}", stored.engine);
-                return Err(ResponseError::new(-32002, message));
+    pub fn remember_login(&self, params: &Value) {
+        self.editor.borrow_mut().login = params.clone();
+    }
+
+    /// Takes over the conversation that a session belongs to, which the runtime wakes if it has to.
+    pub async fn open(self, session_id: String, params: Value, replay: bool) -> Result<Opened, ResponseError> {
+        let found = ConversationOpenParams { session_id: Some(session_id.clone()), ..Default::default() };
+        let (conversation, is_new) = match Conversation::open(&self.client, found.clone()).await {
+            Ok(conversation) => (conversation, false),
+            // The agent may know a session that the runtime does not.
+            Err(_) => {
+                let missing = || ResponseError::new(ResponseError::INVALID_PARAMS, "cwd is missing");
+                let launch = Some(Launch::new(&self.engine).cwd(params["cwd"].as_str().ok_or_else(missing)?));
+                (Conversation::open(&self.client, ConversationOpenParams { launch, ..found }).await?, true)
             }
-            Some(_) => client.session_resume(name, &session_id, cwd),
-            None => client.session_load(name, &session_id, cwd),
         };
-        let pass_on = |open: &mut SessionOpenParams| {
-            open.mcp_servers = params["mcpServers"].as_array().cloned();
-            open.additional_directories = serde_json::from_value(params["additionalDirectories"].clone()).ok();
-            open.meta = params.get("_meta").cloned();
+        let info = conversation.info().await?;
+        let woken = info.agent_id.is_none() || info.login.is_some();
+        let claimed = match woken {
+            true => self.wake(&conversation, &info, &params).await,
+            false => connect::take_over(&self.client, &conversation, &info, &self.name).await,
         };
-        let result = call.with(pass_on).await?;
-        Ok(Opened { agent_id: name.clone(), speaks_v2: false, result, pending: Vec::new() })
+        if is_new && claimed.is_err() {
+            conversation.delete().await?;
+        }
+        let AttachInfo { agent_id, pending_agent_requests: pending, .. } =
+            claimed.map_err(|error| match error.reason() {
+                Some(Reason::SessionForgotten) => ResponseError::new(NOT_FOUND, error.message),
+                _ => error,
+            })?;
+        let speaks_v2 = self.client.initialize(&agent_id).await?["protocolVersion"] != 1;
+        let mut options = FollowOptions::default();
+        options.turns = if replay { u64::MAX } else { 1 };
+        options.replay = true;
+        let follower = conversation.follow_with(options).await?;
+        Ok(Opened { agent_id, speaks_v2, woken, conversation, follower, pending })
+    }
+
+    /// Starts an agent that is as the editor expects: ACP v1, with its capabilities, its servers and its login.
+    async fn wake(
+        &self,
+        conversation: &Conversation,
+        info: &ConversationInfo,
+        params: &Value,
+    ) -> Result<AttachInfo, ResponseError> {
+        if info.engine != self.engine {
+            let message =
+                format!("session {} belongs to the engine {}, not {}", params["sessionId"], info.engine, self.engine);
+            return Err(ResponseError::new(NOT_FOUND, message));
+        }
+        let offer = self.editor.borrow().offer.clone();
+        let settings = ConversationOpenParams {
+            conversation_id: Some(conversation.id().to_owned()),
+            mcp_servers: params["mcpServers"].as_array().cloned(),
+            additional_directories: serde_json::from_value(params["additionalDirectories"].clone()).ok(),
+            meta: params.get("_meta").cloned(),
+            info: offer.get("clientInfo").cloned(),
+            capabilities: offer.get("clientCapabilities").cloned(),
+            acp_version: Some(1),
+            ..Default::default()
+        };
+        let info = self.client.conversation_open(settings).await?;
+        let mut claimed = connect::take_over(&self.client, conversation, &info, &self.name).await;
+        if let Some(agent_id) = conversation.info().await?.agent_id {
+            // With no room for the label, the agent merely outlasts the editor.
+            let _ = conversation.set_label(WOKEN, Some(&agent_id)).await;
+        }
+        let login = self.editor.borrow().login.clone();
+        if let (Err(error), Some(method_id)) = (&claimed, login["methodId"].as_str())
+            && error.is_auth_required()
+        {
+            conversation.login(method_id).with(|params| params.meta = login.get("_meta").cloned()).await?;
+            claimed = conversation.claim().with(|params| params.owner = Some(self.name.clone())).await;
+        }
+        claimed
     }
 
     /// This engine's sessions in the runtime, wherever they were begun.
@@ -109,9 +180,22 @@ impl Host {
         let wanted = states.iter().filter(|state| state.state != Activity::Idle || !state.tasks.is_empty());
         let holders = wanted.filter_map(|state| sessions.iter().find(|session| session.session_id == state.session_id));
         let working: Vec<_> = holders.filter_map(|session| session.agent_id.as_ref()).collect();
-        let idle =
-            agents.iter().map(|agent| &agent.agent_id).filter(|id| id.starts_with(PREFIX) && !working.contains(id));
+        let woken = self.woken_agents().await?;
+        let is_ours = |id: &&String| id.starts_with(PREFIX) || woken.contains(id);
+        let idle = agents.iter().map(|agent| &agent.agent_id).filter(is_ours).filter(|id| !working.contains(id));
         futures_util::future::join_all(idle.map(|id| client.stop(id))).await;
         Ok(())
+    }
+
+    /// The agents that the runtime started for bridges, and that have no turn.
+    async fn woken_agents(&self) -> Result<Vec<String>, ResponseError> {
+        let mut woken = Vec::new();
+        for state in [ConversationState::Idle, ConversationState::RequiresAction] {
+            let params = ConversationsParams { state: Some(state), limit: Some(1_000), ..Default::default() };
+            for info in self.client.conversations(params).await?.items {
+                woken.extend(info.agent_id.filter(|id| info.waiting == 0 && info.labels.get(WOKEN) == Some(id)));
+            }
+        }
+        Ok(woken)
     }
 }

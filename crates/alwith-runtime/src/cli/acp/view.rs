@@ -1,6 +1,6 @@
 //! What the editor is shown of one session.
 
-use alwith_api::PendingAgentRequest;
+use alwith_api::{Conversation, Follower, PendingAgentRequest};
 use serde_json::Value;
 
 use super::v1::{self, Downgrade};
@@ -18,6 +18,10 @@ pub enum Phase {
 #[derive(Default)]
 pub struct View {
     pub agent_id: String,
+    /// Whether that agent was started for this editor's load.
+    pub woken: bool,
+    /// Present if the editor loaded or resumed the session. Its updates then come from the follower.
+    pub conversation: Option<(Conversation, Follower)>,
     pub phase: Phase,
     /// Present if the agent speaks v2.
     pub downgrade: Option<Downgrade>,
@@ -32,6 +36,11 @@ pub struct View {
 impl View {
     pub fn live(agent_id: String) -> Self {
         Self { agent_id, phase: Phase::Live, ..Self::default() }
+    }
+
+    /// The session that the agent has, if the editor's was loaded: a switch or a restart may have begun another.
+    pub fn current_session(&self) -> Option<&str> {
+        self.conversation.as_ref()?.1.snapshot().info.session_id.as_deref()
     }
 
     /// The updates to send for one from the session's history.
