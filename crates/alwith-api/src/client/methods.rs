@@ -91,6 +91,7 @@ macro_rules! with_required {
     (SubscribeParams $row:tt) => { method!($row events: types); };
     (ResumeParams $row:tt) => { method!($row client: text); };
     (SessionsParams $row:tt) => { method!($row); };
+    (OwnerIdParams $row:tt) => { method!($row); };
     (NoParams $row:tt) => { method!($row); };
     ($other:ident [$(#[$doc:meta])* $snake:ident $name:literal $params:ident $result:ty]) => {
         $(#[$doc])*

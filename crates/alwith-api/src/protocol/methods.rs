@@ -252,7 +252,7 @@ macro_rules! for_each_method {
                 secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Gives this connection's owner id.
-            OwnerId owner_id "ownerId" (p: NoParams) -> String {
+            OwnerId owner_id "ownerId" (p: OwnerIdParams) -> String {
                 target: Runtime, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Spaces out the frames of every agent.

@@ -308,6 +308,14 @@ wire_structs! {
         pub owner: String,
     }
 
+    /// For `ownerId`.
+    pub struct OwnerIdParams {
+        /// A label, such as a window's name, under which this connection acts.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        pub owner: Option<String>,
+    }
+
     /// For `markRead`.
     pub struct MarkReadParams {
         /// The ACP session.

@@ -211,7 +211,10 @@ impl Core {
             }
             Request::ConversationSubscribe(params) => self.narrow(caller, params),
 
-            Request::OwnerId(_) => now(&self.state.clients.table[&caller.client].name),
+            Request::OwnerId(params) => {
+                let name = &self.state.clients.table[&caller.client].name;
+                now(&Owner { client: caller.client, label: params.owner }.name_under(name))
+            }
             Request::SetSlowMode(params) => self.only(Effect::Pace(Duration::from_millis(params.delay_ms))),
             Request::Subscribe(params) => self.only(Effect::Subscribe(
                 self.connection_of(caller),

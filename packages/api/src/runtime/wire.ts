@@ -59,7 +59,7 @@ export type Methods = {
   conversationDelete: { params: ConversationParams, result: null },
   conversationHistory: { params: ConversationHistoryParams, result: ConversationHistory },
   conversationSubscribe: { params: ConversationSubscribeParams, result: null },
-  ownerId: { params: NoParams, result: string },
+  ownerId: { params: OwnerIdParams, result: string },
   setSlowMode: { params: SetSlowModeParams, result: null },
   subscribe: { params: SubscribeParams, result: null },
   resume: { params: ResumeParams, result: ResumeResult },
@@ -1054,6 +1054,15 @@ alive: boolean, };
  * For methods that take nothing.
  */
 export type NoParams = Record<symbol, never>;
+
+/**
+ * For `ownerId`.
+ */
+export type OwnerIdParams = {
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
 
 /**
  * A request of an agent that nobody has answered.

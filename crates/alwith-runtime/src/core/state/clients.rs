@@ -162,9 +162,16 @@ impl Clients {
     /// The owner id of `owner`, unless its client is away.
     pub fn name_of(&self, owner: &Owner) -> Option<String> {
         let client = self.table.get(&owner.client).filter(|client| client.connection.is_some())?;
-        Some(match &owner.label {
-            Some(label) => format!("{}:{label}", client.name),
-            None => client.name.clone(),
-        })
+        Some(owner.name_under(&client.name))
+    }
+}
+
+impl Owner {
+    /// Its owner id, given that of its connection.
+    pub fn name_under(&self, connection: &str) -> String {
+        match &self.label {
+            Some(label) => format!("{connection}:{label}"),
+            None => connection.to_owned(),
+        }
     }
 }
