@@ -1,11 +1,12 @@
-// Measures the flood through the TypeScript client and a SessionStore. `cargo xtask bench sdk` runs it.
+// Measures the flood through the TypeScript client, into a SessionStore and into one of many open conversations.
+// `cargo xtask bench sdk` runs it.
 
 import { spawn } from "node:child_process"
 import { once } from "node:events"
 import { mkdtempSync, rmSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { createInterface } from "node:readline"
-import { SessionStore, textOf, WebSocketRuntimeClient } from "@alwith/api"
+import { Conversation, SessionStore, textOf, WebSocketRuntimeClient } from "@alwith/api"
 
 const FRAMES = 100_000
 const ROUNDS = 5
@@ -28,6 +29,35 @@ async function flood(port, agentId) {
   return FRAMES / time
 }
 
+/** The microseconds of CPU that a frame costs this process, while it has `count` conversations open. */
+async function costWithOpen(url, count) {
+  const port = new WebSocketRuntimeClient(url, "bench")
+  const launch = { engine: "bench", cwd: "/", args: ["agent", String(FRAMES), "0", "200"] }
+  const chats = await Promise.all(Array.from({ length: count }, () => Conversation.open(port, { launch })))
+  for (const chat of chats) chat.subscribe(() => {})
+  const [chat] = chats
+  await chat.wake()
+  const began = process.cpuUsage()
+  const { turnId } = await chat.send("go")
+  await new Promise((resolve) => chat.subscribe(({ turns }) => turns[0]?.endedAt && resolve()))
+  const { user, system } = process.cpuUsage(began)
+  const { text } = await chat.turn(turnId).result
+  if (textOf(chat.snapshot().turns[0].entries[0].content) !== text)
+    throw new Error("the conversation lacks some chunks")
+  await Promise.all(chats.map((each) => each.delete()))
+  port.close()
+  return (user + system) / FRAMES
+}
+
+const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
+
+function figuresOf(values, digits) {
+  const [middle, least, most] = [median(values), Math.min(...values), Math.max(...values)].map((it) =>
+    it.toFixed(digits),
+  )
+  return `${middle} (${least}–${most})`
+}
+
 // Beside the executable, since a temporary directory may be in memory.
 const home = mkdtempSync(join(dirname(process.env.ALWITH_BENCH), "alwith-bench-"))
 const engines = JSON.stringify({ bench: { command: process.env.ALWITH_BENCH } })
@@ -37,14 +67,21 @@ const runtime = spawn(process.env.ALWITH_TEST_RUNTIME, ["--listen", "ws://"], {
 })
 try {
   const [ready] = await once(createInterface(runtime.stdout), "line")
-  const port = new WebSocketRuntimeClient(JSON.parse(ready).url, "bench")
+  const { url } = JSON.parse(ready)
+  const port = new WebSocketRuntimeClient(url, "bench")
   const rates = []
   for (let round = 0; round < ROUNDS; round++) rates.push(Math.round(await flood(port, `agent-${round}`)))
   port.close()
-  rates.sort((a, b) => a - b)
+  const [few, many] = [[], []]
+  for (let round = 0; round < ROUNDS; round++) {
+    few.push(await costWithOpen(url, 2))
+    many.push(await costWithOpen(url, 200))
+  }
   console.log("\n| Median (range) | Measured | Target |\n|---|---|---|")
-  const figures = `${rates[ROUNDS >> 1]} (${rates[0]}–${rates.at(-1)})`
-  console.log(`| Flood through the client and \`SessionStore\`, thousand frames/s | ${figures} | 100 |`)
+  console.log(`| Flood through the client and \`SessionStore\`, thousand frames/s | ${figuresOf(rates, 0)} | 100 |`)
+  console.log(`| A client's CPU for a frame with 2 open conversations, µs | ${figuresOf(few, 1)} | |`)
+  console.log(`| The same with 200, µs | ${figuresOf(many, 1)} | |`)
+  console.log(`| With 200 against with 2 | ${(median(many) / median(few)).toFixed(2)} | at most 1.5 |`)
 } finally {
   runtime.kill()
   await once(runtime, "exit")

@@ -67,7 +67,8 @@ export class Project {
     const runner = fileURLToPath(new URL("runner.mjs", import.meta.url))
     const given = JSON.stringify({ url: rig.url, token: rig.token, cwd, binary: BINARY })
     const PATH = `${join(this.dir, "bin")}:${rig.env.PATH}`
-    const env = { ...rig.env, PATH, ALWITH_RUNTIME_ENGINES: JSON.stringify(rig.engines) }
+    const engines = JSON.stringify(rig.engines)
+    const env = { ...rig.env, PATH, ALWITH_RUNTIME_ENGINES: engines, ALWITH_RUNTIME_JOURNAL: rig.state }
     return node([runner, join(this.dir, `${stem}.js`), given], { cwd, env })
   }
 

@@ -11,6 +11,7 @@ import { needsNoAwait, reasonOf, toResponseError } from "../runtime/errors.js"
 import { Listeners } from "../runtime/listeners.js"
 import type { AcpRequestId, RuntimePendingAgentRequest, RuntimeResponseError, Unsubscribe } from "../runtime/types.js"
 import { isSameRequest } from "./identity.js"
+import { type FindTool, OpenTools, overKnownTool } from "./tools.js"
 
 declare const crypto: { getRandomValues(array: Uint32Array): Uint32Array }
 
@@ -68,12 +69,11 @@ export function isQuestion(method: string): boolean {
 
 /** Holds one agent's permission requests and questionnaires until each is answered, once. */
 export class AgentRequests {
-  /** @internal A key for the request that no other can ever have, or null for a random one. */
-  keyOf: (request: RuntimePendingAgentRequest) => string | null = () => null
   readonly #respond: Respond
   readonly #handlers: Map<string, (params: never) => unknown>
   readonly #entries = new Set<Entry>()
   readonly #listeners = new Listeners<[PendingRequest[]]>()
+  readonly #tools = new OpenTools()
   #pending: PendingRequest[] = []
 
   constructor(respond: Respond, options: AgentRequestsOptions = {}) {
@@ -100,8 +100,8 @@ export class AgentRequests {
       if (held && !isNew && isSameRequest(held.request, request)) continue
       if (held && (held.request.position ?? 0) > (request.position ?? 0)) continue
       if (held) this.#entries.delete(held)
-      const key = this.keyOf(request) ?? randomKey()
-      const entry = { request, pending: pendingOf(request, key), answering: false }
+      const pending = pendingOf(request, randomKey(), (sessionId, toolId) => this.#tools.get(sessionId, toolId))
+      const entry = { request, pending, answering: false }
       this.#entries.add(entry)
       if (!entry.pending) this.#handle(entry)
     }
@@ -138,12 +138,13 @@ export class AgentRequests {
     return match ? this.answer(match.key, { outcome }) : Promise.resolve()
   }
 
-  /** Takes a notification of the agent, which may withdraw or complete a question. */
+  /** Takes a notification of the agent, which may describe a tool, or withdraw or complete a question. */
   onNotification(method: string, params: unknown): void {
     const { requestId, elicitationId } = Object(params)
-    if (method === "$/cancel_request") {
+    if (method === "session/update") this.#tools.hear(params)
+    else if (method === "$/cancel_request") {
       const entry = this.#find(({ request }) => request.id === requestId)
-      const isV2Permission = entry?.pending?.kind === "permission" && entry.pending.params === entry.request.params
+      const isV2Permission = entry?.pending?.kind === "permission" && !Object(entry.request.params).toolCall
       if (entry && isV2Permission) this.#send(entry, CANCELLED)
       else if (entry) this.#send(entry, undefined, { code: -32800, message: "Request cancelled" })
     } else if (method === "elicitation/complete" && elicitationId != null) {
@@ -170,6 +171,7 @@ export class AgentRequests {
   /** Empties the ledger and answers nothing. It can be used again. */
   release(): void {
     this.#entries.clear()
+    this.#tools.clear()
     this.#publish()
   }
 
@@ -236,16 +238,21 @@ export function checkResponse(pending: PendingRequest, response: PendingResponse
 }
 
 /** Counters, request ids and positions all come again, in another process or on another runtime. */
-function randomKey(): string {
+export function randomKey(): string {
   return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join("-")
 }
 
-function pendingOf({ method, params }: RuntimePendingAgentRequest, key: string): PendingRequest | null {
+/** A request as a question, or null if it is none or is malformed. */
+export function pendingOf(
+  { method, params }: { method: string; params: unknown },
+  key: string,
+  findTool: FindTool,
+): PendingRequest | null {
   if (typeof params !== "object" || params === null) return null
   const fields = Object(params)
   const { sessionId = null, toolCall } = fields
   if (method === ELICITATION) return { key, kind: "elicitation", sessionId, params: fields }
   if (method !== PERMISSION || !Array.isArray(fields.options)) return null
   const fromV1 = toolCall && { title: toolCall.title ?? "", subject: { type: "tool_call", toolCall }, ...fields }
-  return { key, kind: "permission", sessionId, params: fromV1 ?? fields }
+  return { key, kind: "permission", sessionId, params: overKnownTool(fromV1 || fields, findTool) }
 }

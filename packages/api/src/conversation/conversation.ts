@@ -1,99 +1,132 @@
 // A whole chat with an agent as one object: what to draw, and what the user can do.
 
 import { blocksOf } from "../agent/agent.js"
-import { checkResponse, type PendingResponse } from "../agent/requests.js"
+import { checkResponse, type PendingResponse, randomKey } from "../agent/requests.js"
 import type { ContentBlock } from "../runtime/acp.js"
-import { isAuthRequired, needsNoAwait, reasonOf, refusal, wasStopped } from "../runtime/errors.js"
+import { isAuthRequired, needsNoAwait, reasonOf, refusal } from "../runtime/errors.js"
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import { Listeners } from "../runtime/listeners.js"
 import type { RuntimeLaunch, RuntimeMeta, RuntimePromptResult, Unsubscribe } from "../runtime/types.js"
-import { type Session, textOf } from "../session/index.js"
-import { findStored } from "./history.js"
+import type { ConversationInfo } from "../runtime/wire.js"
 import { PromptLine } from "./line.js"
-import { Thread, type ThreadHost, TURNS } from "./thread.js"
-import { wrapTranscript } from "./transcript.js"
-import type { ConversationOptions, ConversationSnapshot } from "./types.js"
-
-const TRANSCRIPT_BUDGET = 40_000
+import { Mirror } from "./mirror.js"
+import { Ownership } from "./ownership.js"
+import { RunStates } from "./run-state.js"
+import { Settings, settingsOf } from "./settings.js"
+import { describe } from "./snapshot.js"
+import { TURNS } from "./thread.js"
+import { promptResultOf, throughBreaks, turnHandle } from "./turn.js"
+import type {
+  ConversationOptions,
+  ConversationSnapshot,
+  OpenConversationOptions,
+  SendOptions,
+  TurnHandle,
+  WaitingPrompt,
+  WithdrawnPrompts,
+} from "./types.js"
 
 /**
- * A session, its agent and its questions, kept in step with the runtime.
+ * A conversation of the runtime, kept in step with it.
  * No method needs to be awaited: one that fails rejects, and also shows in the snapshot's `error`.
  */
 export class Conversation {
-  readonly #host: ThreadHost
+  readonly #port: FrameRuntimeClient
+  /** True for `start`, `attach` and `watch`, which show one session and own its agent while they act. */
+  readonly #claims: boolean
+  readonly #mirror: Mirror
+  readonly #ownership: Ownership
+  readonly #settings: Settings
+  readonly #runStates: RunStates | null
   readonly #listeners = new Listeners<[]>()
   readonly #stopHearingClose: Unsubscribe
   readonly #line = new PromptLine({
-    isBusy: () => {
-      const { claim } = this.#thread
-      return claim.busy && !claim.readOnly && !this.#stuck && this.#host.port.closed === null
-    },
+    isBusy: () => this.#isBusy() && !this.#ownership.readOnly && !this.#stuck && this.#port.closed === null,
     prepare: () => this.#prepare(),
     changed: () => this.#changed(),
   })
-  #thread: Thread
   #snapshot: ConversationSnapshot | null = null
   #stale = true
   #announcing = false
   #error: Error | null = null
-  /** The agent ignores a cancel. The runtime then refuses prompts at once, which is better than a wait without end. */
-  #stuck = false
-  #turn: Promise<unknown> = Promise.resolve()
+  /** Set while the agent ignores a cancel. Prompts then fail with it, which is better than a wait without end. */
+  #stuck: unknown = null
   #switching: Promise<unknown> = Promise.resolve()
   #closed = false
 
   private constructor(
     port: FrameRuntimeClient,
+    info: ConversationInfo,
     options: ConversationOptions,
-    sessionId: string,
-    launch: RuntimeLaunch,
+    claims: boolean,
+    sessionId?: string,
   ) {
-    this.#host = { port, options, changed: () => this.#changed(), failed: (error) => this.#fail(error) }
-    this.#thread = new Thread(this.#host, sessionId, { ...launch, cwd: launch.cwd ?? "." })
+    this.#port = port
+    this.#claims = claims
+    const changed = () => this.#changed()
+    const failed = (error: unknown) => this.#fail(error)
+    const host = { port, options, showsAll: !claims, updated: () => this.#follow(), changed, failed }
+    this.#mirror = new Mirror(host, info, sessionId)
+    this.#ownership = new Ownership(port, this.#mirror, options)
+    this.#settings = new Settings(port, this.#mirror, options)
+    this.#runStates = claims ? new RunStates(port, changed) : null
     this.#stopHearingClose = port.onClose((reason) => this.#fail(new Error(reason)))
   }
 
+  /** Finds or makes a conversation. It claims nothing and waits for no agent: the first `send` starts one. */
+  static async open(port: FrameRuntimeClient, options: OpenConversationOptions): Promise<Conversation> {
+    // The other options are the runtime's.
+    const { handlers, policy, turns, ...params } = options
+    return new Conversation(port, await port.conversationOpen(params), options, false).#load()
+  }
+
   /** Starts an agent and a session in `launch.cwd`. If the agent wants a login first, the snapshot's `login` says so. */
-  static start(
+  static async start(
     port: FrameRuntimeClient,
     launch: RuntimeLaunch,
     options: ConversationOptions = {},
   ): Promise<Conversation> {
-    return new Conversation(port, options, "", launch).#open(true)
+    const info = await port.conversationOpen({ ...settingsOf(options), launch })
+    return new Conversation(port, info, { ...options, launch }, true).#load(true)
   }
 
   /** Takes over a session. If its agent is gone, starts another and has it resume the session. */
   static async attach(port: FrameRuntimeClient, sessionId: string, options: ConversationOptions = {}) {
-    return (await Conversation.#find(port, sessionId, options)).#open(true)
+    return (await Conversation.#find(port, sessionId, options)).#load(true)
   }
 
   /** Shows a session, live or stored, and claims nothing. `takeOver` makes it one that can act. */
   static async watch(port: FrameRuntimeClient, sessionId: string, options: ConversationOptions = {}) {
-    return (await Conversation.#find(port, sessionId, options)).#open(false)
+    return (await Conversation.#find(port, sessionId, options)).#load()
   }
 
   static async #find(port: FrameRuntimeClient, sessionId: string, options: ConversationOptions): Promise<Conversation> {
-    const stored = await findStored(port, (session) => session.sessionId === sessionId)
-    const engine = options.launch?.engine ?? stored?.engine
-    if (engine === undefined) throw refusal("attachSession", "no_session", `the runtime has no session ${sessionId}`)
-    const launch = { ...options.launch, engine, cwd: options.launch?.cwd ?? (stored?.cwd || undefined) }
-    const conversation = new Conversation(port, options, sessionId, launch)
-    conversation.#thread.title = stored?.title || null
-    conversation.#thread.claim.continues = stored?.continues ?? null
+    const { launch } = options
+    const info = await port.conversationOpen({ sessionId }).catch((error) => {
+      if (reasonOf(error) !== "no_session" && reasonOf(error) !== "no_conversation") throw error
+      if (!launch) throw refusal("attachSession", "no_session", `the runtime has no session ${sessionId}`)
+      return port.conversationOpen({ sessionId, launch })
+    })
+    const conversation = new Conversation(port, info, options, true, sessionId)
+    conversation.#ownership.watching = true
     return conversation
+  }
+
+  /** Names the conversation until it is deleted: what to remember for `open`. */
+  get conversationId(): string {
+    return this.#mirror.info.conversationId
   }
 
   /** The snapshot's `sessionId`: what to remember for `attach` and `watch`. */
   get sessionId(): string {
-    return this.#thread.claim.sessionId
+    return this.#mirror.thread.current.sessionId
   }
 
   /** What there is to draw. It gives the same object until something changes, and works without its `this`. */
   readonly snapshot = (): ConversationSnapshot => {
     if (this.#stale || !this.#snapshot) {
-      const next = this.#describe()
-      if (!this.#snapshot || !isShallowEqual(next, this.#snapshot)) this.#snapshot = next
+      const local = { ...this.#prompts(), runState: this.#runStates?.of(this.sessionId) ?? null, error: this.#error }
+      this.#snapshot = describe(this.#mirror, this.#ownership, local, this.#snapshot)
       this.#stale = false
     }
     return this.#snapshot
@@ -110,77 +143,156 @@ export class Conversation {
     })
   }
 
+  /** Puts a turn in the runtime's line, and resolves once it is stored. It then runs once, with or without this client. */
+  send(content: string | ContentBlock[], options: SendOptions = {}): Promise<TurnHandle> {
+    return this.#change("conversationSend", async () => this.turn(await this.#send(blocksOf(content), options)))
+  }
+
+  /** The turn of this id, whoever sent it and whenever. */
+  turn(turnId: string): TurnHandle {
+    return turnHandle(this.#port, this.conversationId, turnId, () => this.#mirror.thread.settled())
+  }
+
+  /** Takes back a turn that was sent, and tells whether it was still waiting. */
+  withdrawTurn(turnId: string): Promise<boolean> {
+    return this.#change("conversationWithdraw", (id) => this.#port.conversationWithdraw({ ...id, turnId }))
+  }
+
+  /** Replaces the prompt of a turn that is waiting. */
+  editTurn(turnId: string, content: string | ContentBlock[]): Promise<void> {
+    return this.#change("conversationEdit", async (id) => {
+      await this.#port.conversationEdit({ ...id, turnId, prompt: blocksOf(content) })
+    })
+  }
+
+  /** Puts these waiting turns first, in this order. */
+  reorderTurns(turnIds: string[]): Promise<void> {
+    return this.#change("conversationReorder", async (id) => {
+      await this.#port.conversationReorder({ ...id, turnIds })
+    })
+  }
+
   /**
-   * Runs a turn, and resolves when the snapshot shows its end. While another turn runs, it waits in line.
+   * Runs a turn, and resolves when the snapshot shows its end. While another turn runs, it waits in this page's line.
    * An agent that has died is started again first.
    */
   prompt(content: string | ContentBlock[]): Promise<RuntimePromptResult> {
-    return this.#act(async () => {
-      // It is refused now, not after the running turn, unless a `takeOver` is under way.
-      if (this.#thread.claim.readOnly) await this.#thread.claim.ensure("prompt")
-      if (this.#closed) throw closedError()
-      return this.#line.add(blocksOf(content))
-    })
+    return this.#change("prompt", () => this.#line.add(blocksOf(content)))
   }
 
-  /** Takes back a prompt that is still `waiting`, which then ends as `cancelled`. Tells whether it was in time. */
+  /**
+   * Takes back a prompt that is still `waiting`, which then ends as `cancelled`. Tells whether it was in time.
+   * Of a turn that was given to `send`, only `withdrawTurn` can tell that for certain.
+   */
   withdraw(id: string): boolean {
-    return this.#line.withdraw(id)
+    if (this.#line.withdraw(id)) return true
+    const isWaiting = !this.#claims && this.#mirror.queue.isWaiting(id)
+    if (isWaiting) void this.withdrawTurn(id)
+    return isWaiting
   }
 
-  /** Stops the running turn, with its questions and the prompts that wait behind it. */
-  cancel(): Promise<void> {
-    return this.#act(async () => {
-      this.#line.withdrawAll()
-      const { claim } = this.#thread
-      if (claim.agentId === null || claim.runState === null) return
-      await this.#host.port.cancel((claim.owned && claim.agentId) || (await claim.ensure("cancel")), claim.sessionId)
+  /** Stops the running turn and its questions, and gives back the prompts that wait behind it. */
+  cancel(): Promise<WithdrawnPrompts> {
+    return this.#act(() =>
+      this.#givingBack(async () => {
+        const { agentId, waiting, conversationId } = this.#mirror.info
+        if (this.#ownership.watching && agentId === null && waiting === 0) return
+        this.#ownership.check("cancel")
+        if (!this.#isLost()) await this.#port.conversationCancel({ conversationId })
+      }),
+    )
+  }
+
+  /** Ends the agent's process and its turn, and gives back the waiting prompts. The next prompt starts another. */
+  stop(): Promise<WithdrawnPrompts> {
+    return this.#change("stop", (id) => this.#givingBack(async () => this.#isLost() || this.#port.conversationStop(id)))
+  }
+
+  /** Starts the agent ahead of the next prompt, and resolves once it is ready. */
+  wake(): Promise<void> {
+    return this.#change("conversationWake", async (id) => {
+      if (this.#claims) await this.#claim(false)
+      else await this.#port.conversationWake({ ...id, wait: true })
+      await this.#mirror.thread.settled()
     })
   }
 
-  /** Answers one of the `pending` questions. For a permission, the chosen `optionId` is enough. */
-  answer(key: string, response: string | PendingResponse): Promise<void> {
+  /** Ends the agent, drops the waiting prompts, and erases the conversation for good. */
+  delete(): Promise<void> {
+    return this.#change("conversationDelete", async (id) => {
+      this.#line.withdrawAll()
+      await this.#port.conversationDelete(id)
+    })
+  }
+
+  /**
+   * Answers one of the `pending` questions; one that is no longer open is left alone. For a permission, the chosen
+   * `optionId` is enough. The history keeps `by` as who answered.
+   */
+  answer(key: string, response: string | PendingResponse, { by }: { by?: string } = {}): Promise<void> {
     return this.#act(async () => {
-      const { claim, requests } = this.#thread
-      const pending = requests.get(key)
+      const { questions } = this.#mirror
+      const pending = questions.pending.find((question) => question.key === key)
       if (!pending) return
       const answer: PendingResponse =
         typeof response === "string" ? { outcome: { outcome: "selected", optionId: response } } : response
       checkResponse(pending, answer)
-      if (!claim.owned && !claim.attaching) await claim.ensure("acpRespond")
-      await requests.answer(key, answer)
+      this.#ownership.check("acpRespond")
+      if (this.#claims && !this.#mirror.info.owner) this.#ownership.claim(false).catch(() => {})
+      await questions.answer(key, answer, by)
     })
   }
 
-  /** Sets one of the session's `configOptions`, such as its model or mode. */
+  /** Sets one of the session's `configOptions`, such as its model or mode. Every later agent is given it too. */
   setConfigOption(configId: string, value: string | boolean): Promise<void> {
-    return this.#act(async () => {
-      const thread = this.#thread
-      const agentId = await thread.claim.ensure("setConfigOption")
-      await this.#host.port.setConfigOption(agentId, thread.claim.sessionId, configId, value)
-      await thread.timeline.settled()
+    return this.#change("setConfigOption", async () => {
+      if (this.#claims && !this.#ownership.owned) await this.#claim(false).catch(unlessUserCanHelp)
+      await this.#port.conversationSetOption({ conversationId: this.conversationId, configId, value })
+      await this.#mirror.thread.settled()
     })
   }
 
-  /** Logs in by one of the snapshot's `login.methods`, then opens the session if that was refused before. */
-  login(methodId: string, meta?: RuntimeMeta): Promise<void> {
-    return this.#act(async () => void (await this.#thread.claim.logIn(methodId, meta)))
+  /** Gives it a title that the agent's do not replace. `""` lets the agent choose again. */
+  setTitle(title: string): Promise<void> {
+    return this.#change("conversationUpdate", async (id) => {
+      await this.#port.conversationUpdate({ ...id, title })
+    })
   }
 
-  /** Takes the agent from whoever owns it, or starts one if there is none. */
+  /** Sets these labels, and leaves the others. Null removes one. */
+  setLabels(labels: Record<string, string | null>): Promise<void> {
+    return this.#change("conversationUpdate", async (id) => {
+      await this.#port.conversationUpdate({ ...id, labels })
+    })
+  }
+
+  /** Logs in by one of the snapshot's `login.methods`, and resolves once the agent is ready. */
+  login(methodId: string, meta?: RuntimeMeta): Promise<void> {
+    return this.#change("login", async () => {
+      if (this.#claims && !this.#ownership.owned) await this.#claim(false).catch(unlessUserCanHelp)
+      await this.#port.conversationLogin({ conversationId: this.conversationId, methodId, meta })
+      await this.#mirror.thread.settled()
+    })
+  }
+
+  /** Takes the agent from whoever owns it, or starts one if there is none. Then only this client may act. */
   takeOver(): Promise<void> {
-    return this.#act(async () => void (await this.#thread.claim.take()))
+    return this.#act(() => this.#claim(true))
   }
 
   /** Adds up to `turns` turns before the first one shown. */
   loadEarlier(turns = TURNS): Promise<void> {
-    return this.#act(() => this.#thread.timeline.loadEarlier(turns))
+    return this.#act(async () => {
+      await this.#mirror.thread.loadEarlier(turns)
+      await this.#mirror.thread.settled()
+    })
   }
 
-  /** Says that the user has seen the session as it is now, so `done` becomes `idle`. */
+  /** Says that the user has seen the conversation as it is now, so it is no longer `unread`. */
   markRead(): Promise<void> {
-    const { runState } = this.#thread.claim
-    return needsNoAwait(runState ? this.#host.port.markRead(runState.sessionId, runState.version) : Promise.resolve())
+    const { sessionId, runState, unread } = this.snapshot()
+    const isDue = sessionId !== "" && (runState !== null || unread)
+    return needsNoAwait(isDue ? this.#port.markRead(sessionId, runState?.version) : Promise.resolve())
   }
 
   /**
@@ -188,36 +300,35 @@ export class Conversation {
    * prompt. A running turn is cancelled and the former agent stopped; if the new one does not start, nothing changes.
    * A watcher may call it once the session has no live agent.
    */
-  switchEngine(launch: RuntimeLaunch, { budget = TRANSCRIPT_BUDGET }: { budget?: number } = {}): Promise<void> {
-    return this.#act(() => {
-      const switched = this.#switching.then(() => this.#switch(launch, budget))
-      this.#switching = switched.catch(() => {})
-      return switched
-    })
+  switchEngine(
+    launch: RuntimeLaunch,
+    { budget, options }: { budget?: number; options?: Record<string, string | boolean> } = {},
+  ): Promise<void> {
+    return this.#act(() => this.#switch({ launch, budget, options }))
   }
 
-  /** Ends the agent's process, and its turn as `cancelled`. The session stays, and the next prompt starts another. */
-  stop(): Promise<void> {
-    return this.#act(() => {
-      this.#thread.claim.check("stop")
-      this.#line.withdrawAll()
-      return this.#thread.claim.stop()
-    })
+  /** Goes on in a new session of the same engine, with a transcript: the way on when the agent has forgotten its session. */
+  carryOn({ budget }: { budget?: number } = {}): Promise<void> {
+    return this.#act(() => this.#switch({ budget }))
   }
 
-  /** Stops listening and withdraws the waiting prompts. The agent carries on, and can be attached again. */
+  /** Stops listening, and withdraws what waits in this page's line. The agent and the turns that were sent carry on. */
   close(): void {
+    if (this.#closed) return
     this.#closed = true
     this.#line.withdrawAll()
     this.#listeners.clear()
     this.#stopHearingClose()
-    this.#thread.close()
+    this.#abandonDraft().catch(() => {})
+    this.#runStates?.close()
+    this.#ownership.close()
+    this.#mirror.close()
   }
 
-  async #open(take: boolean, later: string[] = []): Promise<Conversation> {
+  async #load(claim = false): Promise<Conversation> {
     try {
-      await open(this.#thread, take)
-      await this.#recallTranscript([...later, this.sessionId])
+      await throughBreaks(this.#port, () => Promise.all([this.#mirror.load(), this.#runStates?.load()]))
+      if (claim) await this.#claim(true).catch(unlessUserCanHelp)
       return this
     } catch (error) {
       this.close()
@@ -225,105 +336,136 @@ export class Conversation {
     }
   }
 
-  /** Between a switch of engine and the next prompt, the transcript is only in the window that switched. */
-  async #recallTranscript(later: string[]): Promise<void> {
-    const thread = this.#thread
-    const { claim, timeline } = thread
-    // An agent that uses an id again can close a circle.
-    if (claim.continues === null || later.includes(claim.continues)) return
-    if (timeline.carried !== null || timeline.hasEarlier) return
-    const former = await Conversation.#find(this.#host.port, claim.continues, {}).catch((error) => {
-      if (reasonOf(error) !== "no_session") throw error
-    })
-    if (!former) return
-    await former.#open(false, later)
-    thread.carrying = await former.#thread.transcript(TRANSCRIPT_BUDGET).finally(() => former.close())
+  /** Those who use `start` remember a session's id, so they could never find an agent again that has made none. */
+  async #abandonDraft(): Promise<void> {
+    const { conversationId, sessionId, sessions, waiting } = this.#mirror.info
+    if (!this.#claims || this.#ownership.readOnly || sessionId !== null || waiting > 0) return
+    if (sessions.length === 0) await this.#port.conversationDelete({ conversationId })
+    else await this.#port.conversationStop({ conversationId })
+  }
+
+  /** The conversation has changed in the runtime. */
+  #follow(): void {
+    this.#ownership.follow()
+    if (!this.#ownership.watching) this.#settings.giveSecrets().catch((error) => this.#fail(error))
+  }
+
+  /** Whether the runtime has lost a session that its agent may still know, so that the next claim brings it back. */
+  #isLost(): boolean {
+    return this.#claims && this.#mirror.deleted
+  }
+
+  #isBusy(): boolean {
+    const { turnId, state } = this.#mirror.info
+    return turnId !== null || state === "running"
+  }
+
+  async #claim(force: boolean): Promise<void> {
+    const wasWatching = this.#ownership.watching
+    this.#ownership.watching = false
+    this.#mirror.unpin()
     this.#changed()
+    try {
+      if (this.#claims && this.#mirror.info.agentId === null) {
+        if (wasWatching) await this.#settings.giveEngine()
+        await this.#settings.giveAll()
+      }
+      await this.#ownership.claim(force)
+    } finally {
+      await this.#mirror.thread.settled()
+      this.#changed()
+    }
+  }
+
+  async #send(prompt: ContentBlock[], { id = newTurnId(), timeoutMs, meta }: SendOptions): Promise<string> {
+    const params = { conversationId: this.conversationId, prompt, id, timeoutMs, meta }
+    return (await throughBreaks(this.#port, () => this.#port.conversationSend(params))).turnId
   }
 
   async #prepare(): Promise<((content: ContentBlock[]) => Promise<RuntimePromptResult>) | null> {
     const switching = this.#switching
     await switching
-    const thread = this.#thread
-    const agentId = await thread.claim.ensure("prompt")
-    await thread.timeline.settled()
-    if (switching !== this.#switching) return null
-    return (content) => {
-      const turn = this.#runTurn(thread, agentId, content)
-      this.#turn = turn.catch(() => {})
-      return turn
+    if (this.#stuck) throw this.#stuck
+    this.#ownership.check("prompt")
+    try {
+      const isReady = this.#ownership.owned && this.#mirror.info.state === "idle"
+      if (this.#claims && !isReady) await this.#claim(false)
+    } catch (error) {
+      if (switching === this.#switching) throw error
     }
+    await this.#mirror.thread.settled()
+    return switching === this.#switching ? (content) => this.#runTurn(content) : null
   }
 
-  async #runTurn(thread: Thread, agentId: string, content: ContentBlock[]): Promise<RuntimePromptResult> {
-    const { port } = this.#host
-    const { claim, timeline } = thread
-    // Another window may have brought it meanwhile, and a command is one only at the start of a prompt.
-    const isDue = (timeline.carried === null || thread.dropped) && !isCommand(content, timeline.view.session)
-    const carrying = isDue ? thread.carrying : null
-    const token = Math.random().toString(36).slice(2)
-    const shown = timeline.addPrompt(content)
+  async #runTurn(content: ContentBlock[]): Promise<RuntimePromptResult> {
+    const id = newTurnId()
+    // After `open`, the runtime's line shows it.
+    const shown = this.#claims ? this.#mirror.thread.current.addPrompt(content) : null
     let accepted = false
-    const unsubscribe = port.listen("promptAccepted", (event) => {
-      if (event.token !== token) return
+    const unsubscribe = this.#port.overhear("promptAccepted", ({ token, messageId }) => {
+      if (token !== id) return
       accepted = true
-      shown.acknowledge(event.messageId)
+      shown?.acknowledge(messageId)
       this.#changed()
     })
     try {
-      const prompt = carrying ? [...blocksOf(wrapTranscript(carrying)), ...content] : content
-      const result = await port.prompt(agentId, claim.sessionId, prompt, undefined, token)
-      if (!accepted) shown.withdraw()
-      else if (carrying) thread.dropped = result.stopReason === "error"
-      claim.login = null
-      return result
+      await this.#send(content, { id })
+      const result = await this.turn(id).result
+      if (result.rejected) accepted = false
+      return promptResultOf(result)
     } catch (error) {
-      shown.withdraw()
-      if (wasStopped(error)) return { stopReason: "cancelled", _meta: { alwith: { stopped: true } } }
-      claim.hearFailure(error)
-      this.#stuck = reasonOf(error) === "cancel_unconfirmed"
+      if (reasonOf(error) === "cancel_unconfirmed") this.#stuck = error
       throw error
     } finally {
       unsubscribe()
-      await timeline.settled()
+      if (!accepted) shown?.withdraw()
       this.#changed()
     }
   }
 
-  async #switch(launch: RuntimeLaunch, budget: number): Promise<void> {
-    const { port } = this.#host
-    const former = this.#thread
-    const { claim } = former
-    if (claim.agentId !== null) claim.check("start")
-    const next = new Thread(this.#host, "", { ...launch, cwd: launch.cwd ?? claim.launch.cwd })
-    next.claim.continues = claim.sessionId || claim.continues
-    next.title = this.snapshot().title
-    try {
-      await open(next, true)
-      if (claim.busy) await port.cancel(await claim.ensure("cancel"), claim.sessionId)
-      await this.#turn
-      next.carrying = await former.transcript(budget)
-      if (this.#closed) throw closedError()
-    } catch (error) {
-      await next.claim.stop().catch(() => {})
-      next.close()
-      throw error
+  #switch(params: { launch?: RuntimeLaunch; budget?: number; options?: Record<string, string | boolean> }) {
+    const run = async () => {
+      if (this.#mirror.info.agentId !== null) this.#ownership.check("start")
+      if (this.#claims && this.#mirror.info.agentId === null) await this.#settings.giveAll()
+      const claim = this.#claims || this.#ownership.owned
+      await this.#port.conversationSwitch({ ...params, conversationId: this.conversationId, claim })
+      this.#settings.launch = params.launch ?? this.#settings.launch
+      if (claim) await this.#claim(false).catch(unlessUserCanHelp)
+      await this.#mirror.thread.settled()
     }
-    this.#thread = next
-    former.close()
-    this.#changed()
-    const { agentId, sessionId } = claim
-    if (agentId === null || claim.readOnly) return
-    const isShared = await findStored(
-      port,
-      (other) => other.agentId === agentId && other.sessionId !== sessionId && other.parentSessionId === null,
-    )
-    if (!isShared) await claim.stop()
+    const switched = run()
+    this.#switching = Promise.allSettled([this.#switching, switched])
+    return switched
+  }
+
+  async #givingBack(action: () => Promise<unknown>): Promise<WithdrawnPrompts> {
+    const ours = this.#line.waiting
+    this.#line.withdrawAll()
+    const sent = await this.#mirror.queue.withdrawnBy(action)
+    await this.#mirror.thread.settled()
+    return [...sent, ...ours] as WithdrawnPrompts
+  }
+
+  #prompts(): { waiting: WaitingPrompt[]; withdrawn: WaitingPrompt[] } {
+    if (this.#claims) return { waiting: this.#line.waiting, withdrawn: [] }
+    const { queue, thread } = this.#mirror
+    queue.update()
+    // A prompt stays in sight until the agent's copy of it is among the turns.
+    const leaving = queue.running && thread.current.awaitsEcho ? [queue.running] : []
+    return { waiting: [...leaving, ...queue.waiting, ...this.#line.waiting], withdrawn: queue.withdrawn }
+  }
+
+  /** As `#act`, for what a client may do only while nobody else owns the agent. */
+  #change<Result>(method: string, action: (id: { conversationId: string }) => Promise<Result>): Promise<Result> {
+    return this.#act(async () => {
+      this.#ownership.check(method)
+      return action({ conversationId: this.conversationId })
+    })
   }
 
   #act<Result>(action: () => Promise<Result>): Promise<Result> {
     const act = async () => {
-      if (this.#closed) throw closedError()
+      if (this.#closed) throw new Error("the conversation is closed")
       this.#error = null
       this.#changed()
       try {
@@ -348,61 +490,18 @@ export class Conversation {
     this.#announcing = true
     void Promise.resolve().then(() => {
       this.#announcing = false
-      this.#stuck &&= this.#thread.claim.busy
+      if (!this.#isBusy()) this.#stuck = null
       void this.#line.advance()
       this.#listeners.emit()
     })
   }
-
-  #describe(): ConversationSnapshot {
-    const { claim, timeline, requests, carrying, title } = this.#thread
-    const { sessionId, runState, agentId, owned, readOnly, initialized, exit, login } = claim
-    const { session, turns } = timeline.view
-    const subagents = Object.fromEntries(Array.from(this.#thread.subagents, ([id, child]) => [id, child.view]))
-    const former = this.#snapshot?.subagents
-    return {
-      sessionId,
-      engine: claim.launch.engine,
-      title: runState?.title || title || session.title,
-      session,
-      turns,
-      subagents: former && isShallowEqual(subagents, former) ? former : subagents,
-      pending: requests.pending,
-      waiting: this.#line.waiting,
-      runState,
-      agentId,
-      owned,
-      readOnly,
-      initialized,
-      exit,
-      login,
-      error: this.#error,
-      hasEarlier: timeline.hasEarlier,
-      carried: timeline.carried ?? carrying,
-    }
-  }
 }
 
-/** A wish for a login is no failure here: the conversation is needed to grant it. */
-async function open(thread: Thread, take: boolean): Promise<void> {
-  await thread.load()
-  if (!take) return
-  await thread.claim.take().catch((error) => {
-    if (!isAuthRequired(error)) throw error
-  })
-  await thread.timeline.settled()
+/** A wish for a login or for another option is no failure of a start: the conversation is needed to grant it. */
+function unlessUserCanHelp(error: unknown): void {
+  if (!isAuthRequired(error) && reasonOf(error) !== "option_refused") throw error
 }
 
-function isCommand(content: ContentBlock[], { commands }: Session): boolean {
-  const name = /^\/(\S+)/.exec(textOf(content))?.[1]
-  return commands.some((command) => command.name === name)
-}
-
-function closedError(): Error {
-  return new Error("the conversation is closed")
-}
-
-function isShallowEqual<Value extends object>(a: Value, b: Value): boolean {
-  const keys = Object.keys(a) as (keyof Value)[]
-  return keys.length === Object.keys(b).length && keys.every((key) => a[key] === b[key])
+function newTurnId(): string {
+  return `t-${randomKey()}`
 }

@@ -1,73 +1,33 @@
-// Reads what the runtime has stored of a session.
+// Reads what the runtime has stored of a conversation, and never more than the turns that were asked for.
 
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
-import type { RuntimeSessionEvent, RuntimeStoredSession } from "../runtime/types.js"
+import type { ConversationHistory, ConversationHistoryParams, HistoryPart } from "../runtime/wire.js"
 
 const PAGE = 2000
-const USER = /"sessionUpdate"\s*:\s*"user_message/
-const OUTPUT = /"sessionUpdate"\s*:\s*"(agent_|tool_call)/
+/** What stands for `Infinity`, which JSON lacks. */
+const ALL_TURNS = 2 ** 31
 
-/** A place in a session's history; without an epoch, in the current one. */
-export interface Place {
-  sessionId: string
-  epoch: number | undefined
-  sequence: number
-}
-
-/** The pages from `start` to the end. */
-export async function* pagesFrom(port: FrameRuntimeClient, start: Place): AsyncGenerator<RuntimeSessionEvent[]> {
-  let { epoch, sequence } = start
-  for (;;) {
-    const afterSequence = sequence > 0 ? sequence - 1 : undefined
-    const page = await port.sessionHistory(start.sessionId, { epoch, afterSequence, includeAnswered: true })
-    const last = page.at(-1)
-    if (!last) return
-    yield page
-    epoch = last.epoch
-    sequence = last.sequence + 1
-  }
-}
-
-/** The entries of the last `count` turns before `end`, and whether there are turns before those. */
-export async function turnsBefore(
+/** The last `turns` turns, or those before `cursor`. Each part has all its entries. */
+export async function readTurns(
   port: FrameRuntimeClient,
-  end: Place,
-  count: number,
-): Promise<{ entries: RuntimeSessionEvent[]; hasEarlier: boolean }> {
-  const newestFirst: RuntimeSessionEvent[] = []
-  /** For each turn found, how many entries lie from its start to `end`. */
-  const starts: number[] = []
-  // A turn starts with its prompt. In a replay there is none, and it starts with a user message that follows output.
-  let message: number | null = null
-  let { epoch, sequence } = end
-  while (sequence > 0 && starts.length <= count) {
-    const query = { epoch, beforeSequence: sequence, limit: PAGE, includeAnswered: true }
-    const page = await port.sessionHistory(end.sessionId, query)
-    epoch = page[0]?.epoch
-    sequence = page[0]?.sequence ?? 0
-    for (const entry of page.reverse()) {
-      const length = newestFirst.push(entry)
-      if (entry.direction === "in" && USER.test(entry.line)) message = length
-      else if (entry.direction === "out" || (message !== null && OUTPUT.test(entry.line))) {
-        starts.push(entry.direction === "out" ? length : (message ?? length))
-        message = null
-      }
-    }
-  }
-  if (message !== null) starts.push(message)
-  const hasEarlier = starts.length > count
-  if (hasEarlier) newestFirst.length = starts[count - 1] ?? 0
-  return { entries: newestFirst.reverse(), hasEarlier }
+  query: ConversationHistoryParams & { turns: number },
+): Promise<ConversationHistory> {
+  const turns = Math.ceil(Math.min(Math.max(query.turns, 1), ALL_TURNS))
+  const { parts, cursor } = await port.conversationHistory({ ...query, turns })
+  return { parts: await Promise.all(parts.map((part) => readOn(port, part, part.end))), cursor }
 }
 
-/** The first stored session, newest first, that `matches`. */
-export async function findStored(
-  port: FrameRuntimeClient,
-  matches: (session: RuntimeStoredSession) => boolean,
-): Promise<RuntimeStoredSession | undefined> {
-  let page = await port.sessions()
-  while (page.length > 0 && !page.some(matches)) {
-    page = await port.sessions({ before: page.at(-1)?.updatedAt, limit: PAGE })
+/** `part` with the entries that follow it, up to the sequence `end`. What retention has removed is passed over. */
+export async function readOn(port: FrameRuntimeClient, part: HistoryPart, end: number): Promise<HistoryPart> {
+  const { sessionId, epoch } = part
+  const entries = [...part.entries]
+  let { next } = part
+  while (next < end) {
+    const afterSequence = next > 0 ? next - 1 : undefined
+    const limit = Math.min(end - next, PAGE)
+    const page = await port.sessionHistory(sessionId, { epoch, afterSequence, limit, includeAnswered: true })
+    entries.push(...page.filter(({ sequence }) => sequence < end))
+    next = (page.at(-1)?.sequence ?? end) + 1
   }
-  return page.find(matches)
+  return { ...part, entries, next: end, end }
 }

@@ -1,4 +1,4 @@
-// The prompts that wait for their turn. They wait here, not in the runtime, so that each can be withdrawn.
+// The line of `prompt`. It waits in the page, not in the runtime, so that `withdraw` can answer at once.
 
 import type { ContentBlock } from "../runtime/acp.js"
 import type { RuntimePromptResult } from "../runtime/types.js"
@@ -28,7 +28,7 @@ export class PromptLine {
 
   add(content: ContentBlock[]): Promise<RuntimePromptResult> {
     return new Promise((resolve) => {
-      const id = String(++this.#lastId)
+      const id = `prompt:${++this.#lastId}`
       this.#settlers.set(id, resolve)
       this.waiting = [...this.waiting, { id, content }]
       this.#host.changed()

@@ -1,224 +1,267 @@
-// One session of a conversation: routes the runtime's events to its claim, its timelines and its questions.
+// The sessions of a conversation that are shown: their history joined to their live frames, with nothing doubled or missed.
 
-import { AgentRequests, isQuestion } from "../agent/requests.js"
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
-import type { RuntimeLaunch, RuntimePendingAgentRequest, Unsubscribe } from "../runtime/types.js"
+import type { Unsubscribe } from "../runtime/types.js"
+import type { ConversationInfo, ConversationSession, HistoryPart } from "../runtime/wire.js"
 import { createSession, policyFor } from "../session/index.js"
-import { Claim } from "./claim.js"
-import { type LiveFrame, Timeline, type TimelineHost } from "./timeline.js"
-import { transcribe } from "./transcript.js"
+import { readOn, readTurns } from "./history.js"
+import { Routes, type SessionEvent } from "./routes.js"
+import { Timeline } from "./timeline.js"
 import type { ConversationOptions } from "./types.js"
 
-/** How many turns a session opens with, and `loadEarlier` adds. */
+/** How many turns a conversation opens with, and `loadEarlier` adds. */
 export const TURNS = 50
-const SETTLED_KEPT = 1024
+/** Past this many live frames waiting for a read, they are dropped and read from history later. */
+const MAX_WAITING = 100_000
 
 /** What a thread needs of its conversation. */
 export interface ThreadHost {
   port: FrameRuntimeClient
   options: ConversationOptions
+  /** Whether earlier sessions are shown in front of the current one. */
+  spansSessions: boolean
+  info(): ConversationInfo
+  /** The session that is shown last; its id is `""` while there is none. */
+  lastSession(): ConversationSession
+  /** Brings `info` up to date. */
+  refresh(): Promise<void>
   changed(): void
   failed(error: unknown): void
 }
 
-type Numbered = { agentId: string; sessionId?: string; epoch?: number; sequence?: number }
-
 export class Thread {
-  readonly claim: Claim
-  readonly requests: AgentRequests
+  /** The session that live frames belong to. */
+  current: Timeline
+  /** The sessions before it, oldest first. */
+  former: Timeline[] = []
   readonly subagents = new Map<string, Timeline>()
-  timeline: Timeline
-  /** A transcript for the agent. It has gone there once the timeline shows it as `carried`. */
-  carrying: string | null = null
-  /** Whether the turn that brought it broke, so that the agent may have forgotten it. */
-  dropped = false
-  /** The last title that the runtime had for the session. */
-  title: string | null = null
 
   readonly #host: ThreadHost
-  readonly #timelineHost: TimelineHost
-  readonly #listeners: Unsubscribe[]
-  /** The latest settlements, since a read of history or an attach may still list their requests as open. */
-  readonly #settled: { agentId: string; id: unknown; position?: number }[] = []
+  readonly #routes = new Map<Timeline, Unsubscribe>()
+  /** Leads to the turns before the first one shown. */
+  #cursor: string | null = null
+  #reads = 0
+  #lastRead: Promise<unknown> = Promise.resolve()
+  #waiting: [Timeline, SessionEvent][] = []
+  #closed = false
 
-  constructor(host: ThreadHost, sessionId: string, launch: RuntimeLaunch & { cwd: string }) {
-    const { port, options, changed } = host
+  constructor(host: ThreadHost) {
     this.#host = host
-    this.#timelineHost = {
-      ...host,
-      policy: { ...policyFor(launch.engine), ...options.policy },
-      isLive: () => this.claim.agentId !== null,
-      asked: (request) => this.#ask(request),
-      subagent: (childId, state) => this.#hearOfSubagent(childId, state),
-    }
-    this.timeline = new Timeline(this.#timelineHost, createSession(sessionId, launch.cwd))
-    this.requests = new AgentRequests((...answer) => port.acpRespond(this.claim.agentId ?? "", ...answer), options)
-    this.requests.keyOf = (request) => this.#keyOf(request)
-    this.claim = new Claim(
-      {
-        ...host,
-        created: () => this.#begin(),
-        resuming: (resume) => this.#keepOptions(resume),
-        attached: async (requests) => {
-          await this.timeline.settled()
-          for (const request of requests) this.#ask(request)
-        },
-        lost: () => {
-          this.requests.release()
-          for (const timeline of this.#timelines()) timeline.conclude()
-        },
-        isDraft: () => this.timeline.view.turns.length === 0,
-        isStored: () => this.timeline.isStored,
-      },
-      sessionId,
-      launch,
-    )
-    this.#listeners = [this.requests.onChange(changed), ...this.#listen(port)]
+    this.current = this.#add(host.lastSession())
   }
 
-  /** Reads the session as the runtime has it now. */
-  async load(): Promise<void> {
-    await this.claim.refresh()
-    await this.#read()
+  get hasEarlier(): boolean {
+    return this.#cursor !== null
   }
 
-  /** The conversation so far as text, cut to its last `budget` characters. */
-  async transcript(budget: number): Promise<string | null> {
-    const { timeline } = this
-    const text = (limit: number) => transcribe(timeline.carried ?? this.carrying, timeline.view.turns, limit)
-    while (timeline.hasEarlier && (text(Number.POSITIVE_INFINITY)?.length ?? 0) < budget) {
-      await timeline.loadEarlier(timeline.view.turns.length + 1)
+  timelineOf(sessionId: string): Timeline | undefined {
+    return this.#sessionOf(sessionId) ?? this.subagents.get(sessionId)
+  }
+
+  /** Resolves when every frame that has arrived is folded. */
+  async settled(): Promise<void> {
+    while (this.#reads > 0) await this.#lastRead
+  }
+
+  /** Reads the last turns afresh, as many as are shown. What was shown stays until they are all there. */
+  load(): Promise<void> {
+    return this.#read(async () => {
+      const shown = [...this.former, this.current].reduce((sum, { view }) => sum + view.turns.length, 0)
+      const subagents = [...this.subagents.values()]
+      if (this.#hasHistory()) {
+        const { parts, cursor } = await this.#readTurns(Math.max(this.#host.options.turns ?? TURNS, shown))
+        this.#cursor = cursor
+        // New turns may have pushed a session out of those that are read. Keeping it would leave a hole after it.
+        const isRead = ({ sessionId }: Timeline) => parts.some((part) => part.sessionId === sessionId)
+        for (const timeline of this.former) if (!isRead(timeline)) this.#drop(timeline)
+        this.former = this.former.filter(isRead)
+        for (const part of parts) this.#show(part)
+      }
+      for (const child of subagents) await this.#loadAlone(child)
+      // With an older word on the agent, a turn that has just begun would show as interrupted.
+      await this.#host.refresh()
+    })
+  }
+
+  /** Adds `turns` earlier turns. Later frames of a session depend on earlier ones, so they are folded again. */
+  loadEarlier(turns: number): Promise<void> {
+    return this.#read(async () => {
+      if (this.#cursor === null) return
+      const { parts, cursor } = await this.#readTurns(turns, this.#cursor)
+      for (const part of parts) {
+        const shown = this.#sessionOf(part.sessionId)
+        this.#show(shown ? await readOn(this.#host.port, part, Math.max(shown.next, part.end)) : part)
+      }
+      this.#cursor = cursor
+    })
+  }
+
+  /** Follows a change of the conversation's current session or agent. */
+  follow(): void {
+    const session = this.#host.lastSession()
+    const left = this.current
+    if (session.sessionId !== left.sessionId) {
+      const { sessions } = this.#host.info()
+      if (this.#host.spansSessions && sessions.some(({ sessionId }) => sessionId === left.sessionId)) {
+        this.former = [...this.former, left].filter(({ sessionId }) => sessionId !== session.sessionId)
+      } else if (this.#host.spansSessions) this.#drop(left)
+      else this.#dropAll()
+      const next = this.#add(session)
+      this.current = next
+      // The agent may have sent the session's first updates before it named the session.
+      if (session.sessionId) this.#read(() => this.#loadAlone(next)).catch(this.#host.failed)
     }
-    return text(budget)
+    this.#conclude()
+  }
+
+  /** The runtime has lost the conversation. What was shown stays. */
+  forget(): void {
+    this.#cursor = null
+    for (const timeline of this.#routes.keys()) timeline.forgetNumbers()
   }
 
   close(): void {
-    for (const unsubscribe of this.#listeners) unsubscribe()
-    for (const timeline of this.#timelines()) timeline.close()
-    void this.claim.abandon()
+    this.#closed = true
+    for (const unroute of this.#routes.values()) unroute()
   }
 
-  #listen(port: FrameRuntimeClient): Unsubscribe[] {
-    const { claim } = this
-    return [
-      port.listen("acpNotification", (event) => {
-        this.#route(event, { update: Object(event.params).update })
-        if (event.agentId === claim.agentId && claim.owned && event.method === "elicitation/complete") {
-          this.requests.onNotification(event.method, event.params)
-        }
-      }),
-      port.listen("outbound", (event) => this.#route(event, { isPrompt: true })),
-      port.listen("acpAgentRequest", (event) => {
-        this.#route(event, {})
-        if (event.agentId === claim.agentId) this.#ask(event)
-      }),
-      port.listen("requestSettled", (event) => {
-        if (this.#settled.push(event) > SETTLED_KEPT) this.#settled.shift()
-        if (event.agentId === claim.agentId) this.requests.settled(event.id)
-      }),
-      port.listen("epochChanged", ({ sessionId, epoch }) =>
-        this.#timelineOf(sessionId)?.changeEpoch(epoch, this.#turns),
-      ),
-      port.listen("exit", (exit) => claim.hearExit(exit)),
-      port.listen("runStates", ({ sessions }) => {
-        claim.hearRunStates(sessions)
-        this.title = claim.runState?.title || this.title
-      }),
-      port.listen("lagged", () => void this.#recover().catch(this.#host.failed)),
-    ]
+  #sessionOf(sessionId: string): Timeline | undefined {
+    return [this.current, ...this.former].find((timeline) => timeline.sessionId === sessionId)
   }
 
-  get #turns(): number {
-    return Math.max(this.#host.options.turns ?? TURNS, this.timeline.view.turns.length, 1)
+  #hasHistory(): boolean {
+    return this.#host.spansSessions || this.current.sessionId !== ""
   }
 
-  #timelines(): Timeline[] {
-    return [this.timeline, ...this.subagents.values()]
+  #readTurns(turns: number, cursor?: string) {
+    const { conversationId } = this.#host.info()
+    const sessionId = this.#host.spansSessions ? undefined : this.current.sessionId
+    return readTurns(this.#host.port, { conversationId, sessionId, turns, cursor })
   }
 
-  #timelineOf(sessionId: string): Timeline | undefined {
-    return sessionId === this.claim.sessionId ? this.timeline : this.subagents.get(sessionId)
+  async #loadAlone(timeline: Timeline): Promise<void> {
+    const { conversationId } = this.#host.info()
+    const { sessionId, view } = timeline
+    const turns = Math.max(TURNS, view.turns.length)
+    const { parts } = await readTurns(this.#host.port, { conversationId, sessionId, turns })
+    for (const part of parts) timeline.replace(part)
   }
 
-  #route({ agentId, sessionId, epoch = 0, sequence }: Numbered, frame: Partial<LiveFrame>): void {
-    const timeline = sessionId === undefined ? undefined : this.#timelineOf(sessionId)
-    if (!timeline || sequence === undefined) return
-    this.claim.heardFrom(agentId)
-    timeline.accept({ epoch, sequence, ...frame })
+  #show(part: HistoryPart): void {
+    const shown = this.#sessionOf(part.sessionId)
+    if (shown) {
+      shown.replace(part)
+      return
+    }
+    const order = this.#host.info().sessions.map(({ sessionId }) => sessionId)
+    // A session that is newer than the conversation's last event is read when its own event comes.
+    if (!this.#host.spansSessions || !order.includes(part.sessionId)) return
+    const timeline = this.#add(part)
+    this.former = [...this.former, timeline].sort((a, b) => order.indexOf(a.sessionId) - order.indexOf(b.sessionId))
+    timeline.replace(part)
   }
 
-  /** A question's place in a journal is the same for every window, and is never another question's. */
-  #keyOf({ id, position }: RuntimePendingAgentRequest): string | null {
-    const { journalId } = this.#host.port
-    if (journalId === null || position == null) return null
-    return [journalId, position, this.claim.agentId, typeof id, id].join(":")
-  }
-
-  #ask(request: RuntimePendingAgentRequest): void {
-    const { agentId, owned, attaching } = this.claim
-    const { sessionId } = Object(request.params)
-    const isOurs = sessionId == null || !this.claim.sessionId || this.#timelineOf(sessionId) !== undefined
-    const isSettled = this.#settled.some(
-      ({ position = 0, ...settled }) =>
-        settled.agentId === agentId && settled.id === request.id && position > (request.position ?? position),
+  #add({ sessionId, engine }: ConversationSession, readOnly = false): Timeline {
+    const blank = { ...createSession(sessionId, this.#host.info().cwd), readOnly }
+    const policy = { ...policyFor(engine), ...this.#host.options.policy }
+    const timeline = new Timeline(blank, engine, policy, (childId, state) =>
+      this.#hearOfSubagent(childId, engine, state),
     )
-    if (agentId === null || !isOurs || isSettled) return
-    if (owned || attaching || isQuestion(request.method)) this.requests.receive(request)
+    if (this.#closed) return timeline
+    const unroute = Routes.of(this.#host.port).onSession(sessionId, (event) => this.#hear(timeline, event))
+    this.#routes.set(timeline, unroute)
+    return timeline
   }
 
-  #hearOfSubagent(sessionId: string, state: object | undefined): void {
-    if (sessionId === this.claim.sessionId) return
-    let child = this.subagents.get(sessionId)
-    if (!child) {
-      child = new Timeline(this.#timelineHost, { ...createSession(sessionId, this.claim.launch.cwd), readOnly: true })
+  #drop(timeline: Timeline): void {
+    this.#routes.get(timeline)?.()
+    this.#routes.delete(timeline)
+  }
+
+  #dropAll(): void {
+    for (const timeline of this.#routes.keys()) this.#drop(timeline)
+    this.subagents.clear()
+    this.#cursor = null
+  }
+
+  #hearOfSubagent(sessionId: string, engine: string, state: object | undefined): void {
+    if (this.#sessionOf(sessionId)) return
+    const known = this.subagents.get(sessionId)
+    const child = known ?? this.#add({ sessionId, engine }, true)
+    if (!known) {
       this.subagents.set(sessionId, child)
-      child.load(TURNS).catch(this.#host.failed)
+      this.#read(() => this.#loadAlone(child)).catch(this.#host.failed)
     }
-    if (state) child.report(state)
+    if (!state) return
+    child.report(state)
+    if (this.#reads === 0) child.conclude(true)
   }
 
-  /** The agent made a session, and may have sent its first updates before saying so. */
-  async #begin(): Promise<void> {
-    const { title, claim } = this
-    this.timeline.close()
-    this.timeline = new Timeline(this.#timelineHost, createSession(this.claim.sessionId, this.claim.launch.cwd))
-    // An agent would otherwise name the session after the transcript.
-    if (title) await this.#host.port.setSessionTitle(claim.sessionId, title, claim.continues !== null)
-    await this.#read()
+  #hear(timeline: Timeline, event: SessionEvent): void {
+    if (this.#reads > 0) {
+      if (event.type === "epoch") this.#reload(timeline)
+      else if (this.#waiting.push([timeline, event]) > MAX_WAITING) this.#waiting = [[timeline, event]]
+      return
+    }
+    if (event.type === "epoch") {
+      // A lower epoch is the former one, back after a replay that failed.
+      if (event.epoch < (timeline.epoch ?? 0)) this.#reload(timeline)
+      else if (event.epoch !== timeline.epoch) this.#beginReplay(timeline, event.epoch)
+      return
+    }
+    timeline.epoch ??= event.epoch
+    if (event.epoch !== timeline.epoch || event.sequence < timeline.next) return
+    if (event.sequence > timeline.next) {
+      this.#waiting.push([timeline, event])
+      this.#read(() => this.#catchUp(timeline, event.epoch, event.sequence)).catch(this.#host.failed)
+      return
+    }
+    timeline.accept(event)
+    this.#host.changed()
   }
 
-  /** Agents forget their mode and model with their process, while the user still sees them as chosen. */
-  async #keepOptions(resume: () => Promise<void>): Promise<void> {
-    const values = () =>
-      new Map(this.timeline.view.session.configOptions.map((it) => [it.configId, Object(it).currentValue]))
-    await this.timeline.settled()
-    const chosen = values()
-    await resume()
-    for (const [id, value] of chosen) {
-      await this.timeline.settled()
-      const { agentId, sessionId } = this.claim
-      if (agentId === null || (values().get(id) ?? value) === value) continue
-      await this.#host.port.setConfigOption(agentId, sessionId, id, value).catch(this.#host.failed)
+  #beginReplay(timeline: Timeline, epoch: number): void {
+    timeline.beginReplay(epoch)
+    this.#host.changed()
+    if (timeline !== this.current || !this.hasEarlier) return
+    // The cursor may lead into the numbering that has ended.
+    this.#cursor = null
+    if (this.#host.spansSessions && this.#host.info().sessions.length > 1) this.#reload(timeline)
+  }
+
+  #reload(timeline: Timeline): void {
+    const isSubagent = this.subagents.get(timeline.sessionId) === timeline
+    const read = isSubagent ? this.#read(() => this.#loadAlone(timeline)) : this.load()
+    read.catch(this.#host.failed)
+  }
+
+  async #catchUp(timeline: Timeline, epoch: number, end: number): Promise<void> {
+    const { sessionId, engine, next } = timeline
+    const nothing = { sessionId, engine, epoch, from: next, next, end: next, settings: [], entries: [] }
+    try {
+      timeline.append(await readOn(this.#host.port, nothing, end))
+    } finally {
+      // What cannot be read is not asked for again.
+      timeline.next = end
     }
   }
 
-  async #read(): Promise<void> {
-    if (!this.claim.sessionId) return
-    let overtaken = false
-    const unsubscribe = this.#host.port.listen("runStates", () => {
-      overtaken = true
+  /** Reads run one after another, and live frames wait for them. */
+  #read(work: () => Promise<void>): Promise<void> {
+    this.#reads++
+    const read = this.#lastRead.then(work).finally(() => {
+      if (--this.#reads > 0) return
+      for (const [timeline, event] of this.#waiting.splice(0)) this.#hear(timeline, event)
+      this.#conclude()
+      this.#host.changed()
     })
-    const states = this.#host.port.runStates().then((all) => overtaken || this.claim.hearRunStates(all))
-    await Promise.all([states.finally(unsubscribe), ...this.#timelines().map((timeline) => timeline.load(this.#turns))])
-    // Reading a session finds its subagents, and reading those finds theirs.
-    for (const child of this.subagents.values()) await child.settled()
+    this.#lastRead = read.catch(() => {})
+    return read
   }
 
-  /** Events were lost, so any question may have been settled or asked meanwhile. */
-  async #recover(): Promise<void> {
-    const wasOwned = this.claim.owned
-    this.requests.release()
-    await this.load()
-    if (wasOwned && this.claim.agentId !== null && !this.claim.readOnly) await this.claim.take()
+  #conclude(): void {
+    if (this.#reads > 0) return
+    const isLive = this.#host.info().agentId !== null
+    for (const timeline of this.#routes.keys()) timeline.conclude(isLive && !this.former.includes(timeline))
   }
 }

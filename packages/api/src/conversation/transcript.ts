@@ -1,32 +1,7 @@
-// Carries a conversation into another engine's session, as text in front of the first prompt.
-
-import { type Turn, type TurnEntry, textOf } from "../session/index.js"
+// Finds the transcript that the runtime puts in front of a new session's first prompt, so that it is not drawn.
 
 const OPENING = "This conversation began with another agent. Its transcript follows; carry on from where it ends.\n\n"
 const CLOSING = "\n\n(End of the transcript. The user's next message follows.)"
-const OMISSION = "(Earlier parts are left out.)\n\n"
-
-function describe(entry: TurnEntry): string[] {
-  if (entry.kind === "tool") return [`Tool (${entry.status}): ${entry.title ?? entry.name ?? entry.toolKind}`]
-  if (entry.kind === "compaction") return [`Summary: ${textOf(entry.summary)}`]
-  if (entry.kind === "user") return [`User: ${textOf(entry.content)}`]
-  return entry.kind === "assistant" ? [`Agent: ${textOf(entry.content)}`] : []
-}
-
-/** `turns` as text, after what was `carried` into them: the last `budget` characters at most, or null for nothing. */
-export function transcribe(carried: string | null, turns: Turn[], budget: number): string | null {
-  const parts = turns.flatMap(({ prompt, entries }) => (prompt ? [prompt, ...entries] : entries)).flatMap(describe)
-  const whole = (carried ? [carried, ...parts] : parts).join("\n\n")
-  if (whole.length <= budget) return whole || null
-  if (budget <= OMISSION.length) return null
-  // The cut may fall inside a surrogate pair.
-  return OMISSION + whole.slice(OMISSION.length - budget).replace(/^[\udc00-\udfff]/, "")
-}
-
-/** The text that goes to the agent. */
-export function wrapTranscript(transcript: string): string {
-  return OPENING + transcript + CLOSING
-}
 
 /** Whether a stored frame may hold a transcript. */
 export function mentionsTranscript(line: string): boolean {

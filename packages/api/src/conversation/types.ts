@@ -2,7 +2,16 @@
 
 import type { AgentRequestsOptions, PendingRequest } from "../agent/requests.js"
 import type { ClientCapabilities, ContentBlock, Implementation, InitializeResponse, McpServer } from "../runtime/acp.js"
-import type { RuntimeExitPayload, RuntimeLaunch, RuntimeMeta, SessionRunState } from "../runtime/types.js"
+import type {
+  ConversationState,
+  RuntimeExitPayload,
+  RuntimeLaunch,
+  RuntimeMeta,
+  RuntimeResponseError,
+  SessionRunState,
+  TurnInfo,
+  WaitsFor,
+} from "../runtime/types.js"
 import type { FoldPolicy, Session, Turn } from "../session/index.js"
 
 /** How to open a conversation. Every field is optional. */
@@ -26,6 +35,61 @@ export interface ConversationOptions extends AgentRequestsOptions {
   turns?: number
 }
 
+/** What `Conversation.open` takes. With none of the first three fields, it makes a new conversation. */
+export interface OpenConversationOptions extends ConversationOptions {
+  /** Finds the conversation with this id. */
+  conversationId?: string
+  /** Finds the conversation with this key of the application's, or makes it. */
+  key?: string
+  /** Finds the conversation that this session belongs to. */
+  sessionId?: string
+  /** How to start its agent. A new conversation needs it; one that has switched to another engine passes it over. */
+  launch?: RuntimeLaunch
+  /** Labels to set. Null removes one. */
+  labels?: Record<string, string | null>
+  /** Values for the agent's options, such as its model and mode, by `configId`. Null forgets one. */
+  options?: Record<string, string | boolean | null>
+  /** ACP's `additionalDirectories`. */
+  additionalDirectories?: string[]
+  /** 1 holds its agents to ACP v1. */
+  acpVersion?: number
+}
+
+/** How to send a turn. */
+export interface SendOptions {
+  /** The turn's id. Sending the same content under it again gives the same turn, and sends nothing. */
+  id?: string
+  /** How long the turn may take, from when it is first in line. */
+  timeoutMs?: number
+  /** Becomes the prompt's `_meta`. */
+  meta?: RuntimeMeta
+}
+
+/** How a turn ended, with all that the agent said in it. */
+export type TurnResult = TurnInfo & { text: string }
+
+/** A turn that the runtime keeps. */
+export interface TurnHandle {
+  readonly turnId: string
+  /** The same as `turnId`. */
+  readonly id: string
+  /** Resolves when the turn has ended, also if it failed. It rejects only if the turn cannot be read. */
+  readonly result: Promise<TurnResult>
+}
+
+/** A question of a conversation. Its `key` is its `questionId`. A field is null where the agent does not say. */
+export type ConversationQuestion = PendingRequest & {
+  questionId: string
+  /** The title of the tool, or the message of a questionnaire. */
+  title: string | null
+  /** The kind of the tool, such as `edit` or `execute`. */
+  toolKind: string | null
+  /** The command that the tool would run, as a shell would read it. */
+  command: string | null
+  /** The absolute paths that the tool would touch. */
+  paths: string[] | null
+}
+
 /** A session as a UI draws it. */
 export interface SessionView {
   session: Session
@@ -34,10 +98,14 @@ export interface SessionView {
 
 /** A prompt that has not been sent, because a turn is running or the agent is starting. */
 export interface WaitingPrompt {
-  /** What `withdraw` takes. */
+  /** What `withdraw` takes. Of a prompt that was given to `send`, it is the turn's id. */
   id: string
   content: ContentBlock[]
 }
+
+/** The prompts that `cancel` or `stop` gave back, in their order. The promise of them is also a `Promise<void>`. */
+// biome-ignore lint/suspicious/noConfusingVoidType: programs pass these methods where nothing is to be returned
+export type WithdrawnPrompts = WaitingPrompt[] & void
 
 /** A way to log in to an agent. */
 export interface LoginMethod {
@@ -49,6 +117,29 @@ export interface LoginMethod {
 
 /** Everything there is to draw. It is immutable, and its parts keep their identity until they change. */
 export interface ConversationSnapshot extends SessionView {
+  conversationId: string
+  /** The application's own name for it. */
+  key: string | null
+  state: ConversationState
+  /** What keeps it from going on. */
+  waitsFor: WaitsFor | null
+  labels: Readonly<Record<string, string>>
+  /** The values that every agent of it is given for its options, by `configId`. */
+  options: Readonly<Record<string, string | boolean>>
+  /** The turn that is running. */
+  turnId: string | null
+  /** Whether a turn has ended since `markRead`. */
+  unread: boolean
+  /** Whether its last turn failed or timed out. */
+  failed: boolean
+  /** Why its last turn or start failed, or why an option cannot be set. */
+  failure: RuntimeResponseError | null
+  /** Whether the runtime no longer has it. What was shown stays. */
+  deleted: boolean
+  /** The sessions that are shown, oldest first. `turns` joins their turns, and `session` is the last. */
+  sessions: (SessionView & { engine: string })[]
+  /** The prompts that were taken back from the runtime's line since the last turn began, in their order. */
+  withdrawn: WaitingPrompt[]
   /** `""` until the agent has made a session, which may take a login first. `switchEngine` changes it. */
   sessionId: string
   engine: string
@@ -56,10 +147,10 @@ export interface ConversationSnapshot extends SessionView {
   /** The sessions of subagents, at any depth, by the `sessionId` of their items. */
   subagents: Readonly<Record<string, SessionView>>
   /** The questions that wait for the user. A watcher sees them too, and cannot answer. */
-  pending: PendingRequest[]
+  pending: ConversationQuestion[]
   /** Prompts that wait in line, oldest first. */
   waiting: WaitingPrompt[]
-  /** Null when the session has no live agent and wants no attention. */
+  /** Null when the session has no live agent and wants no attention, and always after `Conversation.open`. */
   runState: SessionRunState | null
   /** The live agent, or null. Without one, the next prompt starts another. */
   agentId: string | null

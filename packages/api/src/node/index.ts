@@ -1,4 +1,4 @@
-// `@alwith/api/node`: a runtime that lives and ends with this process, reached over its stdio.
+// `@alwith/api/node`: a runtime that lives and ends with this process, reached over its stdio; or the running daemon.
 
 import { type ChildProcess, spawn } from "node:child_process"
 import { createRequire } from "node:module"
@@ -6,6 +6,8 @@ import { FrameRuntimeClient } from "../runtime/frame-client.js"
 import { Listeners } from "../runtime/listeners.js"
 import type { RuntimeLaunch, RuntimeProcessExit, Unsubscribe } from "../runtime/types.js"
 import { readLines } from "./lines.js"
+
+export { type ConnectOptions, connect } from "./connect.js"
 
 const STDERR_LINES_KEPT = 10
 

@@ -1,6 +1,6 @@
 // The part of a client that knows frames but no methods: ids, open requests, listeners and subscriptions.
 
-import { DISCONNECTED, RuntimeRequestError, refusal } from "./errors.js"
+import { DISCONNECTED, LOST_IN_BREAK, RuntimeRequestError, refusal } from "./errors.js"
 import { Inbox } from "./inbox.js"
 import { Listeners } from "./listeners.js"
 import type {
@@ -26,7 +26,25 @@ const ALWAYS: EventType[] = [
   "epochChanged",
 ]
 /** These are asked for only while they have a listener. */
-const BULKY: EventType[] = ["inbound", "wire", "stderr", "runStates"]
+const BULKY: EventType[] = [
+  "inbound",
+  "wire",
+  "stderr",
+  "runStates",
+  "conversationChanged",
+  "conversationDeleted",
+  "turnChanged",
+]
+/** A listener of these keeps a list of conversations, and needs none of their streams. */
+const OF_THE_LIST: EventType[] = ["conversationChanged", "conversationDeleted"]
+/** These come whichever conversations are subscribed to. */
+const NEVER_NARROWED: EventType[] = ["module", "lagged", "runStates"]
+
+/** @internal The conversations that a client shows. */
+export interface Shown {
+  conversationIds(): string[]
+  hasSession(sessionId: string): boolean
+}
 
 interface OpenRequest {
   method: string
@@ -42,7 +60,12 @@ export abstract class FrameConnection {
   #lastId = 0
   #subscribed = false
   #closed: string | null = null
-  #journalId: string | null = null
+  /** Null until this client has shown a conversation. */
+  #shown: Shown | null = null
+  /** The params of the last `conversationSubscribe`, as text, and its response. */
+  #narrowing = { params: "{}", done: Promise.resolve() }
+  /** How many of the application's listeners want to hear of all conversations: their streams, or only the list. */
+  readonly #wanting = { streams: 0, list: 0 }
   readonly #open = new Map<number, OpenRequest>()
   readonly #listeners = new Map<string, Listeners<[never]>>()
   readonly #gapListeners = new Listeners<[RuntimeGap]>()
@@ -111,6 +134,23 @@ export abstract class FrameConnection {
 
   /** @internal As `on`, for a caller whose next request is proof enough that the runtime is listening. */
   listen<Type extends EventType>(type: Type, handler: (event: RuntimeEventFields<Type>) => void): Unsubscribe {
+    const remove = this.overhear(type, handler)
+    if (NEVER_NARROWED.includes(type)) return remove
+    const wanted = OF_THE_LIST.includes(type) ? "list" : "streams"
+    let isListening = true
+    this.#wanting[wanted]++
+    void this.#narrow()
+    return () => {
+      if (!isListening) return
+      isListening = false
+      remove()
+      this.#wanting[wanted]--
+      void this.#narrow()
+    }
+  }
+
+  /** @internal As `listen`, for the SDK's own listeners, which make do with the conversations that are shown. */
+  overhear<Type extends EventType>(type: Type, handler: (event: RuntimeEventFields<Type>) => void): Unsubscribe {
     const listeners = this.#listeners.get(type) ?? new Listeners()
     this.#listeners.set(type, listeners)
     const remove = listeners.add(handler)
@@ -136,16 +176,15 @@ export abstract class FrameConnection {
     return Boolean(this.#listeners.get(type)?.size)
   }
 
-  /** @internal The id of the journal that the positions delivered now belong to, if the transport knows it. */
-  get journalId(): string | null {
-    return this.#journalId
+  /** @internal Says which conversations are shown now, and resolves once their events come. */
+  show(shown: Shown): Promise<void> {
+    this.#shown = shown
+    return this.#narrow()
   }
 
-  /** @internal Names the journal of the frames that are received from now on. */
-  protected useJournal(id: string): void {
-    this.#inbox.accept(() => {
-      this.#journalId = id
-    })
+  /** @internal Whether other clients use the same connection to the runtime, so that narrowing would cut them off. */
+  protected get isShared(): boolean {
+    return false
   }
 
   /** @internal The id of the newest request. */
@@ -170,9 +209,11 @@ export abstract class FrameConnection {
   /** @internal Carries on with a runtime that has forgotten this client and its requests up to `lastSentId`. */
   protected startOver(lastSentId: number, sameJournal: boolean): void {
     for (const id of this.#open.keys()) {
-      if (id <= lastSentId) this.#fail(id, "the connection broke, and the runtime could not resume it")
+      if (id <= lastSentId) this.#fail(id, LOST_IN_BREAK)
     }
     if (!sameJournal) this.#inbox.forget()
+    this.#narrowing.params = "{}"
+    void this.#narrow()
     this.#inbox.accept({ type: "lagged", dropped: 0 })
   }
 
@@ -180,6 +221,22 @@ export abstract class FrameConnection {
     this.#subscribed = true
     // A host that cannot filter sends everything, which is only slower.
     this.#request("subscribe", { events: this.wantedEvents() }, true).catch(() => {})
+  }
+
+  #narrow(): Promise<void> {
+    const shown = this.#shown
+    if (!shown || this.isShared) return Promise.resolve()
+    const { streams, list } = this.#wanting
+    const params = streams > 0 ? {} : { conversationIds: shown.conversationIds(), list: list > 0 }
+    const text = JSON.stringify(params)
+    if (text === this.#narrowing.params) return this.#narrowing.done
+    const narrowed = () => {
+      if (streams === 0) this.#inbox.keepOnly((sessionId) => shown.hasSession(sessionId))
+    }
+    // A request that a broken connection cost is made again by `startOver`.
+    const done = this.request("conversationSubscribe", params).then(narrowed, () => {})
+    this.#narrowing = { params: text, done }
+    return done
   }
 
   #request<Result>(method: string, params: unknown, urgent: boolean): Promise<Result> {

@@ -8,6 +8,9 @@ const REFUSED = -32000
 /** The code of a request whose connection is gone for good. */
 export const DISCONNECTED = -32001
 
+/** The message of a request that was open when the client had to start over with the runtime. */
+export const LOST_IN_BREAK = "the connection broke, and the runtime could not resume it"
+
 /** A request failed: the runtime refused it, the agent answered with an error, or the connection is gone. */
 export class RuntimeRequestError extends Error {
   override readonly name = "RuntimeRequestError"

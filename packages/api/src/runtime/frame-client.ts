@@ -10,7 +10,7 @@ import type {
   SessionConfigOption,
 } from "./acp.js"
 import type { RuntimeClient } from "./client.js"
-import { FrameConnection } from "./connection.js"
+import { ConversationCalls } from "./conversation-calls.js"
 import type {
   AcpRequestId,
   RuntimeAttachInfo,
@@ -35,7 +35,7 @@ export type HistoryQuery = Omit<SessionEventsParams, "sessionId">
  * The members of `RuntimeClient` are described there.
  */
 export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
-  extends FrameConnection
+  extends ConversationCalls
   implements RuntimeClient<Launch>
 {
   /** The agents that this client started or attached, each under a token that stands for its process. */
@@ -43,7 +43,7 @@ export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
 
   constructor() {
     super()
-    this.listen("exit", ({ agentId }) => this.#alive.delete(agentId))
+    this.overhear("exit", ({ agentId }) => this.#alive.delete(agentId))
     this.listen("lagged", () => void this.#recoverLostEvents().catch(() => {}))
   }
 

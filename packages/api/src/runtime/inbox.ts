@@ -57,6 +57,13 @@ export class Inbox {
     this.accept(() => this.#cursors.clear())
   }
 
+  /** Forgets the sessions whose frames no longer come, so that what they send meanwhile does not count as missed. */
+  keepOnly(isHeard: (sessionId: string) => boolean): void {
+    this.accept(() => {
+      for (const sessionId of this.#cursors.keys()) if (!isHeard(sessionId)) this.#cursors.delete(sessionId)
+    })
+  }
+
   #cursorOf(sessionId: string, { agentId, epoch = 0 }: { agentId: string; epoch?: number }): Cursor {
     let cursor = this.#cursors.get(sessionId)
     if (!cursor) {

@@ -47,6 +47,8 @@ export interface RuntimeProcessExit {
 export type {
   AgentInfo as RuntimeAgentInfo,
   AttachInfo as RuntimeAttachInfo,
+  ConversationInfo,
+  ConversationState,
   EngineInfo as RuntimeEngineInfo,
   HistoryEntry as RuntimeSessionEvent,
   Launch as RuntimeLaunch,
@@ -59,6 +61,9 @@ export type {
   RunState as SessionRunState,
   RuntimeEvent,
   StoredSession as RuntimeStoredSession,
+  TurnInfo,
+  TurnState,
+  WaitsFor,
 } from "./wire.js"
 
 /** A request, as it goes to the runtime. */

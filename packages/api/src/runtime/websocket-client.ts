@@ -146,7 +146,6 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
     // A listener may have closed the client on hearing of the loss.
     if (!this.#socket) return
     this.#journal = journal
-    this.useJournal(journal)
     this.#retryMs = FIRST_RETRY_MS
     for (const line of this.unansweredLines()) this.#socket.send(line)
     this.#lastSentId = this.lastId

@@ -57,6 +57,11 @@ export class TauriRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntimeClie
     return this.#connect()
   }
 
+  /** @internal A host may put all its windows on one connection. */
+  protected override get isShared(): boolean {
+    return true
+  }
+
   #connect(): Promise<void> {
     this.#connected ??= this.#open().catch((error) => this.#end(`runtime_start failed: ${error?.message ?? error}`))
     return this.#connected

@@ -176,3 +176,18 @@ test.each([undefined, 7])("a key from before a restart answers nothing, with the
   expect(after.respond).not.toHaveBeenCalled()
   expect(after.ledger.pending).toHaveLength(1)
 })
+
+test("a permission that names only a tool's id is laid over what the agent said of that tool", () => {
+  const { ledger } = setUp()
+  const tool = { toolCallId: "t", title: "Run it", kind: "execute" }
+  const say = (update: object) => ledger.onNotification("session/update", { sessionId: "s", update })
+  say({ sessionUpdate: "tool_call", ...tool })
+  say({ sessionUpdate: "tool_call_update", toolCallId: "t", title: null, rawInput: { command: "ls" } })
+  for (const sessionId of ["s", "other"]) {
+    ledger.receive({ id: sessionId, method, params: { sessionId, toolCall: { toolCallId: "t" }, options } })
+  }
+  expect(ledger.pending.map(({ params }) => params)).toMatchObject([
+    { title: "Run it", subject: { toolCall: { ...tool, rawInput: { command: "ls" } } } },
+    { title: "" },
+  ])
+})

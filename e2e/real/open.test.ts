@@ -1,0 +1,67 @@
+// `Conversation.open` with the real agents.
+
+import { mkdirSync } from "node:fs"
+import { join } from "node:path"
+import { Conversation } from "@alwith/api"
+import { connect } from "@alwith/api/node"
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest"
+import { choose, GREETING, REAL_AGENTS, Rig, untilSnapshot } from "../harness/index.ts"
+
+const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+
+let rig: Rig
+beforeAll(async () => {
+  rig = await Rig.start({ real: true })
+})
+afterAll(() => rig.dispose())
+
+test.each(REAL_AGENTS)("a back end's program runs with %s", async (engine) => {
+  const port = await connect({ journalRoot: rig.state })
+  onTestFinished(() => port.close())
+  const key = `ticket-${engine}`
+  const chat = await Conversation.open(port, { key, launch: { engine, cwd: rig.folder() }, labels: { user: "u7" } })
+  const turn = await chat.send("Fix the failing test", { id: "message-1", timeoutMs: 600_000 })
+  const result = await turn.result
+  expect(result).toMatchObject({ stopReason: "end_turn", text: GREETING })
+  const later = await Conversation.open(rig.connect(), { key })
+  expect(await later.turn("message-1").result).toEqual(result)
+  await chat.stop()
+})
+
+test("with Gemini, an image, a command and a failed turn look the same after its agent has been restarted", async () => {
+  const chat = await Conversation.open(rig.connect(), { launch: { engine: "gemini", cwd: rig.folder() } })
+  const read = async () => {
+    const { turns, session } = (await Conversation.open(rig.connect(), { sessionId: chat.sessionId })).snapshot()
+    return { turns, terminals: session.terminals }
+  }
+  await chat.send([
+    { type: "text", text: "Look" },
+    { type: "image", mimeType: "image/png", data: PIXEL },
+  ])
+  await chat.send("[shell]")
+  const { key, params } = await untilSnapshot(chat, ({ pending }) => pending[0])
+  await chat.answer(key, choose(params, "allow_once"))
+  expect((await (await chat.send("[fail]")).result).state).toBe("failed")
+  const [shown, stored] = [chat.snapshot().turns, await read()]
+  expect(shown.map(({ stopReason }) => stopReason)).toEqual(["end_turn", "end_turn", "error"])
+
+  await chat.stop()
+  await chat.wake()
+  expect(chat.snapshot().turns).toEqual(shown)
+  expect(await read()).toEqual(stored)
+  expect((await (await chat.send("Hello")).result).text).toBe(GREETING)
+  expect(chat.snapshot().turns.slice(0, -1)).toEqual(shown)
+  await chat.stop()
+})
+
+test("a Claude that is logged out shows as a wish for a login", async () => {
+  const HOME = join(rig.folder(), "home")
+  mkdirSync(HOME)
+  const launch = { engine: "claude", cwd: rig.folder(), env: { HOME, ANTHROPIC_API_KEY: "" } }
+  const chat = await Conversation.open(rig.connect(), { launch })
+  await chat.send("Hello")
+  const login = await untilSnapshot(chat, (snapshot) => snapshot.login)
+  expect(login.message).toMatch(/log ?in/i)
+  expect(chat.snapshot()).toMatchObject({ state: "requires_action", waitsFor: "login" })
+  await chat.stop()
+})

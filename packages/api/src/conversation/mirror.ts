@@ -1,0 +1,194 @@
+// A client's copy of one conversation, kept in step with the runtime through lost events and restarts.
+
+import { DISCONNECTED, reasonOf } from "../runtime/errors.js"
+import type { FrameRuntimeClient } from "../runtime/frame-client.js"
+import type { RuntimeExitPayload, Unsubscribe } from "../runtime/types.js"
+import type { ConversationInfo, ConversationSession } from "../runtime/wire.js"
+import { Questions } from "./questions.js"
+import { Queue } from "./queue.js"
+import { type ConversationEvent, Routes } from "./routes.js"
+import { Thread } from "./thread.js"
+import type { ConversationOptions } from "./types.js"
+
+/** What a mirror needs of its conversation. */
+export interface MirrorHost {
+  port: FrameRuntimeClient
+  options: ConversationOptions
+  /** Whether earlier sessions and the runtime's line of turns are shown. */
+  showsAll: boolean
+  /** `info` is another. */
+  updated(): void
+  changed(): void
+  failed(error: unknown): void
+}
+
+/** What is left of a conversation that the runtime no longer has. Any later word on it is newer. */
+const GONE = {
+  version: -1,
+  state: "asleep",
+  waitsFor: null,
+  agentId: null,
+  owner: null,
+  turnId: null,
+  waiting: 0,
+  questions: [],
+  login: null,
+} satisfies Partial<ConversationInfo>
+
+export class Mirror {
+  deleted = false
+  /** How the last agent ended, until another runs. */
+  exit: RuntimeExitPayload | null = null
+  /** The id under which this connection owns agents. */
+  ownerId: string | null = null
+  readonly thread: Thread
+  readonly questions: Questions
+  readonly queue = new Queue()
+
+  readonly #host: MirrorHost
+  readonly #routes: Routes
+  readonly #listeners: Unsubscribe[]
+  #info: ConversationInfo
+  /** A former session or a subagent's, which is shown in place of the current one. */
+  #pinned: string | null
+  #lastAgentId: string | null
+  #unroute: Unsubscribe
+  #closed = false
+
+  constructor(host: MirrorHost, info: ConversationInfo, sessionId: string | null = info.sessionId) {
+    const { port, options, changed } = host
+    const failed = (error: unknown) => this.#fail(error)
+    this.#host = host
+    this.#info = info
+    this.#pinned = sessionId === info.sessionId ? null : sessionId
+    this.#lastAgentId = info.agentId
+    this.#routes = Routes.of(port)
+    this.#unroute = this.#route(info.conversationId)
+    const shared = { port, changed, failed, info: () => this.#info }
+    this.thread = new Thread({
+      ...shared,
+      options,
+      spansSessions: host.showsAll,
+      lastSession: () => this.#lastSession(),
+      refresh: () => this.#refresh(),
+    })
+    this.questions = new Questions({ ...shared, findTool: (sessionId, toolId) => this.#findTool(sessionId, toolId) })
+    this.#listeners = [
+      port.overhear("exit", (exit) => this.#hearExit(exit)),
+      port.overhear("lagged", () => void this.load().catch(failed)),
+    ]
+  }
+
+  get info(): ConversationInfo {
+    return this.#info
+  }
+
+  /** Whether the session that is shown is one that the conversation has left, and so has no agent. */
+  get showsFormer(): boolean {
+    return this.#pinned !== null && this.#info.sessions.some(({ sessionId }) => sessionId === this.#pinned)
+  }
+
+  /** Reads the conversation as the runtime has it now. */
+  async load(): Promise<void> {
+    const { port, showsAll } = this.#host
+    const [ownerId] = await Promise.all([port.ownerId(), this.#routes.subscribe(), this.#refresh()])
+    this.ownerId = ownerId
+    await Promise.all([this.thread.load(), showsAll && this.queue.load(port, this.#info.conversationId)])
+    await this.thread.settled()
+    this.#host.changed()
+  }
+
+  /** Goes on with the conversation that was opened in place of a deleted one. */
+  async revive(info: ConversationInfo): Promise<void> {
+    this.#unroute()
+    if (this.#closed) return
+    this.#unroute = this.#route(info.conversationId)
+    if (this.deleted) this.#take(info)
+    await this.load()
+  }
+
+  /** Shows the current session from now on. */
+  unpin(): void {
+    if (this.#pinned === null) return
+    this.#pinned = null
+    this.thread.follow()
+    this.thread.load().catch((error) => this.#fail(error))
+  }
+
+  close(): void {
+    this.#closed = true
+    for (const unsubscribe of [...this.#listeners, this.#unroute]) unsubscribe()
+    this.thread.close()
+    void this.#routes.subscribe()
+  }
+
+  #route(conversationId: string): Unsubscribe {
+    return this.#routes.onConversation(conversationId, (event) => this.#hear(event))
+  }
+
+  #lastSession(): ConversationSession {
+    const { sessions, sessionId, engine } = this.#info
+    const shown = this.#pinned ?? sessionId ?? ""
+    return sessions.findLast((session) => session.sessionId === shown) ?? { sessionId: shown, engine }
+  }
+
+  async #refresh(): Promise<void> {
+    const info = await this.#host.port.conversationGet({ conversationId: this.#info.conversationId })
+    this.#take(info)
+  }
+
+  #hear(event: ConversationEvent): void {
+    if (event.type === "deleted") this.#lose()
+    else if (event.type === "turn") {
+      this.queue.hear(event.turn)
+      this.#host.changed()
+    } else {
+      const wasDeleted = this.deleted
+      this.#take(event.info)
+      if (wasDeleted) this.thread.load().catch((error) => this.#fail(error))
+    }
+  }
+
+  #hearExit(exit: RuntimeExitPayload): void {
+    if (exit.agentId !== this.#lastAgentId) return
+    this.exit = exit
+    this.#host.changed()
+  }
+
+  #take(info: ConversationInfo): void {
+    if (info.version < this.#info.version) return
+    this.deleted = false
+    this.#set(info)
+  }
+
+  #lose(): void {
+    this.deleted = true
+    this.queue.clear()
+    this.thread.forget()
+    this.#set({ ...this.#info, ...GONE })
+  }
+
+  #set(info: ConversationInfo): void {
+    this.#info = info
+    if (info.agentId !== null && info.agentId !== this.#lastAgentId) {
+      this.#lastAgentId = info.agentId
+      this.exit = null
+    }
+    this.thread.follow()
+    this.questions.follow()
+    this.#host.updated()
+    this.#host.changed()
+  }
+
+  #findTool(sessionId: string, toolId: string): Record<string, unknown> | undefined {
+    const items = this.thread.timelineOf(sessionId)?.session.items
+    const tool = items?.findLast(({ kind, id }) => kind === "tool" && id === toolId)
+    return tool?.kind === "tool" ? { ...tool, kind: tool.toolKind } : undefined
+  }
+
+  /** A read that a break in the connection cost is made again when `lagged` comes. */
+  #fail(error: unknown): void {
+    if (reasonOf(error) === "no_conversation") this.#lose()
+    else if (Object(error).code !== DISCONNECTED) this.#host.failed(error)
+  }
+}

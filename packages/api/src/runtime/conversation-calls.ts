@@ -1,0 +1,141 @@
+// The runtime's methods and events for conversations. Each method takes the params of the wire.
+
+import { FrameConnection } from "./connection.js"
+import type { RuntimeEventFields, RuntimeMethods, Unsubscribe } from "./types.js"
+import type { ConversationInfo } from "./wire.js"
+
+type Params<Method extends keyof RuntimeMethods> = RuntimeMethods[Method]["params"]
+type Result<Method extends keyof RuntimeMethods> = Promise<RuntimeMethods[Method]["result"]>
+
+/** The part of `FrameRuntimeClient` that docs/conversation-protocol.md describes. */
+export abstract class ConversationCalls extends FrameConnection {
+  /** Finds or makes a conversation. It starts no agent. */
+  conversationOpen(params: Params<"conversationOpen">): Result<"conversationOpen"> {
+    return this.request("conversationOpen", params)
+  }
+
+  /** Gives a conversation as it is now. */
+  conversationGet(params: Params<"conversationGet">): Result<"conversationGet"> {
+    return this.request("conversationGet", params)
+  }
+
+  /** Lists conversations, newest first. */
+  conversations(params: Params<"conversations"> = {}): Result<"conversations"> {
+    return this.request("conversations", params)
+  }
+
+  /** Changes the title, the labels or the settings. */
+  conversationUpdate(params: Params<"conversationUpdate">): Result<"conversationUpdate"> {
+    return this.request("conversationUpdate", params)
+  }
+
+  /** Sets an option, which a live agent may refuse. */
+  conversationSetOption(params: Params<"conversationSetOption">): Result<"conversationSetOption"> {
+    return this.request("conversationSetOption", params)
+  }
+
+  /** Puts a turn in line, and resolves once it is stored. */
+  conversationSend(params: Params<"conversationSend">): Result<"conversationSend"> {
+    return this.request("conversationSend", params)
+  }
+
+  /** Gives a turn; with `wait`, once it has ended. */
+  conversationTurn(params: Params<"conversationTurn">): Result<"conversationTurn"> {
+    return this.request("conversationTurn", params)
+  }
+
+  /** Lists turns, last in line first. */
+  conversationTurns(params: Params<"conversationTurns">): Result<"conversationTurns"> {
+    return this.request("conversationTurns", params)
+  }
+
+  /** Takes back a turn, and tells whether it was still waiting. */
+  conversationWithdraw(params: Params<"conversationWithdraw">): Result<"conversationWithdraw"> {
+    return this.request("conversationWithdraw", params)
+  }
+
+  /** Replaces the prompt of a waiting turn. */
+  conversationEdit(params: Params<"conversationEdit">): Result<"conversationEdit"> {
+    return this.request("conversationEdit", params)
+  }
+
+  /** Puts these waiting turns first. */
+  conversationReorder(params: Params<"conversationReorder">): Result<"conversationReorder"> {
+    return this.request("conversationReorder", params)
+  }
+
+  /** Gives an open question, with its params however large. */
+  conversationQuestion(params: Params<"conversationQuestion">): Result<"conversationQuestion"> {
+    return this.request("conversationQuestion", params)
+  }
+
+  /** Answers a question. The first answer wins. */
+  conversationAnswer(params: Params<"conversationAnswer">): Result<"conversationAnswer"> {
+    return this.request("conversationAnswer", params)
+  }
+
+  /** Starts the agent, if there is none. */
+  conversationWake(params: Params<"conversationWake">): Result<"conversationWake"> {
+    return this.request("conversationWake", params)
+  }
+
+  /** Makes the agent this connection's, and resolves once it is ready. */
+  conversationClaim(params: Params<"conversationClaim">): Result<"conversationClaim"> {
+    return this.request("conversationClaim", params)
+  }
+
+  /** Logs the agent in. */
+  conversationLogin(params: Params<"conversationLogin">): Result<"conversationLogin"> {
+    return this.request("conversationLogin", params)
+  }
+
+  /** Goes on in a new session. */
+  conversationSwitch(params: Params<"conversationSwitch">): Result<"conversationSwitch"> {
+    return this.request("conversationSwitch", params)
+  }
+
+  /** Cancels the running turn, and withdraws the waiting ones. */
+  conversationCancel(params: Params<"conversationCancel">): Result<"conversationCancel"> {
+    return this.request("conversationCancel", params)
+  }
+
+  /** Ends the agent, and withdraws the waiting turns. */
+  conversationStop(params: Params<"conversationStop">): Result<"conversationStop"> {
+    return this.request("conversationStop", params)
+  }
+
+  /** Ends the agent, and erases the conversation. */
+  conversationDelete(params: Params<"conversationDelete">): Result<"conversationDelete"> {
+    return this.request("conversationDelete", params)
+  }
+
+  /** Reads some turns, across sessions. */
+  conversationHistory(params: Params<"conversationHistory">): Result<"conversationHistory"> {
+    return this.request("conversationHistory", params)
+  }
+
+  /** Narrows this connection's events. A client that has shown a `Conversation` calls it by itself. */
+  conversationSubscribe(params: Params<"conversationSubscribe">): Result<"conversationSubscribe"> {
+    return this.request("conversationSubscribe", params)
+  }
+
+  /** Gives the id under which this connection owns agents. */
+  ownerId(): Promise<string> {
+    return this.request("ownerId", {})
+  }
+
+  /** Hears that a conversation was made or has changed. */
+  onConversationChanged(handler: (conversation: ConversationInfo) => void): Promise<Unsubscribe> {
+    return this.on("conversationChanged", ({ conversation }) => handler(conversation))
+  }
+
+  /** Hears that a conversation was deleted. */
+  onConversationDeleted(handler: (event: RuntimeEventFields<"conversationDeleted">) => void): Promise<Unsubscribe> {
+    return this.on("conversationDeleted", handler)
+  }
+
+  /** Hears that a turn was sent or has changed. */
+  onTurnChanged(handler: (event: RuntimeEventFields<"turnChanged">) => void): Promise<Unsubscribe> {
+    return this.on("turnChanged", handler)
+  }
+}
