@@ -55,7 +55,7 @@ function membersOf(file: string, names: string[]): string[] {
   })
 }
 
-test("PROTOCOL.md has a row for every method and every event of the wire", () => {
+test("the protocol's two pages have a row for every method and every event of the wire", () => {
   const wire = read(`${PACKAGE}/src/runtime/wire.ts`)
   const rowsUnder = (heading: string) => {
     const section = read("PROTOCOL.md")
@@ -63,13 +63,20 @@ test("PROTOCOL.md has a row for every method and every event of the wire", () =>
       .find((each) => each.startsWith(`${heading}\n`))
     return codeWords(captures(section ?? "", /^\| (.*?) \|/gm).join(" "))
   }
+  const conversationRows = (heading: string) => {
+    const tables = read("docs/conversation-protocol.md").split("\n\n")
+    const rows = tables.filter((table) => table.startsWith(`| ${heading} |`)).join("\n")
+    return codeWords(captures(rows, /^\| (.*?) \|/gm).join(" "))
+  }
+  const methodRows = new Set([...rowsUnder("Methods"), ...conversationRows("Method")])
+  const eventRows = new Set([...rowsUnder("Events"), ...conversationRows("`type`")])
   const methods = captures(wire, /^ {2}(\w+): \{ params: /gm)
   const events = captures(wire, /"type": "(?!ready)(\w+)"/g)
   expect(methods).toContain("prompt")
   expect(events).toContain("exit")
   expect(read("PROTOCOL.md")).toContain('{"type":"ready"')
-  expect(methods.filter((method) => !rowsUnder("Methods").has(method))).toEqual([])
-  expect([...rowsUnder("Events")].filter((word) => word !== "type").sort()).toEqual(events.sort())
+  expect(methods.filter((method) => !methodRows.has(method))).toEqual([])
+  expect([...eventRows].filter((word) => word !== "type").sort()).toEqual(events.sort())
 })
 
 test.each([...PAGES, "PROTOCOL.md"])("the links in %s lead somewhere", (page) => {
