@@ -67,8 +67,10 @@ export class Project {
     const runner = fileURLToPath(new URL("runner.mjs", import.meta.url))
     const given = JSON.stringify({ url: rig.url, token: rig.token, cwd, binary: BINARY })
     const PATH = `${join(this.dir, "bin")}:${rig.env.PATH}`
-    const engines = JSON.stringify(rig.engines)
-    const env = { ...rig.env, PATH, ALWITH_RUNTIME_ENGINES: engines, ALWITH_RUNTIME_JOURNAL: rig.state }
+    // So that `connect()` finds the rig's runtime where a daemon keeps its state by default.
+    const XDG_DATA_HOME = rig.folder()
+    symlinkSync(rig.state, join(XDG_DATA_HOME, "alwith-runtime"))
+    const env = { ...rig.env, PATH, XDG_DATA_HOME, ALWITH_RUNTIME_ENGINES: JSON.stringify(rig.engines) }
     return node([runner, join(this.dir, `${stem}.js`), given], { cwd, env })
   }
 
