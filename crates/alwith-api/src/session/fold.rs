@@ -108,8 +108,8 @@ impl<'a> Fold<'a> {
     }
 
     /// The position of the item of this kind and id, which starts as `body` if it is new.
-    pub fn item_for(&mut self, kind: Kind, id: &str, body: impl FnOnce(&Self) -> Body) -> usize {
-        self.session.items.position(kind, id).unwrap_or_else(|| {
+    pub fn item_for(&mut self, kind: Kind, id: &str, update: &Meta, body: impl FnOnce(&Self) -> Body) -> usize {
+        self.addressed(kind, id, update).unwrap_or_else(|| {
             let turn = self.turn_for_output();
             self.push(id.to_owned(), turn, body(self))
         })

@@ -20,6 +20,12 @@ pub struct Item {
     pub meta: Option<Meta>,
     /// The number of its turn, or none for a prompt that waits for one.
     pub turn: Option<usize>,
+    /// The agent's id for it, if a later turn has used that id again. The newest item has the agent's id as its `id`.
+    #[serde(rename = "formerId", default, skip_serializing_if = "Option::is_none")]
+    pub former_id: Option<String>,
+    /// A later turn whose frames go on updating it.
+    #[serde(rename = "updatedIn", default, skip_serializing_if = "Option::is_none")]
+    pub(super) updated_in: Option<usize>,
     /// What it is.
     #[serde(flatten)]
     pub body: Body,

@@ -45,9 +45,14 @@ impl Session {
         self.current_prompt().filter(|&prompt| self.items[prompt].is_pending() && !self.has_output())
     }
 
+    /// Whether the current turn is only a prompt that the agent has not reacted to.
+    pub(super) fn is_unstarted(&self) -> bool {
+        self.state == State::Idle && self.unanswered_prompt().is_some()
+    }
+
     /// Whether a turn is open that is more than a prompt.
     fn is_under_way(&self) -> bool {
-        self.open_turn().is_some() && (self.state != State::Idle || self.unanswered_prompt().is_none())
+        self.open_turn().is_some() && !self.is_unstarted()
     }
 
     fn next_in_line(&self) -> Option<usize> {
@@ -79,7 +84,16 @@ impl Fold<'_> {
     /// Adds an item from the agent.
     pub fn push(&mut self, id: String, turn: usize, body: Body) -> usize {
         let (at, replayed) = (self.next_time(), self.session.restoring);
-        self.session.items.push(Item { id, at, replayed, meta: None, turn: Some(turn), body })
+        self.session.items.push(Item {
+            id,
+            at,
+            replayed,
+            meta: None,
+            turn: Some(turn),
+            former_id: None,
+            updated_in: None,
+            body,
+        })
     }
 
     fn end(&mut self) {
@@ -130,7 +144,12 @@ impl Fold<'_> {
                 return turn;
             }
             // A message that steers running work leaves its tools running.
-            if session.state == State::Idle || session.restoring { self.end_quietly() } else { self.end() }
+            if session.state == State::Idle || session.restoring {
+                self.end_quietly();
+            } else {
+                session.turn_records[turn].steered = true;
+                self.end();
+            }
         }
         self.session.begin(if self.session.restoring { Opener::Replay } else { Opener::Prompt })
     }

@@ -24,7 +24,7 @@ impl Fold<'_> {
     fn message_for(&mut self, speaker: Speaker, id: Option<&str>, content: &[Value], update: Update) -> Option<usize> {
         let body = speaker(Message::default());
         let kind = body.kind();
-        if let Some(named) = id.and_then(|id| self.session.items.position(kind, id)) {
+        if let Some(named) = id.and_then(|id| self.addressed(kind, id, update.fields)) {
             if self.session.items[named].is_pending() {
                 self.adopt(named, id);
             }

@@ -29,6 +29,7 @@ mod messages;
 mod model;
 mod policy;
 mod prompts;
+mod reuse;
 mod settings;
 mod store;
 mod terminals;

@@ -118,6 +118,12 @@ pub struct Terminal {
     pub capabilities: Option<Meta>,
     /// The first bytes of a character whose rest has yet to come.
     pub(super) partial: Vec<u8>,
+    /// The number of the turn in which it began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) turn: Option<usize>,
+    /// A later turn whose frames go on updating it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(super) updated_in: Option<usize>,
 }
 
 /// How a turn began and ended. An item's `turn` is an index into these.
@@ -131,6 +137,9 @@ pub(super) struct TurnRecord {
     pub error: Option<TurnError>,
     /// The id of a v1 agent's echo of a prompt that the runtime had echoed already; `""` if it has none.
     pub echo_id: Option<String>,
+    /// Whether a user message ended it while the agent worked on.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub steered: bool,
 }
 
 /// What showed that a turn had begun.

@@ -89,7 +89,16 @@ impl Fold<'_> {
         let local = LocalPrompt { id: id.to_owned(), content: content.clone(), message_id, shown: true };
         let body = Body::User(Message { content, echo: Some(Echo::Pending), local: Some(local) });
         let at = self.next_time();
-        self.session.items.push(Item { id: id.to_owned(), at, replayed: false, meta: None, turn: None, body });
+        self.session.items.push(Item {
+            id: id.to_owned(),
+            at,
+            replayed: false,
+            meta: None,
+            turn: None,
+            former_id: None,
+            updated_in: None,
+            body,
+        });
         self.advance_line();
     }
 

@@ -41,7 +41,9 @@ impl Session {
 
 impl Fold<'_> {
     fn terminal(&mut self, id: &str) -> &mut Terminal {
-        let blank = || Terminal { id: id.to_owned(), ..Terminal::default() };
+        self.session.address_terminal(id);
+        let turn = self.session.current_turn().or(Some(0));
+        let blank = || Terminal { id: id.to_owned(), turn, ..Terminal::default() };
         self.session.terminals.entry(id.to_owned()).or_insert_with(blank)
     }
 

@@ -7,7 +7,7 @@ use super::fields::{Patch, block, is_block, list, object, patch, str_at, text};
 use super::fold::{Fold, Update};
 use super::{Body, Compaction, Kind, Meta, SessionMessage, Subagent};
 
-const COMPACTING: &str = "in_progress";
+pub(super) const COMPACTING: &str = "in_progress";
 
 fn compaction() -> Body {
     Body::Compaction(Compaction { status: COMPACTING.into(), ..Compaction::default() })
@@ -16,7 +16,7 @@ fn compaction() -> Body {
 impl Fold<'_> {
     /// Patches the item with this id, which starts as `blank` if it is new.
     fn upsert(&mut self, id: &str, blank: Body, meta: Patch<&Meta>, change: impl FnOnce(&mut Body)) -> Option<()> {
-        let position = self.item_for(blank.kind(), id, |_| blank);
+        let position = self.item_for(blank.kind(), id, &Meta::new(), |_| blank);
         self.session.items.edit(position, |item| {
             self.policy.meta().patch(&mut item.meta, meta);
             change(&mut item.body);
@@ -27,7 +27,7 @@ impl Fold<'_> {
     /// Adds a chunk to a compaction or to a message between sessions.
     fn chunk(&mut self, id_key: &str, blank: Body, Update { fields, meta }: Update) -> Option<()> {
         let (id, chunk) = (str_at(fields, id_key)?, fields.get("content").filter(|chunk| is_block(chunk))?);
-        let position = self.item_for(blank.kind(), id, |_| blank);
+        let position = self.item_for(blank.kind(), id, &Meta::new(), |_| blank);
         self.session.items.edit(position, |item| {
             self.policy.meta().chunk(&mut item.meta, meta);
             if let Body::Compaction(Compaction { summary: content, .. })
@@ -62,7 +62,9 @@ impl Fold<'_> {
 
     pub fn plan_removed(&mut self, Update { fields, .. }: Update) -> Option<()> {
         let position = self.session.items.position(Kind::Plan, str_at(fields, "planId")?)?;
-        self.session.items.remove(position);
+        if !self.is_earlier(position) {
+            self.session.items.remove(position);
+        }
         Some(())
     }
 

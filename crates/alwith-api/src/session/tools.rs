@@ -18,8 +18,8 @@ fn status(value: &Value) -> Option<ToolStatus> {
 }
 
 impl Fold<'_> {
-    fn tool_for(&mut self, id: &str) -> usize {
-        self.item_for(Kind::Tool, id, |fold| {
+    fn tool_for(&mut self, id: &str, update: &Meta) -> usize {
+        self.item_for(Kind::Tool, id, update, |fold| {
             let v1 = fold.session.synthetic_prompt().is_some();
             Body::Tool(Box::new(Tool { tool_kind: DEFAULT_KIND.into(), v1, ..Tool::default() }))
         })
@@ -43,7 +43,7 @@ impl Fold<'_> {
         let raw_output = patch(fields, "rawOutput", |value| Some(value.clone()))?;
         let capabilities = patch(fields, "capabilities", object)?;
 
-        let position = self.tool_for(id);
+        let position = self.tool_for(id, fields);
         let before = self.session.items[position].tool_ref()?;
         let v1 = before.tool.v1 || str_at(fields, "sessionUpdate") == Some("tool_call");
         let settled = before.tool.status.is_final() && !before.tool.guessed;
@@ -69,6 +69,10 @@ impl Fold<'_> {
                 if !settled {
                     (tool.ended_at, tool.guessed) = (status.is_final().then(|| self.now.max(item.at)), false);
                 }
+                if status.is_final() && item.updated_in.is_some() {
+                    // Once it has its result, the same turn may use its id for another.
+                    item.updated_in = item.turn;
+                }
                 tool.status = status;
             }
         });
@@ -80,7 +84,7 @@ impl Fold<'_> {
 
     pub fn tool_chunk(&mut self, Update { fields, meta }: Update) -> Option<()> {
         let (id, content) = (str_at(fields, "toolCallId")?, entry(fields.get("content")?)?);
-        let position = self.tool_for(id);
+        let position = self.tool_for(id, fields);
         self.session.items.edit(position, |item| {
             self.policy.meta().chunk(&mut item.meta, meta);
             if let Body::Tool(tool) = &mut item.body {

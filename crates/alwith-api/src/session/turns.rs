@@ -1,6 +1,6 @@
 //! Groups a session's items into turns, with tools under their parents.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
@@ -87,7 +87,20 @@ impl Session {
 
     /// The entry of each item, or none for a tool that went under its parent.
     fn top_level(&self, policy: &dyn Policy) -> Vec<Option<TurnEntry<'_>>> {
-        let parent_of = |item: &Item| self.items.position(Kind::Tool, policy.parent_of(item.tool_ref()?)?);
+        let mut renamed: HashMap<&str, Vec<usize>> = HashMap::new();
+        for (position, item) in self.items.iter().enumerate() {
+            if let (Kind::Tool, Some(id)) = (item.kind(), &item.former_id) {
+                renamed.entry(id).or_default().push(position);
+            }
+        }
+        // The tool that had the id in the child's turn, or else the first to have it.
+        let parent_of = |item: &Item| {
+            let id = policy.parent_of(item.tool_ref()?)?;
+            let is_there = |position: &usize| self.items[*position].turn <= item.turn;
+            let newest = self.items.position(Kind::Tool, id);
+            let Some(namesakes) = renamed.get(id) else { return newest };
+            newest.filter(is_there).or_else(|| Some(namesakes[namesakes.partition_point(is_there).saturating_sub(1)]))
+        };
         let parents: Vec<_> = self.items.iter().map(parent_of).collect();
         let mut entries: Vec<_> =
             self.items.iter().map(|item| Some(TurnEntry { item, children: Vec::new() })).collect();

@@ -83,11 +83,13 @@ export class Draft {
     const items = this.items()
     const { lookup } = this
     for (const [position, next] of changes) {
-      if (next.kind === "user") lookup.remove(items[position] as Item, position)
+      const item = items[position] as Item
+      if (next.kind === "user" || next.id !== item.id) lookup.remove(item, position)
     }
     for (const [position, next] of changes) {
+      const isRenamed = next.id !== items[position]?.id
       items[position] = next
-      if (next.kind === "user") lookup.add(next, position)
+      if (next.kind === "user" || isRenamed) lookup.add(next, position)
       else if (next.kind === "tool") lookup.open[isFinal(next.status) ? "delete" : "add"](position)
     }
   }

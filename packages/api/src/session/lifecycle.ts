@@ -7,7 +7,7 @@ import { metaField, write } from "./json.js"
 import { list, maybe, object, tagged, text, variant } from "./shapes.js"
 import type { Item, MessageItem, TurnError, TurnRecord } from "./types.js"
 
-const currentTurn = (draft: Draft) => draft.records.length - 1
+export const currentTurn = (draft: Draft) => draft.records.length - 1
 
 export const isOpen = (draft: Draft, turn = currentTurn(draft)) => draft.records[turn]?.endedAt === null
 
@@ -42,7 +42,7 @@ function isLoose(draft: Draft): boolean {
 }
 
 /** Whether the open turn is only a prompt that the agent has not reacted to. */
-const isUnstarted = (draft: Draft) =>
+export const isUnstarted = (draft: Draft) =>
   draft.session.state === "idle" && currentPrompt(draft)?.echo === "pending" && !hasOutput(draft)
 
 function nextInLine(draft: Draft): MessageItem | undefined {
@@ -108,7 +108,7 @@ export function turnForPrompt(draft: Draft): number {
     }
     // A message that steers running work leaves its tools running.
     if (state === "idle" || restoring) endQuietly(draft)
-    else patchRecord(draft, { endedAt: draft.nextTime })
+    else patchRecord(draft, { endedAt: draft.nextTime, steered: true })
   }
   return begin(draft, restoring ? "replay" : "prompt")
 }

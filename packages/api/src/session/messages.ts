@@ -6,6 +6,7 @@ import type { Draft } from "./draft.js"
 import { resetTo } from "./json.js"
 import { advanceLine, arrival, isOpen, isSynthetic, lastOfTurn, turnForPrompt } from "./lifecycle.js"
 import { adopt, repeatsSynthetic } from "./prompts.js"
+import { addressed, reusesMessage } from "./reuse.js"
 import { block, list, maybe, text, variant } from "./shapes.js"
 import type { MessageItem } from "./types.js"
 
@@ -19,9 +20,15 @@ function continued(draft: Draft, kind: Kind): MessageItem | undefined {
   return kind !== "user" || (last.echo !== "pending" && isOpen(draft)) ? last : undefined
 }
 
+/** The user's messages open turns and are named by receipts, so their ids never pass to another. */
+function withId(draft: Draft, kind: Kind, id: string): MessageItem | undefined {
+  if (kind === "user") return draft.find(kind, id)
+  return addressed<MessageItem>(draft, kind, id, (former, isUpdated) => reusesMessage(draft, former, isUpdated))
+}
+
 /** The message that a frame is about, made if need be; none for an echo that is shown already. */
 function messageFor(draft: Draft, kind: Kind, id: string | null, content: ContentBlock[], synthetic: boolean) {
-  const named = id === null ? undefined : draft.find(kind, id)
+  const named = id === null ? undefined : withId(draft, kind, id)
   if (named && named.echo !== "pending") return named
   if (kind === "user" && !named && !synthetic && repeatsSynthetic(draft, id, content)) return undefined
   const existing =

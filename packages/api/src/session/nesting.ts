@@ -17,11 +17,26 @@ export const sameMembers = <T>(a: readonly T[], b: readonly T[]) =>
 /** The tools by id. An entry of `former` is used again if neither it nor anything under it has changed. */
 export function nest(items: readonly Item[], policy: FoldPolicy, former?: Map<string, ToolNode>) {
   const nodes = new Map<string, ToolNode>()
+  /** The tools that have given up each id, oldest first. */
+  const renamed = new Map<string, ToolNode[]>()
   for (const tool of items) {
     if (tool.kind !== "tool") continue
-    nodes.set(tool.id, { tool, entry: tool as ToolEntry, parentId: policy.parentOf?.(tool) ?? null, nested: false })
+    const node = { tool, entry: tool as ToolEntry, parentId: policy.parentOf?.(tool) ?? null, nested: false }
+    nodes.set(tool.id, node)
+    if (tool.formerId === undefined) continue
+    const namesakes = renamed.get(tool.formerId) ?? []
+    namesakes.push(node)
+    renamed.set(tool.formerId, namesakes)
   }
-  const parentOf = (node: ToolNode) => (node.parentId === null ? undefined : nodes.get(node.parentId))
+  // The tool that had the id in the child's turn, or else the first to have it.
+  const parentOf = ({ parentId, tool }: ToolNode) => {
+    if (parentId === null) return undefined
+    const isThere = (node: ToolNode) => (node.tool.turn ?? 0) <= (tool.turn ?? 0)
+    const newest = nodes.get(parentId)
+    const namesakes = renamed.get(parentId)
+    if (!namesakes || (newest && isThere(newest))) return newest
+    return namesakes.findLast(isThere) ?? namesakes[0]
+  }
   const families = new Map<ToolNode | undefined, { children: ToolNode[]; unbuilt: number }>()
   for (const node of nodes.values()) {
     const parent = parentOf(node)

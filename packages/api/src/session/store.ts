@@ -57,8 +57,16 @@ export class SessionStore {
 
   /** Folds the `update` of a `session/update` frame, and returns the session. An unknown id is created. */
   accept(id: string, update: unknown): Session {
+    return this.acceptAll(id, [update])
+  }
+
+  /** Folds several updates as one change, and so copies the session's lists once instead of once for each. */
+  acceptAll(id: string, updates: Iterable<unknown>): Session {
     const draft = new Draft(this.#getOrCreate(id), this.#policy)
-    if (fold(draft, update)) this.#foldChild(draft, update)
+    for (const update of updates) {
+      draft.time = undefined
+      if (fold(draft, update)) this.#foldChild(draft, update)
+    }
     this.set(draft.session)
     return draft.session
   }

@@ -3,6 +3,8 @@
 import type * as acp from "@agentclientprotocol/sdk/experimental/v2/unstable"
 import type { Draft } from "./draft.js"
 import { type Changes, isObject, patched, read } from "./json.js"
+import { currentTurn } from "./lifecycle.js"
+import { addressedTerminal } from "./reuse.js"
 import { maybe, object, shape, text, variant } from "./shapes.js"
 import type { Meta, Terminal, ToolItem } from "./types.js"
 
@@ -22,14 +24,16 @@ function unfinished(bytes: Uint8Array): number {
   return 0
 }
 
-/** The text of `carried` followed by the bytes of `data`, or undefined if that is not base64. */
-function decode(data: string, carried: number[] = []): { output: string; partial: number[] } | undefined {
-  let binary: string
+function fromBase64(data: string): string | undefined {
   try {
-    binary = atob(data)
+    return atob(data)
   } catch {
     return undefined
   }
+}
+
+/** The text of `carried` followed by the bytes of `binary`. */
+function decode(binary: string, carried: number[] = []): { output: string; partial: number[] } {
   const bytes = new Uint8Array(carried.length + binary.length)
   bytes.set(carried)
   for (let i = 0; i < binary.length; i++) bytes[carried.length + i] = binary.charCodeAt(i)
@@ -40,7 +44,7 @@ function decode(data: string, carried: number[] = []): { output: string; partial
 }
 
 function patchTerminal(draft: Draft, id: string, changes: Changes<Terminal>): void {
-  const existing = read(draft.session.terminals, id)
+  const existing = addressedTerminal(draft, id)
   const next = patched<Terminal>(
     existing ?? {
       id,
@@ -51,6 +55,7 @@ function patchTerminal(draft: Draft, id: string, changes: Changes<Terminal>): vo
       size: null,
       capabilities: null,
       partial: [],
+      turn: Math.max(currentTurn(draft), 0),
     },
     changes,
   )
@@ -68,15 +73,19 @@ export const terminalUpdate = variant(
     capabilities: maybe(object<acp.TerminalCapabilities>()),
   },
   (draft, { terminalId, command, cwd, output, exitStatus, size, capabilities }) => {
-    const snapshot = output === undefined ? {} : decode(output?.data ?? "")
-    if (snapshot) patchTerminal(draft, terminalId, { command, cwd, exitStatus, size, capabilities, ...snapshot })
+    const binary = fromBase64(output?.data ?? "")
+    if (binary === undefined) return
+    const snapshot = output === undefined ? {} : decode(binary)
+    patchTerminal(draft, terminalId, { command, cwd, exitStatus, size, capabilities, ...snapshot })
   },
 )
 
 export const terminalChunk = variant({ terminalId: text, data: text }, (draft, { terminalId, data }) => {
-  const terminal = read(draft.session.terminals, terminalId)
-  const more = decode(data, terminal?.partial)
-  if (more) patchTerminal(draft, terminalId, { output: (terminal?.output ?? "") + more.output, partial: more.partial })
+  const binary = fromBase64(data)
+  if (binary === undefined) return
+  const terminal = addressedTerminal(draft, terminalId)
+  const more = decode(binary, terminal?.partial)
+  patchTerminal(draft, terminalId, { output: (terminal?.output ?? "") + more.output, partial: more.partial })
 })
 
 const report = shape({ terminal_id: text })
@@ -93,7 +102,7 @@ export function foldTerminalMeta(draft: Draft, meta: Meta, rawInput: unknown): v
     const output = meta[key]
     if (!report(output) || !text(output.data)) continue
     const replaces = key === "terminal_output" && draft.policy.terminalMeta === "replace"
-    const before = replaces ? "" : (read(draft.session.terminals, output.terminal_id)?.output ?? "")
+    const before = replaces ? "" : (addressedTerminal(draft, output.terminal_id)?.output ?? "")
     patchTerminal(draft, output.terminal_id, { output: before + output.data })
   }
   if (report(exit)) {

@@ -5,12 +5,19 @@ import { appended, isEmpty } from "./content.js"
 import type { Draft } from "./draft.js"
 import { isObject, resetTo } from "./json.js"
 import { arrival, turnForOutput } from "./lifecycle.js"
+import { addressed, isEarlier } from "./reuse.js"
 import { block, list, maybe, object, shape, text, variant } from "./shapes.js"
 import type { CompactionItem, Item, Meta, SessionMessageItem, UnknownItem } from "./types.js"
 
 /** The item of this kind and id, which starts with `fields` if it is new. */
-function itemFor<T extends Item>(draft: Draft, kind: T["kind"], id: string, fields: Partial<T>): T {
-  const existing = draft.find(kind, id) as T | undefined
+function itemFor<T extends Item>(
+  draft: Draft,
+  kind: T["kind"],
+  id: string,
+  fields: Partial<T>,
+  isReuse?: (former: T, isUpdated: boolean) => boolean,
+): T {
+  const existing = isReuse ? addressed(draft, kind, id, isReuse) : (draft.find(kind, id) as T | undefined)
   if (existing) return existing
   const item = { ...arrival(draft, id), kind, ...fields } as T
   draft.push(item)
@@ -18,7 +25,7 @@ function itemFor<T extends Item>(draft: Draft, kind: T["kind"], id: string, fiel
 }
 
 function putPlan(draft: Draft, plan: acp.PlanUpdateContent, meta: Meta | null | undefined): void {
-  const item = itemFor<Item & { kind: "plan" }>(draft, "plan", plan.planId, { plan })
+  const item = itemFor<Item & { kind: "plan" }>(draft, "plan", plan.planId, { plan }, () => true)
   draft.patch(item, { plan, _meta: draft.metaAfter(item._meta, meta) })
 }
 
@@ -39,11 +46,17 @@ export const namelessPlan = variant({ entries: planEntries }, (draft, { entries,
 
 export const planRemoved = variant({ planId: text }, (draft, { planId }) => {
   const item = draft.find("plan", planId)
-  if (item) draft.remove(item)
+  if (item && !isEarlier(draft, item)) draft.remove(item)
 })
 
 const compactionFor = (draft: Draft, id: string) =>
-  itemFor<CompactionItem>(draft, "compaction", id, { status: "in_progress", summary: [], error: null })
+  itemFor<CompactionItem>(
+    draft,
+    "compaction",
+    id,
+    { status: "in_progress", summary: [], error: null },
+    (former, isUpdated) => !isUpdated && former.status !== "in_progress",
+  )
 
 export const compactionUpdate = variant(
   { compactionId: text, status: maybe(text), summary: maybe(list(block)), error: maybe(text) },

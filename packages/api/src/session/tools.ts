@@ -5,6 +5,7 @@ import type { Draft } from "./draft.js"
 import { type Changes, isObject, resetTo } from "./json.js"
 import { arrival, currentPrompt, isSynthetic } from "./lifecycle.js"
 import { isFinal } from "./lookup.js"
+import { addressed, reusesTool } from "./reuse.js"
 import { anything, block, list, maybe, object, text, variant } from "./shapes.js"
 import { foldTerminalMeta } from "./terminals.js"
 import type { Meta, ToolContent, ToolItem } from "./types.js"
@@ -12,8 +13,8 @@ import type { Meta, ToolContent, ToolItem } from "./types.js"
 const entry = (value: unknown): value is ToolContent =>
   isObject(value) && text(value.type) && (value.type !== "content" || block(value.content))
 
-function toolFor(draft: Draft, id: string): ToolItem {
-  const existing = draft.find("tool", id)
+function toolFor(draft: Draft, id: string, update: Meta): ToolItem {
+  const existing = addressed<ToolItem>(draft, "tool", id, (former, isUpdated) => reusesTool(former, isUpdated, update))
   if (existing) return existing
   const { at, replayed, turn } = arrival(draft, id)
   const tool: ToolItem = {
@@ -74,7 +75,7 @@ export const toolUpdate = variant(
     capabilities: maybe(object<acp.ToolCallCapabilities>()),
   },
   (draft, update) => {
-    const tool = toolFor(draft, update.toolCallId)
+    const tool = toolFor(draft, update.toolCallId, update)
     const v1 = tool.v1 || update.sessionUpdate === "tool_call" || undefined
     const given = <T>(value: T) => (v1 && value === null ? undefined : value)
     const { content } = update
@@ -99,13 +100,15 @@ export const toolUpdate = variant(
       status,
       endedAt,
       guessed,
+      // Once it has its result, the same turn may use its id for another.
+      updatedIn: tool.updatedIn !== undefined && status && isFinal(status) ? (tool.turn ?? undefined) : undefined,
     })
     if (update._meta && draft.policy.terminalMeta) foldTerminalMeta(draft, update._meta, update.rawInput)
   },
 )
 
 export const toolChunk = variant({ toolCallId: text, content: entry }, (draft, update) => {
-  const tool = toolFor(draft, update.toolCallId)
+  const tool = toolFor(draft, update.toolCallId, update)
   const _meta = draft.metaAfterChunk(tool._meta, update._meta)
   draft.replace(tool, { ...tool, content: extended(draft, tool.content, [update.content]), _meta })
 })

@@ -12,6 +12,10 @@ interface View {
   tools: Map<string, ToolNode>
   /** The group of the item at each position. */
   groups: Group[]
+  /** Where among its group's entries the item at each position is, if it is one of them. */
+  places: number[]
+  /** The ids that tools name as their parents. */
+  parentIds: Set<string | null>
   turns: Turn[]
 }
 
@@ -31,6 +35,7 @@ const views = new WeakMap<Lineage, View>()
 function grouped(items: readonly Item[], tools: Map<string, ToolNode>) {
   const all: Group[] = []
   const numbered = new Map<number, Group>()
+  const places: number[] = []
   let latest: Group | undefined
   const groups = items.map((item) => {
     const { turn } = item
@@ -48,17 +53,18 @@ function grouped(items: readonly Item[], tools: Map<string, ToolNode>) {
     }
     if (turn !== null) latest = group
     const node = item.kind === "tool" ? tools.get(item.id) : undefined
+    places.push(group.entries.length)
     if (prompts && !group.prompt) group.prompt = item
     else if (!node?.nested) group.entries.push(node?.entry ?? (item as TurnEntry))
     return group
   })
   const shown = all.filter((group) => group.prompt || group.entries.length > 0).sort((a, b) => a.rank - b.rank)
-  return { groups, shown }
+  return { groups, places, shown }
 }
 
 function derive(session: Session, policy: FoldPolicy, former: View | undefined): View {
   const tools = nest(session.items, policy, former?.tools)
-  const { groups, shown } = grouped(session.items, tools)
+  const { groups, places, shown } = grouped(session.items, tools)
   const formerTurns = new Map(former?.turns.map((turn) => [turn.prompt ?? turn.entries[0], turn]))
   const turns = shown.map((group, index): Turn => {
     group.index = index
@@ -77,47 +83,63 @@ function derive(session: Session, policy: FoldPolicy, former: View | undefined):
     return unchanged ? old : { prompt, entries, usage, startedAt, endedAt, stopReason, error }
   })
   const { parentOf } = policy
-  return { session, parentOf, tools, groups, turns: former && sameMembers(former.turns, turns) ? former.turns : turns }
+  const parentIds = new Set(Array.from(tools.values(), (node) => node.parentId))
+  return {
+    session,
+    parentOf,
+    tools,
+    groups,
+    places,
+    parentIds,
+    turns: former && sameMembers(former.turns, turns) ? former.turns : turns,
+  }
+}
+
+/** What a changed or new item is drawn as, unless it may change how tools nest. */
+function entryFor(view: View, item: Item, isNew: boolean, policy: FoldPolicy): TurnEntry | undefined {
+  if (item.kind !== "tool") return item
+  const parentId = policy.parentOf?.(item) ?? null
+  const node = view.tools.get(item.id)
+  const staysOnTop = isNew
+    ? parentId === null && !view.parentIds.has(item.id)
+    : node?.nested === false && node.parentId === parentId
+  if (!staysOnTop) return undefined
+  const entry = { ...item, children: node?.entry.children ?? [] }
+  view.tools.set(item.id, { tool: item, entry, parentId, nested: false })
+  return entry
 }
 
 /**
- * Brings the view up to date if a single entry changed or arrived and the grouping cannot have, as with nearly every
- * frame of a stream. Returns false, with the view untouched, for anything else.
+ * Brings the view up to date if entries changed or arrived and the grouping cannot have changed, as with nearly every
+ * frame of a stream. Returns false for anything else, and the view is then only good for deriving the next.
  */
 function revise(view: View, session: Session, policy: FoldPolicy): boolean {
   const { items } = session
   const before = view.session.items
-  const grew = items.length - before.length
-  if (view.parentOf !== policy.parentOf || grew < 0 || grew > 1) return false
+  if (view.parentOf !== policy.parentOf || items.length < before.length) return false
   if (view.session.turnRecords !== session.turnRecords || view.session.turnUsage !== session.turnUsage) return false
   if (items === before) return true
 
-  let position = grew ? before.length : -1
-  for (let i = 0; i < before.length; i++) {
-    if (items[i] === before[i]) continue
-    if (position >= 0) return false
-    position = i
-  }
-  const item = items[position]
-  if (!item) return true
-  const old = before[position]
-  const neighbour = old ? position : position - 1
-  const group = view.groups[neighbour]
-  const turn = view.turns[group?.index ?? -1]
-  if (!group || !turn || item.kind === "user" || item.turn !== before[neighbour]?.turn) return false
-  if (old && (old.kind !== item.kind || old.id !== item.id || old.at !== item.at)) return false
+  let { turns } = view
+  for (let position = 0; position < items.length; position++) {
+    if (position < before.length && items[position] === before[position]) continue
+    const item = items[position] as Item
+    const old = before[position]
+    const group = view.groups[old ? position : position - 1]
+    let turn = turns[group?.index ?? -1]
+    if (!group || !turn || item.kind === "user" || item.turn !== (old ?? items[position - 1])?.turn) return false
+    if (old && (old.kind !== item.kind || old.id !== item.id || old.at !== item.at)) return false
+    const entry = entryFor(view, item, !old, policy)
+    if (!entry) return false
 
-  const entries = turn.entries.slice()
-  if (item.kind === "tool") {
-    const node = view.tools.get(item.id)
-    if (!old || !node || node.nested || node.parentId !== (policy.parentOf?.(item) ?? null)) return false
-    const entry = { ...item, children: node.entry.children }
-    entries[entries.lastIndexOf(node.entry)] = entry
-    node.tool = item
-    node.entry = entry
-  } else entries[old ? entries.lastIndexOf(old as TurnEntry) : entries.length] = item
-  view.groups[position] = group
-  view.turns = view.turns.with(group.index, { ...turn, entries })
+    if (turns === view.turns) turns = turns.slice()
+    if (turn === view.turns[group.index]) turn = turns[group.index] = { ...turn, entries: turn.entries.slice() }
+    view.groups[position] = group
+    const place = view.places[position] ?? turn.entries.length
+    view.places[position] = place
+    turn.entries[place] = entry
+  }
+  view.turns = turns
   return true
 }
 

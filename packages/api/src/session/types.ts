@@ -55,6 +55,8 @@ export interface TurnRecord {
   error: TurnError | null
   /** The id of a v1 agent's echo of a prompt that the runtime had echoed already; `""` if it has none. */
   echoId: string | null
+  /** Whether a user message ended it while the agent worked on. */
+  steered?: boolean
 }
 
 /** Why a turn failed. */
@@ -74,6 +76,10 @@ interface ItemBase {
   _meta: Meta | null
   /** The number of its turn, or null for a prompt that waits for one. */
   turn?: number | null
+  /** The agent's id for it, if a later turn has used that id again. The newest item has the agent's id as its `id`. */
+  formerId?: string
+  /** The fold's note of a later turn whose frames go on updating it. */
+  updatedIn?: number
 }
 
 /** Something that the user or the agent said, or that the agent thought. */
@@ -177,6 +183,10 @@ export interface Terminal {
   capabilities?: acp.TerminalCapabilities | null
   /** The first bytes of a character whose rest has yet to come. */
   partial?: number[]
+  /** The number of the turn in which it began. */
+  turn?: number
+  /** The fold's note of a later turn whose frames go on updating it. */
+  updatedIn?: number
 }
 
 /** A tool with the tools that ran under it. */

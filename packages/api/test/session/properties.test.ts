@@ -7,7 +7,7 @@ import { isDeepStrictEqual } from "node:util"
 import fc from "fast-check"
 import { expect, test, vi } from "vitest"
 import { applyUpdate, createSession, SessionStore, textOf, turns } from "../../src/session/index.js"
-import { policyOf, recorded, run, viaJson } from "./script.js"
+import { frozen, policyOf, recorded, run, viaJson } from "./script.js"
 import { policy, script, updates } from "./streams.js"
 
 const numRuns = Number(process.env.FOLD_RUNS ?? 300)
@@ -97,6 +97,18 @@ test("history, in pages of any size, gives what watching gave", () => {
     const steps = all.flatMap((update, i) => (update.sessionUpdate === "replay_complete" ? [] : { at: 10 * i, update }))
     const pages = cut(steps, at).map((history) => ({ history }))
     expect(run({ policy, steps: pages })).toEqual(run({ policy, steps }))
+  })
+})
+
+test("updates accepted together give the session and the turns that they give one by one", () => {
+  holds(policy, updates, cuts, (policy, all, at) => {
+    const [single, batched] = [0, 1].map(() => new SessionStore({ ...policyOf(policy), now: () => 1 }))
+    for (const store of [single, batched]) store.set(createSession("s", "/"))
+    for (const batch of cut(all, at)) {
+      for (const update of batch) single.accept("s", update)
+      expect(frozen(batched.acceptAll("s", batch))).toEqual(single.get("s"))
+      expect(frozen(batched.turns("s"))).toEqual(turns(viaJson(single.get("s")), policyOf(policy)))
+    }
   })
 })
 
