@@ -49,16 +49,18 @@ pub fn step(db: &Connection, erasure: &Erasure) -> Result<bool> {
     })
 }
 
+/// Damage may leave an index with a row that the log has not. That one is passed over, or no erasure would get past it.
 fn next_rows(db: &Connection, erasure: &Erasure) -> Result<Vec<u64>> {
-    let of_sessions = "SELECT first FROM json_each(?1) JOIN session_runs ON session = value WHERE first < ?2 LIMIT ?3";
+    let of_sessions = "SELECT first FROM json_each(?1) JOIN session_runs runs ON session = value
+        WHERE first < ?2 AND EXISTS (SELECT 1 FROM log WHERE log.first = runs.first) LIMIT ?3";
     let sessions = serde_json::to_string(&erasure.sessions)?;
     let found = rows::column(db, of_sessions, params![sessions, erasure.before, STEP_ROWS])?;
     if !found.is_empty() {
         return Ok(found);
     }
-    let of_subjects = "SELECT first FROM subject_runs
+    let of_subjects = "SELECT first FROM subject_runs runs
         WHERE subject IN (SELECT agent FROM conversation_agents WHERE conversation = ?1 UNION SELECT ?1) AND first < ?2
-        LIMIT ?3";
+        AND EXISTS (SELECT 1 FROM log WHERE log.first = runs.first) LIMIT ?3";
     rows::column(db, of_subjects, params![erasure.conversation.0, erasure.before, STEP_ROWS])
 }
 

@@ -40,9 +40,16 @@ CREATE TABLE conversation_agents (
 ) STRICT, WITHOUT ROWID;
 
 -- Format 1 does not say what a response or an `exit` is about. They count as agent 0's, which served every session.
+-- A response that holds a stop reason at most is left out, since a client that is away may yet come for it.
 INSERT INTO subject_runs
-  SELECT keeper, first FROM log
-  WHERE first < (SELECT head FROM meta) AND session IS NULL AND (keeper != 0 OR kind = 1 OR name = 'exit');
+  WITH loose AS (
+    -- An entry's text follows a header of 12 bytes.
+    SELECT keeper, first, iif(kind = 1 AND count = 1, CAST(substr(body, 13) AS TEXT), '') AS response FROM log
+    WHERE first < (SELECT head FROM meta) AND session IS NULL AND (keeper != 0 OR kind = 1 OR name = 'exit')
+  )
+  SELECT keeper, first FROM loose
+  WHERE iif(json_valid(response), json_remove(response, '$.id', '$.result.stopReason'), '')
+    NOT IN ('{"result":null,"error":null}', '{"result":{},"error":null}', '{"result":{"_meta":null},"error":null}');
 INSERT INTO conversation_agents SELECT DISTINCT conversation, 0 FROM sessions;
 INSERT OR IGNORE INTO conversation_agents
   SELECT sessions.conversation, keeper
@@ -54,11 +61,11 @@ INSERT OR IGNORE INTO conversation_agents
 INSERT INTO state
   WITH open (client, id, caller, count) AS (
     SELECT state.key, ids.value, '{"client":' || state.key || ',"id":' || (state.row -> ids.fullkey) || '}', count(*)
-    FROM state, json_each(iif(name = 'client' AND json_valid(row), row, '{}'), '$.open') ids
+    FROM state, json_each(iif(name = 'client' AND json_valid(state.key) AND json_valid(row), row, '{}'), '$.open') ids
     GROUP BY 3
   )
   SELECT 'request', '[' || client || ',' || (caller -> 'id') || ']', json_object('twins', count - 1, 'scope', json_object('agent', coalesce(
-    (SELECT iif(name = 'agent', key + 0, key ->> 0) FROM state WHERE name != 'relay' AND instr(row, caller)),
+    (SELECT iif(name = 'agent', key + 0, key ->> 0) FROM state WHERE name != 'relay' AND json_valid(key) AND instr(row, caller)),
     (SELECT row ->> 'agent' FROM sessions WHERE resident AND json_valid(row) AND instr(row, caller))
   )))
   FROM open;

@@ -37,7 +37,7 @@ fn kill_in_mid_turn(sandbox: &Sandbox) -> Killed {
 }
 
 #[track_caller]
-fn damage(sandbox: &Sandbox, statement: &str) {
+pub fn damage(sandbox: &Sandbox, statement: &str) {
     let changed = Connection::open(sandbox.path("state/journal.db")).unwrap().execute(statement, []).unwrap();
     assert!(changed > 0, "no row for {statement}");
 }

@@ -1,5 +1,6 @@
 //! What is left of a deleted session in the state directory: none of its words.
 
+use crate::containment::damage;
 use crate::formats::FORMAT_1;
 use crate::scene::*;
 
@@ -168,5 +169,47 @@ fn a_delete_that_a_kill_cuts_short_is_finished_by_the_next_runtime_or_has_not_be
             assert_eq!(items(&listed(&mut client)).len(), 1, "only the streamer's session is left");
             eventually("the words are gone", || stored(&sandbox, &WORDS).is_empty());
         }
+    }
+}
+
+#[test]
+fn deleting_a_session_of_format_1_spares_the_plain_responses_that_a_client_has_yet_to_collect() {
+    let sandbox = Sandbox::new();
+    sandbox.write("state/journal.db", FORMAT_1);
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let sessions = client.call("sessions", json!({}));
+    let loaded = items(&sessions).iter().find(|session| session["title"] == "loaded").unwrap();
+    client.call("sessionDelete", json!({"sessionId": loaded["sessionId"]}));
+
+    // In the sample, request 4 is the prompt of another session, and 6 is a `stop`.
+    let mut away = runtime.connect();
+    away.last_id = 100;
+    let journal = resuming(runtime.port()).1;
+    away.call("resume", json!({"client": "sample", "journal": journal, "position": 2}));
+    away.catch_up();
+    let result = |id: u64| {
+        let response = away.frames.iter().find(|frame| frame["id"] == id && frame["type"].is_null());
+        response.map(|response| response["result"].clone())
+    };
+    assert_eq!(result(4), Some(json!({"stopReason": "end_turn", "_meta": null})));
+    assert_eq!(result(6), Some(Value::Null));
+}
+
+#[test]
+fn a_lost_or_damaged_row_of_the_log_does_not_hold_up_a_delete() {
+    for statement in [
+        "DELETE FROM log WHERE first = (SELECT min(first) FROM session_runs)",
+        "DELETE FROM log WHERE first = (SELECT min(first) FROM subject_runs)",
+        "UPDATE log SET sequence = sequence + 64 WHERE first = (SELECT min(first) FROM session_runs)",
+    ] {
+        let (sandbox, runtime, mut client, mut puppet) = puppet_scene(1, &[]);
+        converse(&mut client, &mut puppet);
+        runtime.kill();
+        damage(&sandbox, statement);
+
+        let runtime = sandbox.runtime().ws();
+        runtime.connect().call("sessionDelete", json!({"sessionId": "s"}));
+        assert_eq!(stored(&sandbox, &WORDS), [""; 0], "{statement}");
     }
 }

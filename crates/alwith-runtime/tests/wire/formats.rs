@@ -3,6 +3,7 @@
 
 use std::os::unix::process::ExitStatusExt;
 
+use crate::containment::damage;
 use crate::scene::*;
 
 /// Written by the scripted agent and a client called `sample`, and left with `--keep-agents` while two agents were at
@@ -31,6 +32,17 @@ fn a_kill_after_any_statement_of_the_migration_loses_nothing() {
         }
         eprintln!("killed after statement {statement}");
         assert_format_1_is_whole(&sandbox.runtime().ws());
+    }
+}
+
+#[test]
+fn a_damaged_key_does_not_stop_the_migration() {
+    for table in ["client", "waiting"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("state/journal.db", FORMAT_1);
+        damage(&sandbox, &format!("UPDATE state SET key = key || 'x' WHERE name = '{table}'"));
+        let runtime = sandbox.runtime().ws();
+        assert_eq!(items(&runtime.connect().call("sessions", json!({}))).len(), 4, "{table}");
     }
 }
 
