@@ -1,12 +1,8 @@
 // Measures the flood through the TypeScript client, into a SessionStore and into one of many open conversations.
 // `cargo xtask bench sdk` runs it.
 
-import { spawn } from "node:child_process"
-import { once } from "node:events"
-import { mkdtempSync, rmSync } from "node:fs"
-import { dirname, join } from "node:path"
-import { createInterface } from "node:readline"
 import { Conversation, SessionStore, textOf, WebSocketRuntimeClient } from "@alwith/api"
+import { TOKEN, withRuntime } from "./runtime.mjs"
 
 const FRAMES = 100_000
 const ROUNDS = 5
@@ -31,7 +27,7 @@ async function flood(port, agentId) {
 
 /** The microseconds of CPU that a frame costs this process, while it has `count` conversations open. */
 async function costWithOpen(url, count) {
-  const port = new WebSocketRuntimeClient(url, "bench")
+  const port = new WebSocketRuntimeClient(url, TOKEN)
   const launch = { engine: "bench", cwd: "/", args: ["agent", String(FRAMES), "0", "200"] }
   const chats = await Promise.all(Array.from({ length: count }, () => Conversation.open(port, { launch })))
   for (const chat of chats) chat.subscribe(() => {})
@@ -58,17 +54,8 @@ function figuresOf(values, digits) {
   return `${middle} (${least}–${most})`
 }
 
-// Beside the executable, since a temporary directory may be in memory.
-const home = mkdtempSync(join(dirname(process.env.ALWITH_BENCH), "alwith-bench-"))
-const engines = JSON.stringify({ bench: { command: process.env.ALWITH_BENCH } })
-const runtime = spawn(process.env.ALWITH_TEST_RUNTIME, ["--listen", "ws://"], {
-  env: { HOME: home, ALWITH_RUNTIME_TOKEN: "bench", ALWITH_RUNTIME_ENGINES: engines },
-  stdio: ["ignore", "pipe", "inherit"],
-})
-try {
-  const [ready] = await once(createInterface(runtime.stdout), "line")
-  const { url } = JSON.parse(ready)
-  const port = new WebSocketRuntimeClient(url, "bench")
+await withRuntime({ bench: { command: process.env.ALWITH_BENCH } }, async (url) => {
+  const port = new WebSocketRuntimeClient(url, TOKEN)
   const rates = []
   for (let round = 0; round < ROUNDS; round++) rates.push(Math.round(await flood(port, `agent-${round}`)))
   port.close()
@@ -82,8 +69,4 @@ try {
   console.log(`| A client's CPU for a frame with 2 open conversations, µs | ${figuresOf(few, 1)} | |`)
   console.log(`| The same with 200, µs | ${figuresOf(many, 1)} | |`)
   console.log(`| With 200 against with 2 | ${(median(many) / median(few)).toFixed(2)} | at most 1.5 |`)
-} finally {
-  runtime.kill()
-  await once(runtime, "exit")
-  rmSync(home, { recursive: true })
-}
+})

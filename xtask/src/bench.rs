@@ -6,8 +6,12 @@ use xshell::cmd;
 use crate::workspace;
 
 /// The parts that are measured in Node or a browser. `crates/bench` has the others.
-const SCRIPTS: [(&str, &str); 3] =
-    [("sdk", "e2e/bench/sdk.mjs"), ("session", "packages/api/bench/session.mjs"), ("app", "e2e/bench/app.mjs")];
+const SCRIPTS: [(&str, &str); 4] = [
+    ("sdk", "e2e/bench/sdk.mjs"),
+    ("tools", "e2e/bench/tools.mjs"),
+    ("session", "packages/api/bench/session.mjs"),
+    ("app", "e2e/bench/app.mjs"),
+];
 
 pub fn run(arguments: &[String]) -> Result<()> {
     ensure!(cfg!(target_os = "linux"), "the benchmark reads /proc, so it runs on Linux only");

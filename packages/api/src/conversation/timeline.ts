@@ -32,7 +32,9 @@ export class Timeline {
   readonly #blank: Session
   readonly #policy: FoldPolicy
   readonly #onSubagent: OnSubagent
-  #store: SessionStore
+  #folded: SessionStore
+  /** Live updates wait until the session is read or the tick ends, since each fold copies the session's lists. */
+  #unfolded: unknown[] = []
   #view: SessionView | null = null
   /** For a subagent: the last state that its parent reported. */
   #reported: object | undefined
@@ -48,7 +50,7 @@ export class Timeline {
     this.#blank = blank
     this.#policy = policy
     this.#onSubagent = onSubagent
-    this.#store = this.#emptyStore()
+    this.#folded = this.#emptyStore()
   }
 
   get session(): Session {
@@ -68,7 +70,8 @@ export class Timeline {
       this.forgetNumbers()
       return
     }
-    this.#store = this.#emptyStore()
+    this.#unfolded = []
+    this.#folded = this.#emptyStore()
     this.epoch = part.end === 0 ? undefined : part.epoch
     this.#isReportFolded = false
     this.awaitsEcho = false
@@ -94,7 +97,9 @@ export class Timeline {
       this.awaitsEcho = true
       if (this.session.restoring) this.#store.set({ ...this.session, restoring: false })
     }
-    if (update !== undefined) this.#store.accept(this.sessionId, this.#note(update))
+    if (update === undefined) return
+    const noted = this.#note(update)
+    if (this.#unfolded.push(noted) === 1) void Promise.resolve().then(() => this.#flush())
   }
 
   /** Empties the session for a replay, whose frames will come live. */
@@ -115,8 +120,14 @@ export class Timeline {
     const store = this.#store
     const localId = store.addPrompt(this.sessionId, content)
     return {
-      acknowledge: (messageId) => store.acknowledgePrompt(this.sessionId, localId, messageId),
-      withdraw: () => store.withdrawPrompt(this.sessionId, localId),
+      acknowledge: (messageId) => {
+        this.#flush()
+        store.acknowledgePrompt(this.sessionId, localId, messageId)
+      },
+      withdraw: () => {
+        this.#flush()
+        store.withdrawPrompt(this.sessionId, localId)
+      },
     }
   }
 
@@ -133,6 +144,16 @@ export class Timeline {
       this.#isReportFolded = true
     }
     if (!isLive) this.#store.markInterrupted(this.sessionId)
+  }
+
+  /** The store, with every update so far in it. */
+  get #store(): SessionStore {
+    this.#flush()
+    return this.#folded
+  }
+
+  #flush(): void {
+    if (this.#unfolded.length > 0) this.#folded.acceptAll(this.sessionId, this.#unfolded.splice(0))
   }
 
   #emptyStore(): SessionStore {

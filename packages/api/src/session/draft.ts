@@ -41,6 +41,7 @@ export class Draft {
     if (lineage.newest !== items || !lineage.lookup) {
       lineage.newest = items
       lineage.lookup = new Lookup(items)
+      lineage.changedFrom = 0
     }
     return lineage.lookup
   }
@@ -65,7 +66,7 @@ export class Draft {
   }
 
   push(item: Item): void {
-    const position = this.items().push(item) - 1
+    const position = this.items(this.session.items.length).push(item) - 1
     this.lookup.add(item, position)
   }
 
@@ -80,7 +81,7 @@ export class Draft {
 
   /** Replaces several items in one step, so that they can trade ids. */
   replaceAt(changes: [position: number, next: Item][]): void {
-    const items = this.items()
+    const items = this.items(Math.min(...changes.map(([position]) => position)))
     const { lookup } = this
     for (const [position, next] of changes) {
       const item = items[position] as Item
@@ -96,7 +97,7 @@ export class Draft {
 
   remove(item: Item): void {
     const position = this.positionOf(item.kind, item.id)
-    const items = this.items()
+    const items = this.items(position)
     const moved = items.splice(position)
     for (const [offset, each] of moved.entries()) this.lookup.remove(each, position + offset)
     for (const each of moved.slice(1)) this.push(each)
@@ -151,13 +152,15 @@ export class Draft {
     return this.session
   }
 
-  private items(): Item[] {
+  /** The items, ready to be written from this position on. */
+  private items(from: number): Item[] {
     const session = this.writable()
     if (session.items === this.base.items) {
       const { lookup } = this
       session.items = session.items.slice()
       extend(this.lineage, session.items, lookup)
     }
+    this.lineage.changedFrom = Math.min(this.lineage.changedFrom, from)
     return session.items
   }
 }

@@ -46,6 +46,8 @@ export interface Lineage {
   /** The version that `lookup` describes. Any other has to build its own. */
   newest: readonly Item[]
   lookup?: Lookup | undefined
+  /** Before this position, `newest` has the same items as the version whose turns were read last. */
+  changedFrom: number
 }
 
 const lineages = new WeakMap<readonly Item[], Lineage>()
@@ -53,7 +55,7 @@ const lineages = new WeakMap<readonly Item[], Lineage>()
 export function lineageOf(items: readonly Item[]): Lineage {
   let lineage = lineages.get(items)
   if (!lineage) {
-    lineage = { newest: items }
+    lineage = { newest: items, changedFrom: 0 }
     lineages.set(items, lineage)
   }
   return lineage

@@ -113,7 +113,7 @@ function entryFor(view: View, item: Item, isNew: boolean, policy: FoldPolicy): T
  * Brings the view up to date if entries changed or arrived and the grouping cannot have changed, as with nearly every
  * frame of a stream. Returns false for anything else, and the view is then only good for deriving the next.
  */
-function revise(view: View, session: Session, policy: FoldPolicy): boolean {
+function revise(view: View, session: Session, policy: FoldPolicy, from: number): boolean {
   const { items } = session
   const before = view.session.items
   if (view.parentOf !== policy.parentOf || items.length < before.length) return false
@@ -121,7 +121,7 @@ function revise(view: View, session: Session, policy: FoldPolicy): boolean {
   if (items === before) return true
 
   let { turns } = view
-  for (let position = 0; position < items.length; position++) {
+  for (let position = from; position < items.length; position++) {
     if (position < before.length && items[position] === before[position]) continue
     const item = items[position] as Item
     const old = before[position]
@@ -147,7 +147,10 @@ function revise(view: View, session: Session, policy: FoldPolicy): boolean {
 export function turns(session: Session, policy: FoldPolicy = {}): Turn[] {
   const lineage = lineageOf(session.items)
   let view = views.get(lineage)
-  if (view && revise(view, session, policy)) view.session = session
+  const isNewest = session.items === lineage.newest
+  const from = isNewest ? lineage.changedFrom : 0
+  lineage.changedFrom = isNewest ? session.items.length : 0
+  if (view && revise(view, session, policy, from)) view.session = session
   else {
     view = derive(session, policy, view)
     views.set(lineage, view)

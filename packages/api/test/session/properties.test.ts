@@ -85,10 +85,13 @@ test("no JSON value makes it throw", () => {
 test("a former session can be folded again, whatever was made of it since", () => {
   holds(updates, updates, updates, (start, one, other) => {
     const base = fold(start)
-    turns(fold(one, base))
+    turns(base)
+    const first = fold(one, base)
+    turns(first)
     const expected = fold(other, viaJson(base))
     const again = fold(other, base)
     expect([again, turns(again)]).toEqual([expected, turns(expected)])
+    for (const session of [first, base, fold(one, again)]) expect(turns(session)).toEqual(turns(viaJson(session)))
   })
 })
 
