@@ -11,12 +11,12 @@ const MARKS = { completed: "[x]", in_progress: "[>]" }
 const TOOL_LINES = 5
 
 /** Shows control characters instead of sending them, so that an agent cannot steer the terminal. */
-const inert = (text) => text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, "\ufffd")
+const sanitize = (text) => text.replace(/\r\n/g, "\n").replace(/[^\P{Cc}\n\t]|[\u202a-\u202e\u2066-\u2069]/gu, "\ufffd")
 
 let atLineStart = true
 function write(text) {
   if (!text) return
-  process.stdout.write(inert(text))
+  process.stdout.write(sanitize(text))
   atLineStart = text.endsWith("\n")
 }
 
@@ -98,14 +98,18 @@ function answerQuestions(chat) {
 }
 
 async function runTurn(port, engine, prompt) {
-  const chat = await Conversation.start(port, { engine, cwd: process.cwd() })
-  const { login } = chat.snapshot()
-  if (login) throw new Error(`${engine} wants a login (${login.message}); log in with its own command first`)
+  const chat = await Conversation.open(port, { launch: { engine, cwd: process.cwd() } })
+  // A turn would wait for a login, which this program cannot give.
+  await chat.wake().catch((error) => {
+    if (!chat.snapshot().login) throw error
+    throw new Error(`${engine} wants a login (${error.message}); log in with its own command first`)
+  })
   writeLine("engine", engine)
   writeLine("prompt", prompt)
   chat.subscribe(({ session }) => print(session))
   answerQuestions(chat)
-  const { stopReason, error } = await chat.prompt(prompt)
+  const turn = await chat.send(prompt)
+  const { stopReason, error } = await turn.result
   print(chat.snapshot().session)
   writeLine("stop", stopReason ?? "no reason given")
   if (stopReason === "error") throw new Error(error?.message ?? "the turn failed")
@@ -135,7 +139,7 @@ else {
   try {
     await runTurn(port, engine, prompt)
   } catch (error) {
-    console.error(inert(`${atLineStart ? "" : "\n"}demo: ${error.message}`))
+    console.error(sanitize(`${atLineStart ? "" : "\n"}demo: ${error.message}`))
     process.exitCode = 1
   } finally {
     await port.close()

@@ -104,11 +104,9 @@ test("the README's first sample is a chat that survives a reload and a second ta
   expect(await first.getByText("<b>你好</b>", { exact: true }).count()).toBe(1)
 
   const second = await open()
-  await button(first, /^Take over/).click()
-  await button(second, /^Take over/).waitFor()
-  await button(first, /^Allow/).click()
+  await button(second, /^Allow/).click()
   for (const page of [first, second]) await page.getByText("The directory is empty.").waitFor()
-  expect(await button(second, /^Allow/).count()).toBe(0)
+  expect(await button(first, /^Allow/).count()).toBe(0)
   expect(thrown).toEqual([])
 })
 
