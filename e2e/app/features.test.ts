@@ -89,7 +89,7 @@ describeApp("WorkBuddy", {}, (site) => {
     await until(async () => (await port.sessionReplay(sessionId)).join().includes("You said: last"))
     await link.getByRole("img", { name: "Unread" }).click()
     await shows(page, "You said: last")
-    expect(await prompts(page)).toEqual(["Uploads fail", "next", "last"])
+    await expect.poll(() => prompts(page), { timeout: 30_000 }).toEqual(["Uploads fail", "next", "last"])
     await link.getByRole("img").waitFor({ state: "detached" })
   })
 
