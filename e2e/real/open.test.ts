@@ -54,6 +54,25 @@ test("with Gemini, an image, a command and a failed turn look the same after its
   await chat.stop()
 })
 
+test("a turn of Claude costs the same in a new process, whether the former one was stopped or killed", async () => {
+  const port = rig.connect()
+  const chat = await Conversation.open(port, { launch: { engine: "claude", cwd: rig.folder() } })
+  const costOfTurn = async () => (await (await chat.send("Hello")).result).cost?.amount
+  const first = await costOfTurn()
+  expect(first).toBeGreaterThan(0)
+  // The second turn also pays for the title that Claude has made meanwhile.
+  await costOfTurn()
+  await chat.stop()
+  expect(await costOfTurn()).toBe(first)
+
+  const agent = (await port.agents()).find(({ agentId }) => agentId === chat.snapshot().agentId)
+  if (!agent) throw new Error("Claude is not running")
+  process.kill(-agent.pid, "SIGKILL")
+  await untilSnapshot(chat, ({ agentId }) => agentId === null)
+  expect(await costOfTurn()).toBe(first)
+  await chat.stop()
+})
+
 test("a Claude that is logged out shows as a wish for a login", async () => {
   const HOME = join(rig.folder(), "home")
   mkdirSync(HOME)

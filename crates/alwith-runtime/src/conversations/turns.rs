@@ -16,11 +16,16 @@ fn is_command(prompt: &[Value]) -> bool {
 }
 
 /// A turn's own cost, from what its session had cost before it and after.
-fn cost_of_turn(before: Option<Cost>, after: Option<Cost>, span: &Span) -> Option<TurnCost> {
+fn cost_of_turn(before: Option<Cost>, after: Option<Cost>, span: &Span, usage: &Value) -> Option<TurnCost> {
     let after = after.filter(|cost| cost.sequence > span.from)?;
-    // A sum that has fallen was begun again, as by a new process.
-    let before = before.filter(|before| before.currency == after.currency && before.amount <= after.amount);
-    let amount = after.amount - before.map_or(0.0, |before| before.amount);
+    let has_used_tokens = usage["totalTokens"].as_u64().is_some_and(|tokens| tokens > 0);
+    let has_gone_on = |before: &Cost| {
+        // A new process that has worked and still names the same total has lost that total.
+        let must_rise = has_used_tokens && before.agent != after.agent;
+        before.currency == after.currency
+            && (before.amount < after.amount || (before.amount == after.amount && !must_rise))
+    };
+    let amount = after.amount - before.filter(has_gone_on).map_or(after.began_at, |before| before.amount);
     // The difference of two sums has noise in its last digits.
     Some(TurnCost { amount: (amount * 1e12).round() / 1e12, currency: after.currency })
 }
@@ -130,7 +135,7 @@ impl Driver<'_> {
             turn.rejected = was_refused || error.as_ref().is_some_and(|it| it.reason() == Some(Reason::AgentExited));
             if let Some(span) = &mut turn.span {
                 span.end = Some(place.sequence);
-                turn.cost = cost_of_turn(running.cost_before, place.cost, span);
+                turn.cost = cost_of_turn(running.cost_before, place.cost, span, &end["usage"]);
             }
         }
         // An agent may forget the prompt of a turn that broke, so the transcript then goes with the next one too.

@@ -145,7 +145,9 @@ impl Core {
                     && cost.currency.len() <= MAX_ID_BYTES
                 {
                     let session = sessions.edit_held(id);
-                    session.cost = Some(Cost { sequence: session.sequence, ..cost });
+                    let former = session.cost.as_ref().filter(|former| former.currency == cost.currency);
+                    let began_at = former.map_or(0.0, |former| former.beginning_of(key, cost.amount));
+                    session.cost = Some(Cost { sequence: session.sequence, agent: Some(key), began_at, ..cost });
                 }
             }
             "subagent_update" => {

@@ -187,6 +187,11 @@ fn a_turn_costs_what_the_running_total_rose_by() {
         // The next process counts from nothing.
         client.act(&id, "conversationStop");
         assert_eq!(client.run(&id, &total(0.125))["cost"]["amount"], 0.125);
+        // This one goes on from that total, and the one after it has lost what this one added.
+        client.act(&id, "conversationStop");
+        assert_eq!(client.run(&id, &total(1.125))["cost"]["amount"], 1.0);
+        client.run(&id, "exit 3");
+        assert_eq!(client.run(&id, &total(0.375))["cost"]["amount"], 0.25);
     }
 }
 

@@ -83,6 +83,26 @@ pub struct Cost {
     /// The sequence after that report.
     #[serde(default)]
     pub sequence: u64,
+    /// The agent that said so.
+    #[serde(default)]
+    pub agent: Option<AgentKey>,
+    /// The total from which that agent began to count.
+    #[serde(default)]
+    pub began_at: f64,
+}
+
+impl Cost {
+    /// The total from which `agent` began to count, now that it has reported `amount` after this one. An agent goes on
+    /// from the last total, unless that was lost: Claude stores it only when it ends in good order.
+    pub fn beginning_of(&self, agent: AgentKey, amount: f64) -> f64 {
+        if amount > self.amount && self.agent != Some(agent) {
+            self.amount
+        } else if amount >= self.began_at {
+            self.began_at
+        } else {
+            0.0
+        }
+    }
 }
 
 /// What a session was before its updates were taken for those of one that is being created.
