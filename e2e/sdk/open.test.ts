@@ -199,6 +199,50 @@ test("a session that a switch has left can still be watched, and has no agent", 
   expect(outline(former)).toEqual(echoed("one"))
 })
 
+test("attach resumes a session that a switch has left, and leaves the later one alone", async () => {
+  const chat = await Conversation.start(rig.connect(), { engine: "v1", cwd: rig.dir })
+  await chat.prompt("one")
+  const { sessionId } = chat
+  await chat.switchEngine({ engine: "v2" })
+  const later = chat.snapshot()
+
+  const former = await Conversation.attach(rig.connect(), sessionId)
+  await former.prompt("two")
+  expect(former.snapshot()).toMatchObject({ sessionId, engine: "v1", owned: true })
+  expect(outline(former.snapshot())).toEqual(echoed("one", "two"))
+  await chat.prompt("three")
+  expect(chat.snapshot()).toMatchObject({ sessionId: later.sessionId, agentId: later.agentId, owned: true })
+
+  await chat.delete()
+  await former.stop()
+  await rig.restart()
+  const again = await Conversation.attach(rig.connect(), sessionId)
+  expect(again.conversationId).toBe(former.conversationId)
+  expect(outline(again.snapshot())).toEqual(echoed("one", "two"))
+})
+
+test("an owner keeps its turns in sight when the agent resumes under a new id", async () => {
+  const puppet = await Puppet.prepare(rig)
+  const chat = await Conversation.start(rig.connect(), puppet.launch)
+  const echo = async (text: string, sessionId: string) => {
+    const endTurn = await puppet.expect("session/prompt")
+    puppet.say(text, sessionId)
+    endTurn({ result: { stopReason: "end_turn" } })
+  }
+  await Promise.all([chat.prompt("one"), echo("one", puppet.sessionId)])
+  await chat.stop()
+  const sessionId = crypto.randomUUID()
+  void puppet.expect("session/load").then((endLoad) => endLoad({ result: { sessionId } }))
+  await Promise.all([chat.prompt("two"), echo("two", sessionId)])
+  expect(outline(chat.snapshot())).toEqual(echoed("one", "two"))
+
+  for (const id of [puppet.sessionId, sessionId]) {
+    const snapshot = (await Conversation.attach(rig.connect(), id)).snapshot()
+    expect(snapshot).toMatchObject({ conversationId: chat.conversationId, sessionId })
+    expect(outline(snapshot)).toEqual(echoed("one", "two"))
+  }
+})
+
 test("an owner under a label, as a Tauri window is, learns its own id", async () => {
   const port = rig.connect()
   const { conversationId } = await port.conversationOpen({ launch: { engine: "v2", cwd: rig.dir } })

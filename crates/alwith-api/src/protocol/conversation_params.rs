@@ -27,6 +27,9 @@ wire_params! {
         /// Finds the conversation that this session belongs to. With `launch`, a session that only its agent knows
         /// becomes one.
         pub session_id: Option<String>,
+        /// With `sessionId`: if its conversation has gone on in another session, this one becomes a conversation of its
+        /// own, so that it can be resumed.
+        pub branch: Option<bool>,
         /// How to start its agent. An existing conversation takes it only if it names the engine that it has.
         pub launch: Option<Launch>,
         /// Values for the agent's options, such as its model and mode, by `configId`. Null forgets one.

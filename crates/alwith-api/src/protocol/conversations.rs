@@ -139,6 +139,9 @@ wire_structs! {
         pub session_id: String,
         /// The engine that it was made with.
         pub engine: String,
+        /// Whether it is the session before it, which the agent has resumed under this new id.
+        #[serde(default)]
+        pub renamed: bool,
     }
 
     /// A permission request or a questionnaire that waits for an answer, in one shape for all agents.

@@ -49,6 +49,8 @@ pub struct Conversation {
     /// Strings and booleans, by `configId`.
     pub options: BTreeMap<String, Value>,
     pub sessions: Vec<SessionRef>,
+    /// Those of its sessions that are the one before them, resumed under a new id.
+    pub renamed: Vec<String>,
     /// Whether its next agent is to make a new session, so that the last of `sessions` is not current.
     pub needs_new_session: bool,
     pub carry: Carry,
@@ -245,7 +247,11 @@ impl Conversation {
             params: read(params).unwrap_or_default(),
             ..info.clone()
         };
-        let session = |it: &SessionRef| ConversationSession { session_id: it.id.clone(), engine: it.engine.clone() };
+        let session = |it: &SessionRef| ConversationSession {
+            session_id: it.id.clone(),
+            engine: it.engine.clone(),
+            renamed: self.renamed.contains(&it.id),
+        };
         ConversationInfo {
             conversation_id: self.id.clone(),
             key: self.name.clone(),

@@ -6,8 +6,8 @@ use super::Machines;
 use super::driver::Driver;
 use super::rows::{Carry, Conversation};
 use super::switching::DEFAULT_BUDGET;
-use crate::core::Directive;
 use crate::core::state::{ConversationKey, Session, SessionRef};
+use crate::core::{Directive, Input};
 
 /// Whether a session is there to stay, and is no subagent's.
 fn is_settled(session: &Session) -> bool {
@@ -29,6 +29,38 @@ impl Machines {
         conversation.settings.launch = Launch::new(&session.engine).cwd(&session.cwd);
         conversation.sessions.push(SessionRef { id: id.into(), epoch: session.epoch, engine: session.engine.clone() });
         self.make(key, conversation);
+    }
+
+    /// The conversation in which the session `id` of the conversation `key` can go on: that one, unless it has left the
+    /// session behind. The session then moves to a new one, and the former still shows it in its history.
+    pub(super) fn branch(&mut self, key: ConversationKey, id: &str) -> ConversationKey {
+        let Some(former) = self.tables.fetch(key) else { return key };
+        let mut by_origin = former.sessions.chunk_by(|_, next| former.renamed.contains(&next.id)).rev();
+        let Some(sessions) = by_origin.find(|sessions| sessions.iter().any(|it| it.id == id)) else { return key };
+        if sessions.last() == former.session() {
+            return key;
+        }
+        let mut conversation = Conversation {
+            sessions: sessions.to_vec(),
+            renamed: sessions[1..].iter().map(|it| it.id.clone()).collect(),
+            labels: former.labels.clone(),
+            is_used: true,
+            ..Conversation::default()
+        };
+        let last = &conversation.sessions[conversation.sessions.len() - 1];
+        let Some(session) = self.core.state.sessions.fetch(&last.id).filter(|it| it.conversation == key) else {
+            return key;
+        };
+        conversation.settings.launch = Launch::new(&session.engine).cwd(&session.cwd);
+        conversation.title.clone_from(&session.title);
+        conversation.keeps_title = session.keeps_title;
+        conversation.updated_at = self.core.state.counters.next_stamp(self.core.now());
+        let branch = self.core.state.counters.next_key();
+        for session in &conversation.sessions {
+            self.core.handle(self.core.now(), Input::Directive(branch, Directive::Adopt(session.id.clone())));
+        }
+        self.make(branch, conversation);
+        branch
     }
 }
 
@@ -115,6 +147,7 @@ impl Driver<'_> {
         }
         let was_current = self.it.session().is_some_and(|current| current.id == id);
         self.it.sessions.retain(|session| session.id != id);
+        self.it.renamed.retain(|session| session != id);
         self.it.error = None;
         if self.it.sessions.is_empty() {
             self.let_agents_go(&super::ending::deleted(&self.it));

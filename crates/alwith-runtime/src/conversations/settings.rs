@@ -128,12 +128,16 @@ impl Machines {
         if !matches!(params.acp_version, None | Some(1 | 2)) {
             return Err(invalid(format!("bad params for {METHOD}: acpVersion: expected 1 or 2")));
         }
+        if params.branch == Some(true) && (params.session_id.is_none() || params.launch.is_some()) {
+            return Err(invalid(format!("bad params for {METHOD}: branch: give it with a sessionId and no launch")));
+        }
         let launch = params.launch.as_ref().filter(|it| is_new || it.engine == conversation.settings.launch.engine);
         if let Some(launch) = launch {
             check_launch(METHOD, self.core.config(), launch)?;
         }
         if let (Some(key), false) = (found, is_new) {
-            return Ok(key);
+            let branch = params.session_id.as_ref().filter(|_| params.branch == Some(true));
+            return Ok(branch.map_or(key, |id| self.branch(key, id)));
         }
         let Some(launch) = launch else { return Err(nothing_to_open(params)) };
         conversation.name.clone_from(&params.key);

@@ -177,6 +177,8 @@ impl Driver<'_> {
             self.add_session(id);
             if step == WakeStep::Create {
                 self.direct(Directive::Continues(id.to_owned(), former));
+            } else {
+                self.it.renamed.push(id.to_owned());
             }
             // An agent would otherwise name the new session after the transcript.
             if !self.it.title.is_empty() {

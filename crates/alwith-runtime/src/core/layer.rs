@@ -40,6 +40,8 @@ pub enum Directive {
     Release(String),
     /// Note that this session, which the runtime does not have, would be the conversation's.
     Reserve(String),
+    /// Take this session, with those of its subagents, from the conversation that it is in.
+    Adopt(String),
     /// Note which session this one goes on from.
     Continues(String, Option<String>),
     SetTitle(SetSessionTitleParams),
@@ -163,6 +165,15 @@ impl Core {
                 }
             }
             Directive::Reserve(id) => self.state.sessions.reserve(&id, conversation),
+            Directive::Adopt(session) => {
+                for id in self.state.sessions.family(&session) {
+                    if self.state.sessions.holder(&id).is_some() {
+                        self.move_session(&id, conversation);
+                    } else if let Some(session) = self.state.sessions.edit(&id) {
+                        session.conversation = conversation;
+                    }
+                }
+            }
             Directive::Continues(id, former) => self.state.sessions.edit_held(&id).continues = former,
             // This fails for a session that no agent has loaded yet, which then has no title to replace.
             Directive::SetTitle(params) => drop(self.set_title(params)),

@@ -160,7 +160,10 @@ fn sessions_that_continue_each_other_are_one_conversation() {
     let mut client = stage.restart();
     let id = client.open_with(json!({"sessionId": first}));
     assert_eq!(client.listed(json!({})), json!([id]));
-    let sessions = json!([{"sessionId": first, "engine": "v1"}, {"sessionId": second, "engine": "v2"}]);
+    let sessions = json!([
+        {"sessionId": first, "engine": "v1", "renamed": false},
+        {"sessionId": second, "engine": "v2", "renamed": false},
+    ]);
     assert_eq!(fields(&client.get(&id), &["sessions", "engine"]), json!([sessions, "v2"]));
     assert_eq!(client.said_in(&id), "onetwo");
 }

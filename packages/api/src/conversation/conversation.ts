@@ -361,6 +361,7 @@ export class Conversation {
   }
 
   async #claim(force: boolean): Promise<void> {
+    if (this.#mirror.showsFormer) await this.#mirror.branch()
     const wasWatching = this.#ownership.watching
     this.#ownership.watching = false
     this.#mirror.unpin()
@@ -425,6 +426,7 @@ export class Conversation {
 
   #switch(params: { launch?: RuntimeLaunch; budget?: number; options?: Record<string, string | boolean> }) {
     const run = async () => {
+      if (this.#mirror.showsFormer) await this.#mirror.branch()
       if (this.#mirror.info.agentId !== null) this.#ownership.check("start")
       if (this.#claims && this.#mirror.info.agentId === null) await this.#settings.giveAll()
       const claim = this.#claims || this.#ownership.owned

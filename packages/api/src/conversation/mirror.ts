@@ -3,11 +3,11 @@
 import { DISCONNECTED, reasonOf } from "../runtime/errors.js"
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import type { RuntimeExitPayload, Unsubscribe } from "../runtime/types.js"
-import type { ConversationInfo, ConversationSession } from "../runtime/wire.js"
+import type { ConversationInfo } from "../runtime/wire.js"
 import { Questions } from "./questions.js"
 import { Queue } from "./queue.js"
 import { type ConversationEvent, Routes } from "./routes.js"
-import { Thread } from "./thread.js"
+import { type ShownSession, Thread } from "./thread.js"
 import type { ConversationOptions } from "./types.js"
 
 /** What a mirror needs of its conversation. */
@@ -68,7 +68,7 @@ export class Mirror {
     this.thread = new Thread({
       ...shared,
       options,
-      spansSessions: host.showsAll,
+      spansSessions: () => host.showsAll || this.#showsRenamed(),
       lastSession: () => this.#lastSession(),
       refresh: () => this.#refresh(),
     })
@@ -98,13 +98,23 @@ export class Mirror {
     this.#host.changed()
   }
 
-  /** Goes on with the conversation that was opened in place of a deleted one. */
+  /** Goes on with the conversation that was opened in place of the former one. */
   async revive(info: ConversationInfo): Promise<void> {
     this.#unroute()
     if (this.#closed) return
     this.#unroute = this.#route(info.conversationId)
     if (this.deleted) this.#take(info)
     await this.load()
+  }
+
+  /** Goes to the conversation in which the former session that is shown can go on. */
+  async branch(): Promise<void> {
+    const info = await this.#host.port.conversationOpen({ sessionId: this.#lastSession().sessionId, branch: true })
+    if (info.conversationId === this.#info.conversationId) return
+    this.#lastAgentId = this.exit = null
+    this.#set(info)
+    this.unpin()
+    await this.revive(info)
   }
 
   /** Shows the current session from now on. */
@@ -126,7 +136,13 @@ export class Mirror {
     return this.#routes.onConversation(conversationId, (event) => this.#hear(event))
   }
 
-  #lastSession(): ConversationSession {
+  /** Whether the agent has resumed its session under a new id, which leaves the earlier turns under the former one. */
+  #showsRenamed(): boolean {
+    const { sessions, sessionId } = this.#info
+    return this.#pinned === null && sessionId !== null && Boolean(sessions.at(-1)?.renamed)
+  }
+
+  #lastSession(): ShownSession {
     const { sessions, sessionId, engine } = this.#info
     const shown = this.#pinned ?? sessionId ?? ""
     return sessions.findLast((session) => session.sessionId === shown) ?? { sessionId: shown, engine }

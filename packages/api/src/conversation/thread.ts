@@ -14,15 +14,17 @@ export const TURNS = 50
 /** Past this many live frames waiting for a read, they are dropped and read from history later. */
 const MAX_WAITING = 100_000
 
+export type ShownSession = Pick<ConversationSession, "sessionId" | "engine">
+
 /** What a thread needs of its conversation. */
 export interface ThreadHost {
   port: FrameRuntimeClient
   options: ConversationOptions
   /** Whether earlier sessions are shown in front of the current one. */
-  spansSessions: boolean
+  spansSessions(): boolean
   info(): ConversationInfo
   /** The session that is shown last; its id is `""` while there is none. */
-  lastSession(): ConversationSession
+  lastSession(): ShownSession
   /** Brings `info` up to date. */
   refresh(): Promise<void>
   changed(): void
@@ -102,9 +104,9 @@ export class Thread {
     const left = this.current
     if (session.sessionId !== left.sessionId) {
       const { sessions } = this.#host.info()
-      if (this.#host.spansSessions && sessions.some(({ sessionId }) => sessionId === left.sessionId)) {
+      if (this.#host.spansSessions() && sessions.some(({ sessionId }) => sessionId === left.sessionId)) {
         this.former = [...this.former, left].filter(({ sessionId }) => sessionId !== session.sessionId)
-      } else if (this.#host.spansSessions) this.#drop(left)
+      } else if (this.#host.spansSessions()) this.#drop(left)
       else this.#dropAll()
       const next = this.#add(session)
       this.current = next
@@ -130,12 +132,12 @@ export class Thread {
   }
 
   #hasHistory(): boolean {
-    return this.#host.spansSessions || this.current.sessionId !== ""
+    return this.#host.spansSessions() || this.current.sessionId !== ""
   }
 
   #readTurns(turns: number, cursor?: string) {
     const { conversationId } = this.#host.info()
-    const sessionId = this.#host.spansSessions ? undefined : this.current.sessionId
+    const sessionId = this.#host.spansSessions() ? undefined : this.current.sessionId
     return readTurns(this.#host.port, { conversationId, sessionId, turns, cursor })
   }
 
@@ -155,13 +157,13 @@ export class Thread {
     }
     const order = this.#host.info().sessions.map(({ sessionId }) => sessionId)
     // A session that is newer than the conversation's last event is read when its own event comes.
-    if (!this.#host.spansSessions || !order.includes(part.sessionId)) return
+    if (!this.#host.spansSessions() || !order.includes(part.sessionId)) return
     const timeline = this.#add(part)
     this.former = [...this.former, timeline].sort((a, b) => order.indexOf(a.sessionId) - order.indexOf(b.sessionId))
     timeline.replace(part)
   }
 
-  #add({ sessionId, engine }: ConversationSession, readOnly = false): Timeline {
+  #add({ sessionId, engine }: ShownSession, readOnly = false): Timeline {
     const blank = { ...createSession(sessionId, this.#host.info().cwd), readOnly }
     const policy = { ...policyFor(engine), ...this.#host.options.policy }
     const timeline = new Timeline(blank, engine, policy, (childId, state) =>
@@ -180,6 +182,7 @@ export class Thread {
 
   #dropAll(): void {
     for (const timeline of this.#routes.keys()) this.#drop(timeline)
+    this.former = []
     this.subagents.clear()
     this.#cursor = null
   }
@@ -226,7 +229,7 @@ export class Thread {
     if (timeline !== this.current || !this.hasEarlier) return
     // The cursor may lead into the numbering that has ended.
     this.#cursor = null
-    if (this.#host.spansSessions && this.#host.info().sessions.length > 1) this.#reload(timeline)
+    if (this.#host.spansSessions() && this.#host.info().sessions.length > 1) this.#reload(timeline)
   }
 
   #reload(timeline: Timeline): void {

@@ -478,6 +478,11 @@ key?: string,
  */
 sessionId?: string,
 /**
+ * With `sessionId`: if its conversation has gone on in another session, this one becomes a conversation of its
+ * own, so that it can be resumed.
+ */
+branch?: boolean,
+/**
  * How to start its agent. An existing conversation takes it only if it names the engine that it has.
  */
 launch?: Launch,
@@ -631,7 +636,11 @@ sessionId: string,
 /**
  * The engine that it was made with.
  */
-engine: string, };
+engine: string,
+/**
+ * Whether it is the session before it, which the agent has resumed under this new id.
+ */
+renamed: boolean, };
 
 /**
  * What a conversation is doing.
