@@ -23,8 +23,11 @@ pub fn run() -> Result<()> {
     let toolchain = directory.join(format!("rust-{TOOLCHAIN}"));
     install(&sh, &toolchain)?;
     let targets = TARGETS.map(|target| format!("--target={target}"));
-    // Bundling SQLite would need each target's C compiler. The other crates are the tests and benchmarks, for Linux.
-    cmd!(sh, "cargo check --locked -p alwith-runtime -p alwith-api -p xtask --no-default-features {targets...}")
+    // Bundling SQLite or zstd would need each target's C compiler. This setting takes the place of zstd's build script.
+    let unbuilt = TARGETS.map(|target| format!("--config=target.{target}.zstd.rustc-link-lib=['zstd']"));
+    // The other crates are the tests and benchmarks, for Linux.
+    let crates = ["-palwith-runtime", "-palwith-api", "-pxtask"];
+    cmd!(sh, "cargo check --locked {crates...} --no-default-features {targets...} {unbuilt...}")
         .env("CARGO_TARGET_DIR", &directory)
         .env("RUSTC", toolchain.join("bin/rustc"))
         .env("RUSTFLAGS", "--deny warnings")

@@ -43,6 +43,8 @@
 //! | `say TEXT` | sends one `agent_message_chunk` |
 //! | `flood N [BYTES]` | says `0 `, `1 `, ... in N chunks, each padded with spaces to BYTES |
 //! | `drip N MS` | does the same with a pause after each |
+//! | `noise N WIDTH`, `grumble N WIDTH` | says N random texts, or writes them to stderr |
+//! | `resend N` | runs a tool that sends all of its output again with each of N lines |
 //! | `image BYTES` | sends an image with that much data |
 //! | `update JSON` | sends any session update |
 //! | `title TEXT` | sends a `session_info_update` |

@@ -80,8 +80,13 @@ async fn read_parts(
     loop {
         let conversation_id = conversation.id().to_owned();
         let asked = turns.min(PAGE);
-        let params =
-            ConversationHistoryParams { conversation_id, session_id: session_id.clone(), turns: Some(asked), cursor };
+        let params = ConversationHistoryParams {
+            conversation_id,
+            session_id: session_id.clone(),
+            turns: Some(asked),
+            cursor,
+            ..Default::default()
+        };
         let mut page = client.repeat(|| client.conversation_history(params.clone())).await?;
         for part in &mut page.parts {
             complete(conversation, part).await?;

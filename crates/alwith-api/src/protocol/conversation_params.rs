@@ -269,6 +269,18 @@ wire_params! {
         pub turns: Option<u64>,
         /// The `cursor` of a later page, to read the turns before it.
         pub cursor: Option<String>,
+        /// Whether to join chunks, and leave out what a later update replaces. The ready policies fold that alike.
+        pub compact: Option<bool>,
+        /// An image or an output of more bytes than this is given as a link for `conversationContent`.
+        pub max_inline: Option<u64>,
+    }
+
+    /// For `conversationContent`.
+    pub struct ConversationContentParams {
+        /// The conversation.
+        pub conversation_id: String,
+        /// The `uri` of a link that `conversationHistory` gave in the place of something large.
+        pub uri: String,
     }
 
     /// For `conversationSubscribe`.

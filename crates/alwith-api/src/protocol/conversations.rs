@@ -218,7 +218,7 @@ wire_structs! {
         pub error: Option<ResponseError>,
         /// Whether that error means that the prompt was refused or its agent ended, as against a turn that broke.
         pub rejected: bool,
-        /// All that the agent said in it, joined. Only `conversationTurn` gives this.
+        /// All that the agent said in it, joined. Only `conversationTurn` gives this, and not once retention has removed it.
         pub text: Option<String>,
         /// The tokens that it used, as ACP counts them.
         #[cfg_attr(feature = "typescript", ts(type = "Usage | null"))]
@@ -274,6 +274,8 @@ wire_structs! {
         pub parts: Vec<HistoryPart>,
         /// Leads to the turns before these; null if there are none.
         pub cursor: Option<String>,
+        /// Whether retention has removed earlier turns of the conversation, so that no cursor leads to its beginning.
+        pub removed: bool,
     }
 
     /// A stretch of one session's history.

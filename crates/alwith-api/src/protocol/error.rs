@@ -63,6 +63,8 @@ pub enum Reason {
     NoConversation,
     /// The conversation has no turn with this id.
     NoTurn,
+    /// The conversation's history has nothing at this link, or not any more.
+    NoContent,
     /// The agent could not resume the session. `conversationSwitch` goes on in a new one.
     SessionForgotten,
     /// The agent did not open the session in time.

@@ -246,6 +246,11 @@ macro_rules! for_each_method {
                 target: Conversation(&p.conversation_id), access: Watch,
                 secrets: Secrets::None, full_disk: Unaffected,
             }
+            /// Reads an image or an output that `conversationHistory` gave as a link.
+            ConversationContent conversation_content "conversationContent" (p: ConversationContentParams) -> serde_json::Value {
+                target: Conversation(&p.conversation_id), access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
             /// Narrows what this connection is sent to some conversations.
             ConversationSubscribe conversation_subscribe "conversationSubscribe" (p: ConversationSubscribeParams) -> () {
                 target: Connection, access: Watch,

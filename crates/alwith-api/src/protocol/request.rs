@@ -13,6 +13,7 @@ macro_rules! declare_request {
         #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
         #[serde(tag = "method", content = "params")]
         #[doc(hidden)] // For the runtime, whose one `match` on it must have a handler for every row.
+        #[allow(clippy::large_enum_variant)] // It is boxed whole wherever it is kept.
         pub enum Request {
             $($(#[$doc])* #[serde(rename = $name)] $variant($params),)*
         }

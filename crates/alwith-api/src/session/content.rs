@@ -7,7 +7,7 @@ fn text(block: &Value) -> Option<&str> {
 }
 
 /// Text with nothing attached that would be lost in a join.
-fn plain(block: &Value) -> Option<&str> {
+pub(super) fn plain(block: &Value) -> Option<&str> {
     text(block).filter(|_| block["annotations"].is_null() && block["_meta"].is_null())
 }
 

@@ -18,6 +18,8 @@
 //! ```
 
 mod closing;
+#[doc(hidden)] // For the runtime.
+pub mod compact;
 mod content;
 mod diff;
 mod fields;

@@ -1,5 +1,6 @@
 //! The session fold, against the vectors that the TypeScript one runs too.
 
+mod compact;
 mod script;
 
 use std::fs;

@@ -49,7 +49,7 @@ pub async fn run(args: Args) -> Result<Exit> {
 
 async fn find(client: &RuntimeClient, name: &str) -> Result<Conversation> {
     let name_given = || Some(name.to_owned());
-    let by_session = |session_id| ConversationOpenParams { session_id, ..Default::default() };
+    let by_session = |session_id| ConversationOpenParams { session_id, branch: Some(true), ..Default::default() };
     let by_id = ConversationOpenParams { conversation_id: name_given(), ..Default::default() };
     let by_key = ConversationOpenParams { key: name_given(), ..Default::default() };
     // Without a launch, opening makes nothing.

@@ -24,6 +24,9 @@ pub struct Limits {
     /// How long a conversation's agent may take to open its session, or to set an option
     #[arg(long, value_name = "TIME", default_value = "120s", value_parser = duration, help_heading = SESSIONS)]
     pub open_timeout: Duration,
+    /// Stderr kept of all agents together; at most a sixteenth of --max-history
+    #[arg(long, value_name = "SIZE", default_value = "16MiB", value_parser = size, help_heading = SESSIONS)]
+    pub max_stderr_history: usize,
 
     /// One frame, either way; an agent that exceeds it is stopped
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = frame_size)]
@@ -37,10 +40,10 @@ pub struct Limits {
     /// The result of `sessionReplay`
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = size)]
     pub max_replay: usize,
-    /// History kept for one session
+    /// History kept for one session, after compression
     #[arg(long, value_name = "SIZE", default_value = "256MiB", value_parser = size)]
     pub max_session_history: usize,
-    /// History kept in all
+    /// History kept in all, after compression
     #[arg(long, value_name = "SIZE", default_value = "4GiB", value_parser = size)]
     pub max_history: usize,
     /// Live agents

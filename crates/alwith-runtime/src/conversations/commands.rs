@@ -23,7 +23,7 @@ impl Driver<'_> {
     pub fn command(&mut self, caller: Caller, command: Command) {
         let handled = match command {
             Command::Open(params) => {
-                self.open(caller, params);
+                self.open(caller, *params);
                 return self.layer.responses.push((self.key, caller, Response::Conversation));
             }
             Command::Update(params) => self.update(params),

@@ -220,6 +220,7 @@ pub enum Query {
     Turn(ConversationKey, ConversationTurnParams),
     Turns(ConversationKey, ConversationTurnsParams),
     History(ConversationKey, ConversationHistoryParams),
+    Content(ConversationKey, alwith_api::ConversationContentParams),
     /// These agents, with what their processes use filled in.
     Agents(Vec<(AgentKey, AgentInfo)>),
 }

@@ -110,7 +110,7 @@ pub struct Place {
 /// A request that the layer handles.
 #[derive(Debug)]
 pub enum Command {
-    Open(ConversationOpenParams),
+    Open(Box<ConversationOpenParams>),
     Update(ConversationUpdateParams),
     SetOption(ConversationOptionParams),
     Send(ConversationSendParams),

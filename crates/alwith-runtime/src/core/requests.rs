@@ -180,7 +180,7 @@ impl Core {
             Request::Sessions(params) => read(Query::Sessions(params)),
             Request::SessionDelete(params) => self.delete_session(caller, &params.session_id),
 
-            Request::ConversationOpen(params) => self.delegate(caller, Command::Open(params)),
+            Request::ConversationOpen(params) => self.delegate(caller, Command::Open(params.into())),
             Request::ConversationUpdate(params) => self.delegate(caller, Command::Update(params)),
             Request::ConversationSetOption(params) => self.delegate(caller, Command::SetOption(params)),
             Request::ConversationSend(params) => self.delegate(caller, Command::Send(params)),
@@ -205,6 +205,7 @@ impl Core {
             Request::ConversationTurn(params) => read(Query::Turn(key(&params.conversation_id)?, params)),
             Request::ConversationTurns(params) => read(Query::Turns(key(&params.conversation_id)?, params)),
             Request::ConversationHistory(params) => read(Query::History(key(&params.conversation_id)?, params)),
+            Request::ConversationContent(params) => read(Query::Content(key(&params.conversation_id)?, params)),
             Request::ConversationQuestion(params) => {
                 let (_, question) = self.question_of(key(&params.conversation_id)?, &params.question_id)?;
                 now(&question.info(params.question_id, question.params()))

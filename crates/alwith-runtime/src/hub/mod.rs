@@ -28,7 +28,7 @@ use crate::conversations::Machines;
 use crate::core::entry::{Batch, Kind};
 use crate::core::state::{AgentKey, Millis, Peer};
 use crate::core::{Config, Effect, Input, Job, Message};
-use crate::journal::{Journal, Reader};
+use crate::journal::{Journal, Packed, Reader};
 use crate::keeper::protocol::{Order, Record};
 use crate::link::{Origin, Report, Setting};
 use crate::system::{fault_injection, memory};
@@ -64,6 +64,8 @@ pub enum Event {
     Readiness(oneshot::Sender<Result<(), String>>),
     /// The disk has taken what slow work has written so far.
     DiskCaughtUp,
+    /// Another thread has compressed some history.
+    Packed(Result<Packed>),
     /// End the runtime.
     End,
 }
@@ -184,7 +186,7 @@ impl Hub {
     async fn turn(&mut self) -> Result<()> {
         self.set_timer();
         let has_work = self.workers.has_step();
-        let has_retention_work = self.journal.has_retention_work() && self.outage.is_none();
+        let needs_upkeep = self.may_keep_up() && self.journal.needs_upkeep(now());
         tokio::select! {
             biased;
             () = &mut self.timer, if self.timer_at.is_some() => self.on_timer(),
@@ -195,7 +197,7 @@ impl Hub {
                     next = self.events.try_recv().ok();
                 }
             },
-            () = tokio::task::yield_now(), if has_work || has_retention_work => {}
+            () = tokio::task::yield_now(), if has_work || needs_upkeep => {}
         }
         if self.acknowledges_early {
             self.keepers.committed(true);
@@ -206,10 +208,19 @@ impl Hub {
         if has_work && let Some(before) = self.workers.step(&mut self.journal) {
             self.forget_before(before);
         }
-        if has_retention_work && let Err(error) = self.journal.enforce_retention(&self.machines.core.state, now()) {
-            tracing::warn!("cannot remove old history: {error:#}");
+        if needs_upkeep && self.may_keep_up() {
+            match self.journal.keep_up(&self.machines.core.state, now()) {
+                Ok(Some(job)) => self.workers.pack(job),
+                Ok(None) => {}
+                Err(error) => tracing::warn!("cannot remove old history: {error:#}"),
+            }
         }
         Ok(())
+    }
+
+    /// A block that was made during an erasure could join what is to go with what is to stay.
+    fn may_keep_up(&self) -> bool {
+        self.outage.is_none() && !self.workers.is_erasing()
     }
 
     fn set_timer(&mut self) {
@@ -217,7 +228,8 @@ impl Hub {
             self.retry_at.get_or_insert_with(|| now() + RETRY);
         }
         let alarm = self.machines.alarm().filter(|_| self.outage.is_none());
-        let next = [alarm, self.retry_at, self.trim.map(|(at, _)| at)].into_iter().flatten().min();
+        let upkeep = self.journal.upkeep_alarm().filter(|_| self.may_keep_up());
+        let next = [alarm, upkeep, self.retry_at, self.trim.map(|(at, _)| at)].into_iter().flatten().min();
         if let Some(at) = next.filter(|_| next != self.timer_at) {
             self.timer.as_mut().reset(Instant::now() + Duration::from_millis(at.saturating_sub(now())));
         }
@@ -288,6 +300,11 @@ impl Hub {
                 let _ = reply.send(readiness);
             }
             Event::DiskCaughtUp => self.workers.go_on(),
+            Event::Packed(packed) => {
+                if let Err(error) = self.journal.store_blocks(packed) {
+                    tracing::warn!("cannot compress history: {error:#}");
+                }
+            }
             Event::End => self.ending = true,
         }
         Ok(())

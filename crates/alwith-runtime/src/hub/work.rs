@@ -10,7 +10,7 @@ use tokio::sync::mpsc::Sender;
 use super::Event;
 use crate::core::Input;
 use crate::core::state::{Erasure, Work, WorkKey};
-use crate::journal::{Journal, Reader};
+use crate::journal::{Job, Journal, Reader};
 
 /// After this many steps an erasure waits for the disk to catch up. Whatever it left unwritten would hold up a commit
 /// later, when SQLite syncs its log.
@@ -49,10 +49,21 @@ impl Workers {
                 let reader = self.reader.clone();
                 let hub = self.hub.clone();
                 tokio::task::spawn_blocking(move || {
-                    hub.blocking_send(Event::Core(Input::WorkDone(key, reader.transcript(&sessions, budget))))
+                    hub.blocking_send(Event::Core(Input::WorkDone(key, reader.transcript(&sessions, budget)))).is_ok()
                 });
             }
         }
+    }
+
+    /// Has another thread compress some history.
+    pub fn pack(&self, job: Job) {
+        let reader = self.reader.clone();
+        let hub = self.hub.clone();
+        tokio::task::spawn_blocking(move || hub.blocking_send(Event::Packed(reader.pack(&job))).is_ok());
+    }
+
+    pub fn is_erasing(&self) -> bool {
+        !self.erasures.is_empty()
     }
 
     /// The core is about to hear that it is done. If that cannot be stored, it will ask again.

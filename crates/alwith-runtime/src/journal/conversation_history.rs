@@ -3,14 +3,17 @@
 
 use std::ops::{ControlFlow, Range};
 
+use alwith_api::session::compact::{Compactor, Kept};
 use alwith_api::{ConversationHistoryParams, Reason, ResponseError};
 use anyhow::Result;
-use rusqlite::{Connection, params};
+use rusqlite::Connection;
 
 use super::conversation_reads::{bad_cursor, existing};
 use super::history::{self, END, PAGE_BYTES, Selection};
-use super::{Reader, rows};
-use crate::core::entry::Mark;
+use super::large_values::{Origin, with_links};
+use super::{Reader, floors, rows};
+use crate::config::limits::check_values;
+use crate::core::entry::{Kind, Mark};
 use crate::core::state::{ConversationKey, SessionRef};
 use crate::core::{Outcome, to_json};
 
@@ -50,11 +53,15 @@ impl Reader {
                 find_turns(db, &sessions, end, params.turns.unwrap_or(DEFAULT_TURNS).clamp(1, END - 1))?;
             let mut room = PAGE_BYTES;
             let mut parts = Vec::new();
-            for (session, sequences) in stretches {
-                parts.push(render_part(db, session, sequences, &mut room)?);
+            for stretch in stretches {
+                parts.push(render_part(db, stretch, params, &mut room)?);
+            }
+            let mut removed = false;
+            for session in &sessions {
+                removed = removed || floors::beginning(db, session)? > 0;
             }
             Ok(format!(
-                r#"{{"parts":[{}],"cursor":{}}}"#,
+                r#"{{"parts":[{}],"cursor":{},"removed":{removed}}}"#,
                 parts.join(","),
                 to_json(&cursor.map(|cursor| cursor.text()))
             ))
@@ -89,7 +96,9 @@ fn find_turns<'a>(
         let length = history::length(db, session)?;
         let until = end.as_ref().filter(|end| end.session == index).map_or(length, |end| end.sequence.min(length));
         // One more than is wanted tells whether there are earlier ones.
-        let starts = last_marks(db, session, Mark::Turn, until, wanted + 1)?;
+        let beginning = floors::beginning(db, session)?.min(until);
+        let mut starts = floors::last_marks(db, session, Mark::Turn, until, wanted + 1)?;
+        starts.retain(|start| *start >= beginning);
         if starts.len() as u64 > wanted {
             let from = starts[..wanted as usize].last().copied().unwrap_or(until);
             stretches.extend((from < until).then_some((session, from..until)));
@@ -97,31 +106,40 @@ fn find_turns<'a>(
             return Ok((stretches, Some(Cursor { session: index, epoch: session.epoch, sequence: from })));
         }
         wanted -= starts.len() as u64;
-        stretches.push((session, 0..until));
+        stretches.push((session, beginning..until));
     }
     stretches.reverse();
     Ok((stretches, None))
 }
 
-/// The sequences of the last `count` runs before `until` that have this mark, newest first.
-fn last_marks(db: &Connection, session: &SessionRef, mark: Mark, until: u64, count: u64) -> Result<Vec<u64>> {
-    let select = "SELECT sequence FROM session_marks WHERE (session, epoch, mark) = (?, ?, ?) AND sequence < ?
-        ORDER BY sequence DESC LIMIT ?";
-    rows::column(db, select, params![session.id, session.epoch, mark as u8, until, count])
-}
-
-fn render_part(db: &Connection, session: &SessionRef, sequences: Range<u64>, room: &mut usize) -> Result<String> {
-    let mut entries = Vec::new();
+/// `room` is what is left of the page, and is used up.
+fn render_part(
+    db: &Connection,
+    (session, sequences): Stretch,
+    params: &ConversationHistoryParams,
+    room: &mut usize,
+) -> Result<String> {
+    let mut compactor = Compactor::default();
     let mut next = sequences.end;
     history::visit(db, &Selection::of(session, sequences.clone()), |found| {
-        if *room == 0 {
+        if compactor.size() >= *room {
             next = found.sequence;
             return ControlFlow::Break(());
         }
-        entries.push(found.render());
-        *room = room.saturating_sub(entries.last().map_or(0, String::len));
+        let line = found.line();
+        let origin = Origin { session, sequence: found.sequence };
+        let linked = params.max_inline.and_then(|limit| with_links(&line, limit as usize, &origin));
+        let line = linked.unwrap_or_else(|| line.into_owned());
+        if params.compact == Some(true) && found.run.label.kind != Kind::Outbound && check_values("", &line).is_ok() {
+            compactor.push(found.stamp(), line);
+        } else {
+            compactor.push_unread(found.stamp(), line);
+        }
         ControlFlow::Continue(())
     })?;
+    *room = room.saturating_sub(compactor.size());
+    let entries = compactor.finish().map(|Kept { tag, line }| tag.render(&line));
+    let settings = floors::settings_before(db, session, sequences.start)?.into_iter().map(|(.., entry)| entry);
     Ok(format!(
         r#"{{"sessionId":{},"engine":{},"epoch":{},"from":{},"next":{next},"end":{},"settings":[{}],"entries":[{}]}}"#,
         to_json(&session.id),
@@ -129,29 +147,7 @@ fn render_part(db: &Connection, session: &SessionRef, sequences: Range<u64>, roo
         session.epoch,
         sequences.start,
         sequences.end,
-        settings_before(db, session, sequences.start)?.join(","),
-        entries.join(","),
+        Vec::from_iter(settings).join(","),
+        Vec::from_iter(entries).join(","),
     ))
-}
-
-/// The last update of each kind of setting before `until`, oldest first.
-fn settings_before(db: &Connection, session: &SessionRef, until: u64) -> Result<Vec<String>> {
-    let mut settings = Vec::new();
-    for (mark, kind) in Mark::SETTINGS {
-        let Some(from) = last_marks(db, session, mark, until, 1)?.pop() else { continue };
-        // A run of format 1 may hold other updates too, and several of this kind.
-        let mut last = None;
-        history::visit(db, &Selection::of(session, from..until), |found| {
-            if found.run.sequence != from {
-                return ControlFlow::Break(());
-            }
-            if found.update_kind().as_deref() == Some(kind) {
-                last = Some((found.sequence, found.render()));
-            }
-            ControlFlow::Continue(())
-        })?;
-        settings.extend(last);
-    }
-    settings.sort();
-    Ok(settings.into_iter().map(|(_, entry)| entry).collect())
 }

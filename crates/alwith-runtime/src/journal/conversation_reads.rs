@@ -118,10 +118,10 @@ impl Reader {
                 return Ok(None);
             }
             let mut info = turn.info(&params.turn_id, true);
-            info.text = Some(match &turn.span {
+            info.text = match &turn.span {
                 Some(span) => spoken::text(db, span, &conversation.sessions)?,
-                None => String::new(),
-            });
+                None => Some(String::new()),
+            };
             Ok(Some(to_json(&info)))
         })
     }

@@ -5,6 +5,7 @@ use anyhow::Result;
 use rusqlite::{Connection, params};
 use serde_json::Value;
 
+use super::history::END;
 use super::{pragma, rows, transaction, vacuum_step};
 use crate::core::entry::{Kind, Run};
 use crate::core::state::Erasure;
@@ -44,6 +45,7 @@ pub fn step(db: &Connection, erasure: &Erasure) -> Result<bool> {
         db.execute("DELETE FROM conversation_agents WHERE conversation = ?", [erasure.conversation.0])?;
         for session in &erasure.sessions {
             db.prepare_cached("DELETE FROM session_sizes WHERE session = ? AND bytes = 0")?.execute([session])?;
+            db.prepare_cached("DELETE FROM session_floors WHERE session = ?")?.execute([session])?;
         }
         Ok(false)
     })
@@ -77,7 +79,8 @@ fn erase_rows(db: &Connection, firsts: &[u64]) -> Result<()> {
             break;
         }
         let exit = if is_exit { exit_without_stderr(db, *first) } else { None };
-        rows::remove_run(db, *first)?;
+        rows::remove_marks(db, *first, END)?;
+        rows::remove_row(db, *first)?;
         if let Some(exit) = exit {
             rows::insert_run(db, &exit)?;
         }
@@ -91,7 +94,7 @@ fn erase_rows(db: &Connection, firsts: &[u64]) -> Result<()> {
 
 /// A client that comes back must still learn that an agent has ended, so of an `exit` only the agent's words go.
 fn exit_without_stderr(db: &Connection, first: u64) -> Option<Run> {
-    let run = db.query_row("SELECT * FROM log WHERE first = ?", [first], |row| Ok(rows::run(db, row))).ok()?.ok()?;
+    let run = rows::runs_at(db, first).ok()?.pop()?.run;
     let mut bare = Run { count: 0, body: Vec::new(), label: run.label.clone(), ..run };
     for entry in run.entries() {
         let mut event: Value = serde_json::from_slice(entry.text).ok()?;

@@ -169,3 +169,25 @@ INSERT INTO conversations
     'updated_at', grouped.updated_at
   )
   FROM grouped JOIN listed USING (conversation) WHERE age = 1;
+
+-- Compression: see blocks.rs. It has dealt with the rows of the log before `packed`.
+ALTER TABLE meta ADD COLUMN packed INTEGER NOT NULL DEFAULT 0;
+
+-- The rows of the log that are blocks. `end` is the index after a block's last entry, and `bytes` is its size unpacked.
+CREATE TABLE blocks (
+  first INTEGER PRIMARY KEY,
+  end INTEGER NOT NULL,
+  bytes INTEGER NOT NULL,
+  entries INTEGER NOT NULL,
+  stderr_size INTEGER
+) STRICT;
+CREATE INDEX blocks_by_end ON blocks (end);
+CREATE INDEX stderr_blocks ON blocks (first, stderr_size) WHERE stderr_size IS NOT NULL;
+
+-- Where a history begins after retention, and the settings that it had there: see floors.rs.
+CREATE TABLE session_floors (
+  session TEXT PRIMARY KEY,
+  epoch INTEGER NOT NULL,
+  sequence INTEGER NOT NULL,
+  settings TEXT NOT NULL
+) STRICT;

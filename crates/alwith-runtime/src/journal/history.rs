@@ -8,7 +8,8 @@ use anyhow::Result;
 use rusqlite::{Connection, params};
 use serde_json::Value;
 
-use super::{Reader, rows};
+use super::rows::StoredRun;
+use super::{Reader, blocks, rows};
 use crate::config::limits::{check_values, too_large};
 use crate::core::entry::{Entry, Kind, Run, Slot};
 use crate::core::state::SessionRef;
@@ -46,6 +47,11 @@ impl<'a> Selection<'a> {
         let epoch = Some(session.epoch);
         Self { session: &session.id, epoch, sequences, backwards: false, tools: Tools::With, include_answered: true }
     }
+
+    fn takes(&self, StoredRun { run, answer }: &StoredRun) -> bool {
+        let left_out = if run.label.lifecycle { Tools::Without } else { Tools::Only };
+        self.tools != left_out && (self.include_answered || answer.is_none())
+    }
 }
 
 /// An entry of a history.
@@ -57,7 +63,7 @@ pub struct Found<'a> {
 }
 
 impl Found<'_> {
-    fn line(&self) -> Cow<'_, str> {
+    pub fn line(&self) -> Cow<'_, str> {
         String::from_utf8_lossy(self.entry.text)
     }
 
@@ -78,20 +84,34 @@ impl Found<'_> {
 
     /// As `sessionEvents` gives it.
     pub fn render(&self) -> String {
+        self.stamp().render(&self.line())
+    }
+
+    pub fn stamp(&self) -> Stamp {
         let Self { sequence, run, entry, answer } = self;
         let (direction, slot) = if run.label.kind == Kind::Outbound { ("out", Slot::Line) } else { ("in", Slot::Main) };
-        let mut json = format!(
-            r#"{{"sequence":{sequence},"epoch":{},"recordedAt":{},"direction":"{direction}","line":{},"position":{}"#,
-            run.label.epoch,
-            run.at,
-            to_json(&self.line()),
-            slot.of(entry.index),
+        let before = format!(
+            r#"{{"sequence":{sequence},"epoch":{},"recordedAt":{},"direction":"{direction}","line":"#,
+            run.label.epoch, run.at,
         );
+        let mut after = format!(r#","position":{}"#, slot.of(entry.index));
         if let Some(answer) = answer {
-            json += &format!(r#","answer":{}"#, answer.json);
-            json.extend(answer.by.iter().map(|by| format!(r#","answeredBy":{}"#, to_json(by))));
+            after += &format!(r#","answer":{}"#, answer.json);
+            after.extend(answer.by.iter().map(|by| format!(r#","answeredBy":{}"#, to_json(by))));
         }
-        json + "}"
+        Stamp { before, after }
+    }
+}
+
+/// The JSON of an entry, but for its frame.
+pub struct Stamp {
+    before: String,
+    after: String,
+}
+
+impl Stamp {
+    pub fn render(&self, line: &str) -> String {
+        format!("{}{}{}}}", self.before, to_json(&line), self.after)
     }
 }
 
@@ -174,7 +194,7 @@ pub fn visit(db: &Connection, selection: &Selection, mut each: impl FnMut(Found)
         params![session, epoch, sequences.start, sequences.end, *tools == Tools::Only, *tools != Tools::Without];
     let order = if *backwards { "DESC" } else { "ASC" };
     let ours = "session = ?1 AND epoch = ?2 AND numbered";
-    let wanted = "sequence < ?4 AND lifecycle BETWEEN ?5 AND ?6";
+    let wanted = format!("sequence < ?4 AND (lifecycle BETWEEN ?5 AND ?6 OR lifecycle = {})", blocks::MIXED);
     let start = format!(
         "coalesce((SELECT sequence FROM session_runs WHERE {ours} AND sequence <= ?3 ORDER BY sequence DESC LIMIT 1), 0)"
     );
@@ -192,16 +212,14 @@ pub fn visit(db: &Connection, selection: &Selection, mut each: impl FnMut(Found)
     }
     for source in sources {
         for first in db.prepare_cached(&source)?.query_map(values, |row| row.get::<_, u64>(0))? {
-            let mut select = db.prepare_cached("SELECT * FROM log WHERE first = ?")?;
-            let (run, answer) = select.query_row([first?], |row| Ok((rows::run(db, row), rows::answer(row)?)))?;
-            let run = run?;
-            if answer.is_some() && !selection.include_answered {
-                continue;
+            let runs = rows::runs_at(db, first?)?;
+            let mut entries = Vec::new();
+            for StoredRun { run, answer } in runs.iter().filter(|stored| selection.takes(stored)) {
+                entries.extend(run.entries().filter_map(|entry| {
+                    let sequence = entry.sequence.filter(|sequence| sequences.contains(sequence))?;
+                    Some(Found { sequence, run, entry, answer: answer.as_ref() })
+                }));
             }
-            let mut entries = Vec::from_iter(run.entries().filter_map(|entry| {
-                let sequence = entry.sequence.filter(|sequence| sequences.contains(sequence))?;
-                Some(Found { sequence, run: &run, entry, answer: answer.as_ref() })
-            }));
             if *backwards {
                 entries.reverse();
             }

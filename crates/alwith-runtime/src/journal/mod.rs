@@ -5,18 +5,24 @@
 //! else changed, or now and then.
 
 mod archive;
+mod blocks;
 mod checkpoint;
 mod conversation_history;
 mod conversation_reads;
 mod conversation_rows;
 mod erasure;
+mod floors;
 mod history;
+mod large_values;
 mod open;
+mod packing;
 mod reader;
+mod removal;
 mod retention;
 mod rows;
 mod snapshot;
 mod spoken;
+mod upkeep;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -24,15 +30,16 @@ use std::rc::Rc;
 use anyhow::{Result, ensure};
 use archive::StoredRows;
 use checkpoint::Checkpointer;
+pub use packing::{Job, Packed};
 pub use reader::Reader;
-use retention::Retention;
 use rusqlite::{Connection, params};
+use upkeep::Upkeep;
 
 use crate::config::limits::Limits;
 use crate::conversations::tables::Tables;
 use crate::conversations::{Machines, Stored};
 use crate::core::Output;
-use crate::core::state::{Erasure, State};
+use crate::core::state::Erasure;
 
 /// A snapshot follows this many rows for each live agent, which bounds both its share of the work and the rows that
 /// a reader or a restart has to scan.
@@ -55,7 +62,7 @@ pub struct Journal {
     /// The rows of `state` that could not be read, by name and key. The next snapshot removes them.
     damaged_rows: Vec<(String, String)>,
     archive: StoredRows,
-    retention: Retention,
+    upkeep: Upkeep,
     checkpointer: Checkpointer,
 }
 
@@ -72,7 +79,7 @@ impl Journal {
             snapshot_bytes: SNAPSHOT_BYTES.min(limits.max_session_history.min(limits.max_history) / 4),
             damaged_rows: Vec::new(),
             archive: StoredRows::new(db.clone()),
-            retention: Retention::new(limits),
+            upkeep: Upkeep::new(&db, limits)?,
             checkpointer: Checkpointer::start(path, durable)?,
             db,
         })
@@ -115,7 +122,7 @@ impl Journal {
 
     fn commit_with_snapshot(&mut self, output: &Output, machines: &mut Machines) -> Result<()> {
         self.check_in_place()?;
-        let sizes =
+        let growth =
             transaction(&self.db, |db| {
                 for run in &output.batch.runs {
                     rows::insert_run(db, run)?;
@@ -133,11 +140,10 @@ impl Journal {
             })?;
         self.snapshot_head = output.batch.head;
         self.rows_since_snapshot = 0;
-        self.bytes_since_snapshot = 0;
         self.damaged_rows.clear();
         snapshot::mark_stored(&mut machines.core.state);
         machines.tables.stored();
-        self.retention.grew(sizes);
+        self.upkeep.grew(growth, std::mem::take(&mut self.bytes_since_snapshot));
         Ok(())
     }
 
@@ -146,20 +152,6 @@ impl Journal {
         for (path, opened) in &self.files {
             let is_in_place = opened.is_none() || file_id(path) == *opened;
             ensure!(is_in_place, "{} was deleted or replaced; restart the runtime", path.display());
-        }
-        Ok(())
-    }
-
-    /// Whether [`Self::enforce_retention`] has work.
-    pub fn has_retention_work(&self) -> bool {
-        self.retention.has_work()
-    }
-
-    /// Does one short step of retention.
-    pub fn enforce_retention(&mut self, state: &State, now: u64) -> Result<()> {
-        if self.retention.step(&self.db, state, self.snapshot_head, now)? {
-            self.checkpointer.wrote(retention::STEP_BYTES);
-            self.checkpointer.shrink();
         }
         Ok(())
     }
@@ -212,6 +204,18 @@ fn transaction<T>(db: &Connection, work: impl FnOnce(&Connection) -> Result<T>) 
         run("ROLLBACK")?;
     }
     outcome
+}
+
+/// Overwriting is for deletions. Elsewhere it would write every page that is freed once more.
+fn transaction_without_overwriting<T>(db: &Connection, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    db.pragma_update(None, "secure_delete", "FAST")?;
+    let outcome = transaction(db, work);
+    db.pragma_update(None, "secure_delete", "ON")?;
+    outcome
+}
+
+fn used_bytes(db: &Connection) -> rusqlite::Result<u64> {
+    Ok((pragma(db, "page_count")? - pragma(db, "freelist_count")?) * pragma(db, "page_size")?)
 }
 
 fn pragma(db: &Connection, name: &str) -> rusqlite::Result<u64> {

@@ -55,7 +55,7 @@ pub fn writer(path: &Path, durable: bool) -> Result<Connection> {
         db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
     }
     db.execute_batch("PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -1024; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")?;
-    db.set_prepared_statement_cache_capacity(96);
+    db.set_prepared_statement_cache_capacity(128);
     if format < MIGRATIONS.len() {
         migrate(&db, format)?;
     }
@@ -74,7 +74,7 @@ fn migrate(db: &Connection, format: usize) -> Result<()> {
     }
     if format == 0 {
         let store = uuid::Uuid::new_v4().simple().to_string();
-        migration.execute("INSERT INTO meta VALUES (?, 1, ?)", [store, to_json(&Counters::default())])?;
+        migration.execute("INSERT INTO meta VALUES (?, 1, ?, 1)", [store, to_json(&Counters::default())])?;
     }
     migration.pragma_update(None, "application_id", APPLICATION_ID)?;
     migration.pragma_update(None, "user_version", MIGRATIONS.len() as u32)?;
@@ -85,7 +85,7 @@ fn migrate(db: &Connection, format: usize) -> Result<()> {
 pub fn companion(path: &Path) -> rusqlite::Result<Connection> {
     let db = connect(path)?;
     db.execute_batch("PRAGMA cache_size = -256")?;
-    db.set_prepared_statement_cache_capacity(32);
+    db.set_prepared_statement_cache_capacity(48);
     Ok(db)
 }
 

@@ -1,5 +1,6 @@
 //! The reading end of the journal. Every read blocks, so it belongs off the core's thread.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
@@ -7,13 +8,18 @@ use alwith_api::{Reason, ResponseError, SessionsParams};
 use anyhow::Result;
 use rusqlite::Connection;
 
+use super::blocks::KIND;
 use super::history::PAGE_ENTRIES;
+use super::rows::StoredRun;
 use super::{open, rows};
 use crate::core::entry::Run;
 use crate::core::{Outcome, to_json};
 
 /// How much a cursor that is behind reads at once.
 const READ_BYTES: usize = 192 * 1024;
+
+/// The same where blocks have to be unpacked. Those of many sessions may overlap, and each read unpacks them all.
+const UNPACKED_BYTES: usize = 2 * 1024 * 1024;
 
 /// How many connections are kept between reads.
 const IDLE_CONNECTIONS: usize = 2;
@@ -53,28 +59,26 @@ impl Reader {
     /// The next runs that have an entry from `from` up to `before`; none if all were removed.
     pub fn runs(&self, from: u64, before: u64) -> Result<Vec<Run>, ResponseError> {
         self.read(|db| {
-            let start = "coalesce((SELECT max(first) FROM log WHERE first <= ?1), 0)";
+            let packed = "SELECT first FROM blocks INDEXED BY blocks_by_end WHERE end > ? AND first < ? ORDER BY first";
+            let packed: Vec<u64> = rows::column(db, packed, [from, before])?;
+            let room = if packed.is_empty() { READ_BYTES } else { UNPACKED_BYTES };
+            let mut found = Earliest { from, before, room, runs: BTreeMap::new(), bytes: 0 };
+            let start = "SELECT max(first) FROM log WHERE first <= ?1";
             let mut select = db.prepare_cached(&format!(
-                "SELECT * FROM log WHERE first >= {start} AND first < ?2 AND first + count > ?1"
+                "SELECT * FROM log WHERE first >= coalesce(({start}), 0) AND first < ?2 AND first + count > ?1 AND kind != {KIND}"
             ))?;
-            let mut found = select.query([from, before])?;
-            let mut runs = Vec::new();
-            let mut bytes = 0;
-            while bytes < READ_BYTES
-                && let Some(row) = found.next()?
-            {
-                let run = match rows::run(db, row) {
-                    Ok(run) => run,
-                    // The cursor reports it as it does any hole.
-                    Err(error) => {
-                        tracing::error!("{error:#}");
-                        continue;
-                    }
-                };
-                bytes += run.body.len() + size_of::<Run>();
-                runs.push(run);
+            for first in packed {
+                if first < found.before {
+                    found.add(rows::runs_at(db, first));
+                }
             }
-            Ok(runs)
+            let mut plain = select.query([from, found.before])?;
+            while let Some(row) = plain.next()?
+                && row.get::<_, u64>(0)? < found.before
+            {
+                found.add(rows::runs(db, row));
+            }
+            Ok(found.runs.into_values().collect())
         })
     }
 
@@ -98,5 +102,37 @@ impl Reader {
             }
             Ok(to_json(&page))
         })
+    }
+}
+
+/// The earliest runs of a stretch of the log that fit into `room`, from rows in any order.
+struct Earliest {
+    from: u64,
+    /// Comes down as runs are left out.
+    before: u64,
+    room: usize,
+    runs: BTreeMap<u64, Run>,
+    bytes: usize,
+}
+
+impl Earliest {
+    fn add(&mut self, row: Result<Vec<StoredRun>>) {
+        let weight = |run: &Run| run.body.len() + size_of::<Run>();
+        // The cursor reports a damaged row as it does any hole.
+        for StoredRun { run, .. } in row.inspect_err(|error| tracing::error!("{error:#}")).unwrap_or_default() {
+            if run.end() > self.from && run.first < self.before {
+                self.bytes += weight(&run);
+                self.runs.insert(run.first, run);
+            }
+        }
+        while self.bytes >= self.room
+            && let Some(last) = self.runs.last_entry()
+        {
+            if self.bytes - weight(last.get()) < self.room {
+                self.before = last.get().end();
+                break;
+            }
+            self.bytes -= weight(&last.remove());
+        }
     }
 }

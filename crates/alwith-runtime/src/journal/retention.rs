@@ -1,32 +1,52 @@
-//! Removes the oldest history when a limit is passed, and gives the space back. SQLite has one writer, so this is done
+//! Removes the oldest history when a limit is passed, whole turns at a time. SQLite has one writer, so this is done
 //! between commits, in steps too short to notice.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
-use rusqlite::{Connection, OptionalExtension, params};
+use rusqlite::{Connection, params};
 
-use super::{pragma, rows, transaction, vacuum_step};
+use super::history::{self, END};
+use super::removal::{CANDIDATE, Candidate, Removal, STEP_ROWS, Spared, candidate};
+use super::{floors, rows, used_bytes};
 use crate::config::limits::Limits;
-use crate::core::state::{ClientKey, REMEMBERED, State};
+use crate::core::entry::Mark;
+use crate::core::state::{SessionRef, State};
 
-/// A step removes about this much: more than a commit adds, so that a flood cannot outrun it.
-pub const STEP_BYTES: usize = 2 * 1024 * 1024;
-const STEP_ROWS: usize = 256;
+const WITH_ROWS: &str = "CROSS JOIN log USING (first) LEFT JOIN blocks USING (first)";
 
-/// Free pages up to this many are left for the next commits to use.
-const SPARE_PAGES: u64 = 16;
+/// What has been stored since compression last began. It counts against no limit yet, since it is about to shrink.
+#[derive(Default)]
+pub struct Unpacked {
+    pub sessions: HashMap<String, u64>,
+    pub total: u64,
+}
+
+/// What a step has to go by.
+pub struct Circumstances<'a> {
+    pub db: &'a Connection,
+    pub state: &'a State,
+    pub spared: Spared<'a>,
+    /// Only the rows before this are removed.
+    pub packed: u64,
+    pub unpacked: &'a Unpacked,
+}
 
 /// The work that is left.
 pub struct Retention {
     session_limit: u64,
     total_limit: u64,
+    stderr_limit: u64,
     /// Whether the sessions that were too large before this runtime have been looked for.
     surveyed: bool,
-    oversize: BTreeSet<String>,
-    check_total: bool,
+    has_new_stderr: bool,
+    has_large_session: bool,
+    /// The sessions that may be too large, and the one that has been found to be.
+    suspects: BTreeSet<String>,
+    oversize: Option<String>,
+    /// The session that has rows below its floor.
+    sunken: Option<SessionRef>,
     pass: Option<Pass>,
-    vacuuming: bool,
 }
 
 /// A walk through the whole log, oldest first.
@@ -36,17 +56,6 @@ struct Pass {
     /// The first pass spares the sessions that have an agent.
     live_too: bool,
 }
-
-/// A row that may be removed.
-struct Candidate {
-    first: u64,
-    at: u64,
-    client: u64,
-    session: Option<String>,
-    bytes: u64,
-}
-
-const CANDIDATE: &str = "log.first, at, client, log.session, size";
 
 /// Removal goes a tenth further than the limit asks, so that it does not start again with the next commit.
 fn goal(limit: u64) -> u64 {
@@ -58,185 +67,256 @@ impl Retention {
         Self {
             session_limit: limits.max_session_history as u64,
             total_limit: limits.max_history as u64,
+            stderr_limit: limits.max_stderr_history.min(limits.max_history / 16) as u64,
             surveyed: false,
-            oversize: BTreeSet::new(),
-            check_total: true,
+            has_new_stderr: true,
+            has_large_session: false,
+            suspects: BTreeSet::new(),
+            oversize: None,
+            sunken: None,
             pass: None,
-            vacuuming: false,
         }
     }
 
-    /// Notes a snapshot, with the sizes of the sessions that it added to.
-    pub fn grew(&mut self, sizes: Vec<(String, u64)>) {
-        self.oversize
-            .extend(sizes.into_iter().filter(|(_, bytes)| *bytes > self.session_limit).map(|(session, _)| session));
-        self.check_total = true;
+    /// Notes a session's new size.
+    pub fn grew(&mut self, size: u64) {
+        self.has_large_session |= size > self.session_limit;
     }
 
-    pub fn has_work(&self) -> bool {
-        self.check_total || self.vacuuming || self.pass.is_some() || !self.oversize.is_empty()
+    /// Has these sessions looked at after compression.
+    pub fn suspect(&mut self, sessions: impl Iterator<Item = String>) {
+        self.has_large_session = false;
+        self.suspects.extend(sessions);
     }
 
-    /// Does one step among the rows before `head`, and tells whether it wrote. After an error the work is dropped
-    /// until the next snapshot.
-    pub fn step(&mut self, db: &Connection, state: &State, head: u64, now: u64) -> Result<bool> {
-        let session = self.oversize.pop_first();
-        let pass = self.pass.take();
-        let vacuuming = std::mem::take(&mut self.vacuuming);
-        if std::mem::take(&mut self.check_total) {
-            self.survey(db)?;
+    pub fn note_stderr(&mut self) {
+        self.has_new_stderr = true;
+    }
+
+    /// Whether a limit seems to be passed, before compression.
+    pub fn is_pressed(&self, db: &Connection) -> bool {
+        self.has_large_session || used_bytes(db).is_ok_and(|used| used > self.total_limit)
+    }
+
+    /// Looks for what was too large when this runtime began.
+    pub fn survey(&mut self, db: &Connection) -> Result<()> {
+        if !std::mem::replace(&mut self.surveyed, true) {
+            let large = "SELECT session FROM session_sizes WHERE bytes > ?";
+            self.suspects.extend(rows::column::<String>(db, large, [self.session_limit])?);
+            self.has_large_session |= !self.suspects.is_empty();
         }
-        let open: HashSet<u64> = state.questions.values().map(|question| question.index).collect();
-        // A client may yet need a response that it got in the hour before it left.
-        let owed = |row: &Candidate| {
-            state
-                .clients
-                .table
-                .get(&ClientKey(row.client))
-                .is_some_and(|client| row.at + REMEMBERED > client.left_at.unwrap_or(now))
-        };
-        let spared = |row: &Candidate| open.contains(&row.first) || owed(row);
-        match (session, pass) {
-            (Some(session), _) => {
-                self.pass = pass.or(self.pass);
-                if trim_session(db, &session, goal(self.session_limit), spared)? {
-                    self.oversize.insert(session);
-                }
-            }
-            (None, Some(pass)) => {
-                let live = |row: &Candidate| {
-                    row.session
-                        .as_ref()
-                        .and_then(|id| state.sessions.get(id))
-                        .is_some_and(|session| session.agent.is_some())
-                };
-                self.pass = trim_all(db, pass, head, goal(self.total_limit), |row| {
-                    spared(row) || (live(row) && !pass.live_too)
-                })?;
-            }
-            (None, None) if vacuuming => vacuum_step(db)?,
-            (None, None) => return Ok(false),
+        Ok(())
+    }
+
+    /// Does one step, and tells whether there was one to do. After an error its work is dropped until the next time.
+    pub fn step(&mut self, now: &Circumstances) -> Result<bool> {
+        if let Some(session) = self.sunken.take() {
+            self.sunken = remove_below_floor(now, &session)?.then_some(session);
+        } else if std::mem::take(&mut self.has_new_stderr) {
+            self.has_new_stderr = trim_stderr(now, self.stderr_limit)?;
+        } else if let Some(session) = self.oversize.take() {
+            self.oversize = self.trim_session(now, &session)?.then_some(session);
+        } else if let Some(session) = self.suspects.pop_first() {
+            self.oversize = (session_size(now, &session)? > self.session_limit).then_some(session);
+        } else if let Some(pass) = self.pass.take() {
+            self.pass = self.trim_all(now, pass)?;
+            return Ok(self.pass.is_some());
+        } else if total_size(now)? > self.total_limit {
+            self.pass = Some(Pass { from: 0, live_too: false });
+        } else {
+            return Ok(false);
         }
-        self.vacuuming = pragma(db, "freelist_count")? > 0;
         Ok(true)
     }
 
-    fn survey(&mut self, db: &Connection) -> Result<()> {
-        if !std::mem::replace(&mut self.surveyed, true) {
-            for session in db
-                .prepare("SELECT session FROM session_sizes WHERE bytes > ?")?
-                .query_map([self.session_limit], |row| row.get(0))?
-            {
-                self.oversize.insert(session?);
-            }
+    /// Takes a step to make one session smaller, other epochs before the current one. Tells whether to go on.
+    fn trim_session(&mut self, now: &Circumstances, id: &str) -> Result<bool> {
+        let size = session_size(now, id)?;
+        let wanted = size.saturating_sub(goal(self.session_limit));
+        let Some(session) = current(now.db, id)?.filter(|_| wanted > 0) else { return Ok(false) };
+        let mut removal = Removal::of(wanted);
+        for epochs in ["<", ">"] {
+            each_row(now, &session, epochs, END, |row| {
+                removal.add(row);
+                !removal.is_full()
+            })?;
         }
-        self.pass = (used_bytes(db)? > self.total_limit).then_some(Pass { from: 0, live_too: false });
-        self.vacuuming = pragma(db, "freelist_count")? > SPARE_PAGES;
-        Ok(())
+        if !removal.is_empty() {
+            return removal.remove(now.db, &now.spared).map(|()| true);
+        }
+        // The newest run stays, however large, so that the history always shows how far it has come.
+        let reach = reach(now, &session, wanted)?.min(newest_run(now.db, &session)?);
+        let floor = floors::floor(now.db, &session)?;
+        let next = match next_floor(now.db, &session, reach)? {
+            Some(turn) if turn > floor => turn,
+            Some(turn) if turn == floor && size <= self.session_limit => floor,
+            _ => reach,
+        };
+        self.raise_floor(now, session, floor, next)
     }
-}
 
-fn used_bytes(db: &Connection) -> rusqlite::Result<u64> {
-    Ok((pragma(db, "page_count")? - pragma(db, "freelist_count")?) * pragma(db, "page_size")?)
-}
+    /// Tells whether there is anything to remove below the floor now.
+    fn raise_floor(&mut self, now: &Circumstances, session: SessionRef, from: u64, to: u64) -> Result<bool> {
+        if to > from {
+            floors::raise(now.db, &session, to)?;
+        }
+        let has_removed = remove_below_floor(now, &session)?;
+        self.sunken = has_removed.then_some(session);
+        Ok(has_removed)
+    }
 
-fn candidate(row: &rusqlite::Row) -> rusqlite::Result<Candidate> {
-    let (first, at, client, session, bytes) = row.try_into()?;
-    Ok(Candidate { first, at, client, session, bytes })
-}
-
-/// Removes a step's worth of one session, other epochs before the current one, and tells whether to go on.
-fn trim_session(db: &Connection, session: &str, goal: u64, spared: impl Fn(&Candidate) -> bool) -> Result<bool> {
-    let size = db
-        .prepare_cached("SELECT bytes FROM session_sizes WHERE session = ?")?
-        .query_row([session], |row| row.get::<_, u64>(0));
-    let (Some(size), Some(stored)) = (size.optional()?, rows::session(db, session)?) else { return Ok(false) };
-    // The newest run stays, however large, so that the history always shows how far it has come.
-    let newest =
-        "SELECT first FROM session_runs WHERE session = ? AND epoch = ? AND numbered ORDER BY sequence DESC LIMIT 1";
-    let newest: Option<u64> =
-        db.prepare_cached(newest)?.query_row(params![session, stored.epoch], |row| row.get(0)).optional()?;
-    let mut removal = Removal::new(size.saturating_sub(goal));
-    for epochs in ["<", ">", "="] {
-        let mut oldest = db.prepare_cached(&format!(
-            "SELECT {CANDIDATE} FROM session_runs runs JOIN log USING (first)
-             WHERE runs.session = ? AND runs.epoch {epochs} ? ORDER BY runs.epoch, runs.sequence, runs.first"
-        ))?;
-        for row in oldest.query_map(params![session, stored.epoch], candidate)? {
-            let row = row?;
-            if removal.is_full() {
+    /// Takes a step to make the whole log smaller, and gives the pass to go on with.
+    fn trim_all(&mut self, now: &Circumstances, mut pass: Pass) -> Result<Option<Pass>> {
+        let wanted = total_size(now)?.saturating_sub(goal(self.total_limit));
+        if wanted == 0 {
+            return Ok(None);
+        }
+        let oldest = format!(
+            "SELECT {CANDIDATE} FROM log LEFT JOIN blocks USING (first) WHERE first >= ? AND first < ? LIMIT {STEP_ROWS}"
+        );
+        let mut oldest = now.db.prepare_cached(&oldest)?;
+        let found: Vec<Candidate> = oldest.query_map([pass.from, now.packed], candidate)?.collect::<Result<_, _>>()?;
+        if found.is_empty() {
+            return Ok((!pass.live_too).then_some(Pass { from: 0, live_too: true }));
+        }
+        let mut removal = Removal::of(wanted);
+        for row in found {
+            let held = row.session.as_ref().and_then(|id| now.state.sessions.get(id)).filter(|it| it.agent.is_some());
+            let stays = now.spared.has(&row) || (held.is_some() && !pass.live_too);
+            let id = row.session.as_ref().filter(|_| !stays && row.end > row.sequence);
+            let session = id.map(|id| current(now.db, id)).transpose()?.flatten().filter(|it| it.epoch == row.epoch);
+            if removal.is_full() || (session.is_some() && !removal.is_empty()) {
                 break;
             }
-            if !spared(&row) && Some(row.first) != newest {
+            pass.from = row.first + 1;
+            if let Some(session) = session {
+                let reach = reach(now, &session, wanted.min(row.size))?;
+                let floor = floors::floor(now.db, &session)?;
+                let goes_on = held.is_some_and(|it| it.turn.is_running());
+                let next = match next_floor(now.db, &session, reach)? {
+                    Some(turn) if turn > floor => turn,
+                    _ if goes_on || session_size(now, &session.id)? > goal(self.total_limit) => reach,
+                    _ => history::length(now.db, &session)?,
+                };
+                self.raise_floor(now, session, floor, next)?;
+                return Ok(Some(pass));
+            }
+            if !stays {
                 removal.add(row);
             }
         }
+        removal.remove(now.db, &now.spared).map(|()| Some(pass))
     }
-    let more = removal.is_full() && removal.bytes < removal.wanted;
-    removal.remove(db).map(|()| more)
 }
 
-/// Removes a step's worth of the whole log, and gives the pass to go on with.
-fn trim_all(
-    db: &Connection,
-    mut pass: Pass,
-    head: u64,
-    goal: u64,
-    spared: impl Fn(&Candidate) -> bool,
-) -> Result<Option<Pass>> {
-    let mut removal = Removal::new(used_bytes(db)?.saturating_sub(goal));
-    if removal.wanted == 0 {
-        return Ok(None);
+fn total_size(now: &Circumstances) -> Result<u64> {
+    Ok(used_bytes(now.db)?.saturating_sub(now.unpacked.total))
+}
+
+fn session_size(now: &Circumstances, session: &str) -> Result<u64> {
+    let size = rows::column::<u64>(now.db, "SELECT bytes FROM session_sizes WHERE session = ?", [session])?.pop();
+    Ok(size.unwrap_or_default().saturating_sub(now.unpacked.sessions.get(session).copied().unwrap_or_default()))
+}
+
+fn current(db: &Connection, id: &str) -> Result<Option<SessionRef>> {
+    Ok(rows::session(db, id)?.map(|it| SessionRef { id: id.to_owned(), epoch: it.epoch, engine: it.engine }))
+}
+
+/// Gives `each` the rows of a session that may be removed, oldest first, for as long as it wants more.
+fn each_row(
+    now: &Circumstances,
+    session: &SessionRef,
+    epochs: &str,
+    before: u64,
+    mut each: impl FnMut(Candidate) -> bool,
+) -> Result<()> {
+    let mut oldest = now.db.prepare_cached(&format!(
+        "SELECT {CANDIDATE} FROM session_runs runs {WITH_ROWS}
+         WHERE runs.session = ? AND runs.epoch {epochs} ? AND runs.sequence < ? AND runs.first < ?
+         ORDER BY runs.epoch, runs.sequence, runs.first"
+    ))?;
+    for row in oldest.query_map(params![session.id, session.epoch, before, now.packed], candidate)? {
+        let row = row?;
+        if !now.spared.has(&row) && !each(row) {
+            break;
+        }
     }
-    let mut oldest =
-        db.prepare_cached(&format!("SELECT {CANDIDATE} FROM log WHERE first >= ? AND first < ? LIMIT {STEP_ROWS}"))?;
-    let rows: Vec<Candidate> = oldest.query_map([pass.from, head], candidate)?.collect::<Result<_, _>>()?;
-    if rows.is_empty() {
-        return Ok((!pass.live_too).then_some(Pass { from: 0, live_too: true }));
+    Ok(())
+}
+
+/// The sequence up to which a history takes `wanted` bytes, or as far as one step looks.
+fn reach(now: &Circumstances, session: &SessionRef, mut wanted: u64) -> Result<u64> {
+    let mut last = None;
+    let mut rows = 0;
+    each_row(now, session, "=", END, |row| {
+        rows += 1;
+        let goes_on = row.size < wanted && rows < STEP_ROWS;
+        if goes_on {
+            wanted -= row.size;
+        }
+        last = Some((row, goes_on));
+        goes_on
+    })?;
+    let Some((row, is_taken_whole)) = last else { return Ok(0) };
+    let Some(unpacked) = row.unpacked.filter(|_| !is_taken_whole) else { return Ok(row.end) };
+    // Each run of a block counts as its share of the block's size.
+    let mut bytes = 0;
+    let runs = rows::runs_at(now.db, row.first).unwrap_or_default().into_iter().map(|stored| stored.run);
+    for run in runs.filter(|run| run.label.numbered) {
+        bytes += run.body.len() as u64;
+        if bytes * row.size / unpacked >= wanted {
+            return Ok(run.sequence + run.count);
+        }
     }
-    for row in rows {
+    Ok(row.end)
+}
+
+/// The start of the first turn that lies wholly beyond `reach`, or else that of the last turn.
+fn next_floor(db: &Connection, session: &SessionRef, reach: u64) -> Result<Option<u64>> {
+    match floors::next_turn(db, session, reach)? {
+        None => Ok(floors::last_marks(db, session, Mark::Turn, END, 1)?.pop()),
+        turn => Ok(turn),
+    }
+}
+
+/// The sequence at which the last run of a history begins.
+fn newest_run(db: &Connection, session: &SessionRef) -> Result<u64> {
+    let newest =
+        "SELECT first FROM session_runs WHERE session = ? AND epoch = ? AND numbered ORDER BY sequence DESC LIMIT 1";
+    let Some(first) = rows::column(db, newest, params![session.id, session.epoch])?.pop() else { return Ok(0) };
+    let runs = rows::runs_at(db, first).unwrap_or_default();
+    Ok(runs.iter().rfind(|it| it.run.label.numbered).map_or(END, |it| it.run.sequence))
+}
+
+/// Removes a step's worth of what lies below a session's floor, and tells whether there was any.
+fn remove_below_floor(now: &Circumstances, session: &SessionRef) -> Result<bool> {
+    let floor = floors::floor(now.db, session)?;
+    let mut removal = Removal::below(floor);
+    each_row(now, session, "=", floor, |row| {
+        removal.add(row);
+        !removal.is_full()
+    })?;
+    let has_rows = !removal.is_empty();
+    removal.remove(now.db, &now.spared).map(|()| has_rows)
+}
+
+/// Removes a step's worth of the oldest stderr if there is too much, and tells whether there was.
+fn trim_stderr(now: &Circumstances, limit: u64) -> Result<bool> {
+    let total = "SELECT coalesce(sum(stderr_size), 0) FROM blocks WHERE stderr_size IS NOT NULL";
+    let size: u64 = rows::column(now.db, total, [])?.pop().unwrap_or_default();
+    if size <= limit {
+        return Ok(false);
+    }
+    let mut removal = Removal::of(size - goal(limit));
+    let oldest = format!(
+        "SELECT {CANDIDATE} FROM blocks CROSS JOIN log USING (first) WHERE stderr_size IS NOT NULL ORDER BY blocks.first"
+    );
+    for row in now.db.prepare_cached(&oldest)?.query_map([], candidate)? {
+        removal.add(row?);
         if removal.is_full() {
             break;
         }
-        pass.from = row.first + 1;
-        if !spared(&row) {
-            removal.add(row);
-        }
     }
-    removal.remove(db).map(|()| Some(pass))
-}
-
-/// The rows that one step removes.
-struct Removal {
-    rows: Vec<Candidate>,
-    bytes: u64,
-    wanted: u64,
-}
-
-impl Removal {
-    fn new(wanted: u64) -> Self {
-        Self { rows: Vec::new(), bytes: 0, wanted }
-    }
-
-    fn is_full(&self) -> bool {
-        self.rows.len() >= STEP_ROWS || self.bytes >= self.wanted.min(STEP_BYTES as u64)
-    }
-
-    fn add(&mut self, row: Candidate) {
-        self.bytes += row.bytes;
-        self.rows.push(row);
-    }
-
-    fn remove(self, db: &Connection) -> Result<()> {
-        // Overwriting is for `sessionDelete`; here it would write every removed page once more.
-        db.pragma_update(None, "secure_delete", "FAST")?;
-        let removed = transaction(db, |db| {
-            for row in self.rows {
-                rows::remove_run(db, row.first)?;
-            }
-            Ok(())
-        });
-        db.pragma_update(None, "secure_delete", "ON")?;
-        removed
-    }
+    let has_rows = !removal.is_empty();
+    removal.remove(now.db, &now.spared).map(|()| has_rows)
 }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::types::FromSql;
 use rusqlite::{Connection, OptionalExtension, Params, Row, params};
 
+use super::blocks;
 use crate::core::entry::{Kind, Label, Run};
 use crate::core::state::{AgentKey, ClientKey, ConversationKey, Session};
 
@@ -14,13 +15,18 @@ pub const PIECE: usize = 256 * 1024;
 
 /// Appends a run.
 pub fn insert_run(db: &Connection, run: &Run) -> rusqlite::Result<()> {
+    insert_row(db, run, run.label.kind as u8, run.label.lifecycle.into())
+}
+
+/// Appends a run or a block.
+pub fn insert_row(db: &Connection, run: &Run, kind: u8, lifecycle: u8) -> rusqlite::Result<()> {
     let label = &run.label;
     let mut pieces = run.body.chunks(PIECE);
     let values = params![
         run.first,
         run.count,
         run.at,
-        label.kind as u8,
+        kind,
         label.agent,
         label.name,
         label.request,
@@ -29,7 +35,7 @@ pub fn insert_run(db: &Connection, run: &Run) -> rusqlite::Result<()> {
         label.epoch,
         run.sequence,
         label.numbered,
-        label.lifecycle,
+        lifecycle,
         label.agent_key.0,
         run.record,
         crc32fast::hash(&run.body),
@@ -53,8 +59,29 @@ pub fn insert_run(db: &Connection, run: &Run) -> rusqlite::Result<()> {
     Ok(())
 }
 
-/// The run in a row of `SELECT * FROM log`.
-pub fn run(db: &Connection, row: &Row) -> Result<Run> {
+/// A run, and the answer that was noted if it is a request.
+pub struct StoredRun {
+    pub run: Run,
+    pub answer: Option<Answer>,
+}
+
+/// What a request was answered, and by whom if that is known.
+pub struct Answer {
+    pub json: String,
+    pub by: Option<String>,
+}
+
+pub fn damaged(first: u64) -> String {
+    format!("the journal is damaged at entry {first}")
+}
+
+/// The run at `first`, or those of the block that is there.
+pub fn runs_at(db: &Connection, first: u64) -> Result<Vec<StoredRun>> {
+    db.prepare_cached("SELECT * FROM log WHERE first = ?")?.query_row([first], |row| Ok(runs(db, row)))?
+}
+
+/// The same for a row of `SELECT * FROM log`.
+pub fn runs(db: &Connection, row: &Row) -> Result<Vec<StoredRun>> {
     let first: u64 = row.get(0)?;
     let mut body: Vec<u8> = row.get(18)?;
     if row.get::<_, usize>(16)? > body.len() {
@@ -64,9 +91,13 @@ pub fn run(db: &Connection, row: &Row) -> Result<Run> {
             body.extend_from_slice(piece.get_ref(0)?.as_blob()?);
         }
     }
-    ensure!(crc32fast::hash(&body) == row.get::<_, u32>(15)?, "the journal is damaged at entry {first}");
+    ensure!(crc32fast::hash(&body) == row.get::<_, u32>(15)?, damaged(first));
+    let kind = row.get(3)?;
+    if kind == blocks::KIND {
+        return blocks::unpack(first, &body);
+    }
     let label = Label {
-        kind: Kind::from_number(row.get(3)?).with_context(|| format!("the journal is damaged at entry {first}"))?,
+        kind: Kind::from_number(kind).with_context(|| damaged(first))?,
         agent: row.get(4)?,
         name: row.get(5)?,
         request: row.get(6)?,
@@ -79,38 +110,50 @@ pub fn run(db: &Connection, row: &Row) -> Result<Run> {
         agent_key: AgentKey(row.get(13)?),
         conversation: ConversationKey(row.get(19)?),
     };
-    Ok(Run { first, count: row.get(1)?, at: row.get(2)?, label, sequence: row.get(10)?, record: row.get(14)?, body })
-}
-
-/// What a request was answered, and by whom if that is known.
-pub struct Answer {
-    pub json: String,
-    pub by: Option<String>,
-}
-
-/// The answer noted in a row of `SELECT * FROM log`.
-pub fn answer(row: &Row) -> rusqlite::Result<Option<Answer>> {
+    let run =
+        Run { first, count: row.get(1)?, at: row.get(2)?, label, sequence: row.get(10)?, record: row.get(14)?, body };
     let by = row.get(20)?;
-    Ok(row.get::<_, Option<String>>(17)?.map(|json| Answer { json, by }))
+    Ok(vec![StoredRun { run, answer: row.get::<_, Option<String>>(17)?.map(|json| Answer { json, by }) }])
 }
 
-/// Removes a row of the log from it and from its indexes.
-pub fn remove_run(db: &Connection, first: u64) -> rusqlite::Result<()> {
+/// Puts one row into the indexes of the log. New rows get there with the next snapshot.
+pub fn index_row(db: &Connection, first: u64) -> rusqlite::Result<()> {
+    let statements = [
+        "INSERT INTO session_runs
+         SELECT session, epoch, sequence, first, numbered, lifecycle FROM log WHERE first = ? AND session IS NOT NULL",
+        "INSERT INTO subject_runs SELECT iif(keeper, keeper, conversation), first FROM log WHERE first = ? AND session IS NULL",
+        "UPDATE session_sizes SET bytes = bytes + (SELECT size FROM log WHERE first = ?1)
+         WHERE session = (SELECT session FROM log WHERE first = ?1)",
+    ];
+    execute_all(db, &statements, first)
+}
+
+/// Removes a row of the log from it and from its indexes. The marks of its entries stay.
+pub fn remove_row(db: &Connection, first: u64) -> rusqlite::Result<()> {
     let statements = [
         "DELETE FROM session_runs
          WHERE (session, epoch, sequence, first) = (SELECT session, epoch, sequence, first FROM log WHERE first = ?)",
-        "DELETE FROM session_marks WHERE (session, epoch, mark, sequence) IN
-         (SELECT session, epoch, column1, sequence FROM log, (VALUES (0), (1), (2), (3)) WHERE first = ? AND numbered)",
         "DELETE FROM subject_runs WHERE (subject, first) =
          (SELECT iif(keeper, keeper, conversation), first FROM log WHERE first = ? AND session IS NULL)",
         "UPDATE session_sizes SET bytes = max(bytes - (SELECT size FROM log WHERE first = ?1), 0)
          WHERE session = (SELECT session FROM log WHERE first = ?1)",
+        "DELETE FROM blocks WHERE first = ?",
         "DELETE FROM log WHERE first = ?",
     ];
-    for statement in statements {
-        db.prepare_cached(statement)?.execute([first])?;
-    }
-    Ok(())
+    execute_all(db, &statements, first)
+}
+
+/// Removes the marks of a row's entries, as far as they lie before the sequence `before`.
+pub fn remove_marks(db: &Connection, first: u64, before: u64) -> rusqlite::Result<()> {
+    let delete = "DELETE FROM session_marks WHERE (session, epoch, mark, sequence) IN (
+        SELECT marks.session, marks.epoch, marks.mark, marks.sequence FROM log CROSS JOIN session_marks marks
+        WHERE first = ?1 AND numbered AND marks.session = log.session AND marks.epoch = log.epoch
+          AND marks.mark IN (0, 1, 2, 3) AND marks.sequence >= log.sequence AND marks.sequence < min(log.sequence + count, ?2))";
+    db.prepare_cached(delete)?.execute([first, before]).map(drop)
+}
+
+fn execute_all(db: &Connection, statements: &[&str], first: u64) -> rusqlite::Result<()> {
+    statements.iter().try_for_each(|statement| db.prepare_cached(statement)?.execute([first]).map(drop))
 }
 
 pub fn put_session(db: &Connection, id: &str, session: &Session) -> Result<()> {

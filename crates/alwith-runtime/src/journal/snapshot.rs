@@ -107,8 +107,15 @@ pub fn mark_stored(state: &mut State) {
     state.sessions.table.stored(|session| session.is_in_use());
 }
 
-/// Indexes the rows from `from` on, and gives the new size of each session that they belong to.
-pub fn index_runs(db: &Connection, from: u64) -> Result<Vec<(String, u64)>> {
+/// What a snapshot has added to a session, and the size that it has now.
+pub struct Growth {
+    pub session: String,
+    pub added: u64,
+    pub size: u64,
+}
+
+/// Indexes the rows from `from` on.
+pub fn index_runs(db: &Connection, from: u64) -> Result<Vec<Growth>> {
     let statements = [
         "INSERT INTO session_runs
          SELECT session, epoch, sequence, first, numbered, lifecycle FROM log WHERE first >= ? AND session IS NOT NULL",
@@ -120,8 +127,13 @@ pub fn index_runs(db: &Connection, from: u64) -> Result<Vec<(String, u64)>> {
     for statement in statements {
         db.prepare_cached(statement)?.execute([from])?;
     }
-    let sizes = "INSERT INTO session_sizes
-        SELECT session, sum(size) FROM log WHERE first >= ? AND session IS NOT NULL GROUP BY session
-        ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes RETURNING session, bytes";
-    Ok(db.prepare_cached(sizes)?.query_map([from], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    let sums = "SELECT session, sum(size) FROM log WHERE first >= ? AND session IS NOT NULL GROUP BY session";
+    let add = "INSERT INTO session_sizes VALUES (?, ?) ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes RETURNING bytes";
+    let mut growth = Vec::new();
+    for sum in db.prepare_cached(sums)?.query_map([from], |row| <(String, u64)>::try_from(row))? {
+        let (session, added) = sum?;
+        let size = db.prepare_cached(add)?.query_row(params![session, added], |row| row.get(0))?;
+        growth.push(Growth { session, added, size });
+    }
+    Ok(growth)
 }

@@ -7,8 +7,8 @@ use anyhow::Result;
 use rusqlite::Connection;
 use serde_json::Value;
 
-use super::Reader;
 use super::history::{self, END, Selection, Tools};
+use super::{Reader, floors};
 use crate::conversations::rows::Span;
 use crate::core::state::SessionRef;
 use crate::core::{Outcome, to_json};
@@ -16,10 +16,13 @@ use crate::core::{Outcome, to_json};
 /// A transcript is made from no more of the last frames than this. Even in chunks of one letter they fill the default.
 const MOST_READ: usize = 32 * 1024 * 1024;
 
-/// All that the agent said in a turn.
-pub fn text(db: &Connection, span: &Span, sessions: &[SessionRef]) -> Result<String> {
+/// All that the agent said in a turn; `None` if retention has removed any of it.
+pub fn text(db: &Connection, span: &Span, sessions: &[SessionRef]) -> Result<Option<String>> {
     let engine = sessions.iter().rfind(|session| session.id == span.session).map(|session| session.engine.clone());
     let session = SessionRef { id: span.session.clone(), epoch: span.epoch, engine: engine.unwrap_or_default() };
+    if floors::beginning(db, &session)? > span.from {
+        return Ok(None);
+    }
     let policy = Engine::named(&session.engine);
     let mut folded = Session::new("", "");
     let selection = Selection { tools: Tools::Without, ..Selection::of(&session, span.from..span.end.unwrap_or(END)) };
@@ -29,7 +32,7 @@ pub fn text(db: &Connection, span: &Span, sessions: &[SessionRef]) -> Result<Str
         }
         ControlFlow::Continue(())
     })?;
-    Ok(folded.items.iter().filter(|item| item.kind() == Kind::Assistant).map(|item| item.text()).collect())
+    Ok(Some(folded.items.iter().filter(|item| item.kind() == Kind::Assistant).map(|item| item.text()).collect()))
 }
 
 impl Reader {

@@ -24,3 +24,8 @@ pub fn pass(_step: &str) {}
 pub fn acknowledges_early() -> bool {
     cfg!(debug_assertions) && std::env::var_os("ALWITH_RUNTIME_ACK_EARLY").is_some()
 }
+
+/// Whether history is compressed as soon as it is stored, for a runtime that will not live to do it later.
+pub fn compresses_at_once() -> bool {
+    cfg!(debug_assertions) && std::env::var_os("ALWITH_RUNTIME_COMPRESS_AT_ONCE").is_some()
+}

@@ -14,14 +14,15 @@ use testkit::process::{self, SIGKILL, SIGTERM};
 use crate::round::{Promise, Round, comes};
 use crate::talker;
 
-/// The steps of `src/fault.rs`, each with the latest passing of it to die at; `None` is a random moment.
-const DEATHS: [Option<(&str, u32)>; 7] = [
+/// The steps of `src/system/fault_injection.rs`, each with the latest passing of it to die at; `None` is a random moment.
+const DEATHS: [Option<(&str, u32)>; 8] = [
     Some(("read", 80)),
     Some(("committed", 80)),
     Some(("acknowledged", 2)),
     Some(("written", 12)),
     Some(("spawned", 1)),
     Some(("delivered", 150)),
+    Some(("compressing", 12)),
     None,
 ];
 
@@ -36,6 +37,7 @@ fn start(round: &Round, crash_at: Option<String>) -> Child {
     let flags = ["--listen", "ws://", "--keep-agents", "--cancel-timeout", "10min"];
     let mut command = round.sandbox.runtime().args(flags).env("ALWITH_RUNTIME_TOKEN", &round.token).command;
     command.env("ALWITH_RUNTIME_ENGINES", talker::engines(&round.sandbox).to_string());
+    command.env("ALWITH_RUNTIME_COMPRESS_AT_ONCE", "1");
     command.envs(crash_at.map(|step| ("ALWITH_RUNTIME_CRASH_AT", step)));
     command.envs(round.plan.acknowledge_early.then_some(("ALWITH_RUNTIME_ACK_EARLY", "1")));
     let log = File::options().create(true).append(true).open(round.sandbox.path("runtime.log")).unwrap();

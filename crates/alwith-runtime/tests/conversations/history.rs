@@ -7,7 +7,7 @@ fn pages_of_turns_join_up_across_sessions() {
     for engine in ENGINES {
         let (_stage, mut client) = stage(&[]);
         let id = client.open(engine);
-        assert_eq!(client.act(&id, "conversationHistory"), json!({"parts": [], "cursor": null}));
+        assert_eq!(client.act(&id, "conversationHistory"), json!({"parts": [], "cursor": null, "removed": false}));
         for prompt in ["a", "b", "c"] {
             client.run(&id, prompt);
         }

@@ -5,6 +5,7 @@ mod deleting;
 mod events;
 mod full_disk;
 mod history;
+mod lasting;
 mod logins;
 mod opening;
 mod options;

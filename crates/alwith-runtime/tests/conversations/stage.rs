@@ -28,7 +28,7 @@ impl Stage {
     /// Kills the runtime, starts another, and gives a new client.
     #[track_caller]
     pub fn restart(&mut self) -> Client {
-        self.runtime = None;
+        self.kill();
         let (store, record) = (self.sandbox.path("conversations"), self.sandbox.path("record"));
         let engine = |args: Value| json!({"command": testkit::agent_binary(), "args": args});
         let engines = json!({
@@ -46,6 +46,14 @@ impl Stage {
     #[track_caller]
     pub fn connect(&self) -> Client {
         self.runtime.as_ref().unwrap().connect()
+    }
+
+    pub fn kill(&mut self) {
+        self.runtime = None;
+    }
+
+    pub fn port(&self) -> u16 {
+        self.runtime.as_ref().unwrap().port()
     }
 
     pub fn pid(&self) -> u32 {

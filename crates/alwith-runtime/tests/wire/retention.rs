@@ -8,11 +8,11 @@ fn disk_used(sandbox: &Sandbox) -> u64 {
     files(&sandbox.path("state")).iter().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum()
 }
 
-/// Has a new agent say about this much in a session, with `client` deaf to it.
+/// Has a new agent say what takes about this much space in a session, with `client` deaf to it.
 fn fill(client: &mut Client, agent: &str, mib: u64) -> String {
     client.call("subscribe", json!({"events": []}));
     let session = client.start_session(agent, "v2");
-    client.turn(agent, &session, &format!("flood {} 16000", mib * 64));
+    client.turn(agent, &session, &format!("noise {} 16000", mib * 85));
     session
 }
 

@@ -58,6 +58,7 @@ export type Methods = {
   conversationStop: { params: ConversationParams, result: null },
   conversationDelete: { params: ConversationParams, result: null },
   conversationHistory: { params: ConversationHistoryParams, result: ConversationHistory },
+  conversationContent: { params: ConversationContentParams, result: unknown },
   conversationSubscribe: { params: ConversationSubscribeParams, result: null },
   ownerId: { params: OwnerIdParams, result: string },
   setSlowMode: { params: SetSlowModeParams, result: null },
@@ -284,6 +285,19 @@ force?: boolean,
 owner?: string, };
 
 /**
+ * For `conversationContent`.
+ */
+export type ConversationContentParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * The `uri` of a link that `conversationHistory` gave in the place of something large.
+ */
+uri: string, };
+
+/**
  * For `conversationEdit`.
  */
 export type ConversationEditParams = {
@@ -315,7 +329,11 @@ parts: Array<HistoryPart>,
 /**
  * Leads to the turns before these; null if there are none.
  */
-cursor: string | null, };
+cursor: string | null,
+/**
+ * Whether retention has removed earlier turns of the conversation, so that no cursor leads to its beginning.
+ */
+removed: boolean, };
 
 /**
  * For `conversationHistory`.
@@ -336,7 +354,15 @@ turns?: number,
 /**
  * The `cursor` of a later page, to read the turns before it.
  */
-cursor?: string, };
+cursor?: string,
+/**
+ * Whether to join chunks, and leave out what a later update replaces. The ready policies fold that alike.
+ */
+compact?: boolean,
+/**
+ * An image or an output of more bytes than this is given as a link for `conversationContent`.
+ */
+maxInline?: number, };
 
 /**
  * A conversation as it is now. Times are epoch milliseconds.
@@ -1180,7 +1206,7 @@ params: unknown, };
 /**
  * Why the runtime refused a request.
  */
-export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported" | "no_conversation" | "no_turn" | "session_forgotten" | "open_timeout" | "option_refused" | "launch_needed" | "turn_timeout";
+export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported" | "no_conversation" | "no_turn" | "no_content" | "session_forgotten" | "open_timeout" | "option_refused" | "launch_needed" | "turn_timeout";
 
 /**
  * For `releaseExecution`.
@@ -1962,7 +1988,7 @@ error: ResponseError | null,
  */
 rejected: boolean,
 /**
- * All that the agent said in it, joined. Only `conversationTurn` gives this.
+ * All that the agent said in it, joined. Only `conversationTurn` gives this, and not once retention has removed it.
  */
 text: string | null,
 /**

@@ -86,7 +86,8 @@ impl Host {
 
     /// Takes over the conversation that a session belongs to, which the runtime wakes if it has to.
     pub async fn open(self, session_id: String, params: Value, replay: bool) -> Result<Opened, ResponseError> {
-        let found = ConversationOpenParams { session_id: Some(session_id.clone()), ..Default::default() };
+        let found =
+            ConversationOpenParams { session_id: Some(session_id.clone()), branch: Some(true), ..Default::default() };
         let (conversation, is_new) = match Conversation::open(&self.client, found.clone()).await {
             Ok(conversation) => (conversation, false),
             // The agent may know a session that the runtime does not.

@@ -13,6 +13,11 @@ use serde_json::{Value, json};
 
 use crate::agent::{Agent, error};
 
+/// Text that compresses to no less than three quarters.
+fn noise(length: usize) -> String {
+    std::iter::repeat_with(fastrand::alphanumeric).take(length).collect()
+}
+
 pub struct Turn {
     pub agent: &'static Agent,
     pub session: String,
@@ -59,6 +64,9 @@ impl Turn {
         match verb {
             "say" => self.say(rest),
             "flood" => self.count(number(0), number(1), 0),
+            "noise" => (0..number(0)).for_each(|_| self.say(&noise(number(1)))),
+            "grumble" => (0..number(0)).for_each(|_| eprintln!("{}", noise(number(1)))),
+            "resend" => self.resend(number(0)),
             "drip" => self.count(number(0), 0, number(1)),
             "image" => self.show(json!({"type": "image", "mimeType": "image/png", "data": "A".repeat(number(0))})),
             "update" => self.update(serde_json::from_str(rest).unwrap()),
@@ -110,6 +118,21 @@ impl Turn {
             let padding = " ".repeat(width.saturating_sub(text.len()));
             self.say(&(text + &padding));
             self.sleep(pause);
+        }
+    }
+
+    /// Runs a tool that sends all of its output again with each new line of 80 bytes, as some build tools do.
+    fn resend(&self, lines: usize) {
+        let id = self.agent.fresh_id("t");
+        let mut output = String::new();
+        for line in 0..lines {
+            output +=
+                &format!("{:<79}\n", format!("line {line}: compiled src/{}.rs in {} ms", noise(24), fastrand::u16(..)));
+            let status = if line + 1 == lines { "completed" } else { "in_progress" };
+            let content = json!([{"type": "content", "content": {"type": "text", "text": output}}]);
+            self.update(
+                json!({"sessionUpdate": "tool_call_update", "toolCallId": id, "status": status, "content": content}),
+            );
         }
     }
 
