@@ -2,6 +2,7 @@
 // `cargo xtask bench sdk` runs it.
 
 import { Conversation, SessionStore, textOf, WebSocketRuntimeClient } from "@alwith/api"
+import { figuresOf, median } from "./figures.mjs"
 import { TOKEN, withRuntime } from "./runtime.mjs"
 
 const FRAMES = 100_000
@@ -43,15 +44,6 @@ async function costWithOpen(url, count) {
   await Promise.all(chats.map((each) => each.delete()))
   port.close()
   return (user + system) / FRAMES
-}
-
-const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1]
-
-function figuresOf(values, digits) {
-  const [middle, least, most] = [median(values), Math.min(...values), Math.max(...values)].map((it) =>
-    it.toFixed(digits),
-  )
-  return `${middle} (${least}–${most})`
 }
 
 await withRuntime({ bench: { command: process.env.ALWITH_BENCH } }, async (url) => {

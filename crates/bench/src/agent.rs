@@ -22,20 +22,26 @@ pub struct Load {
     pub rate: usize,
     /// The size of a frame.
     pub bytes: usize,
+    /// Whether the text is random, so that compression leaves three quarters of it.
+    pub is_noise: bool,
 }
 
 impl Load {
     pub const fn flood(frames: usize) -> Self {
-        Self { frames, rate: 0, bytes: 200 }
+        Self { frames, rate: 0, bytes: 200, is_noise: false }
     }
 
     pub const fn paced(rate: usize, seconds: usize) -> Self {
-        Self { frames: rate * seconds, rate, bytes: 200 }
+        Self { frames: rate * seconds, rate, bytes: 200, is_noise: false }
     }
 
     pub fn parse(arguments: &[String]) -> Result<Self> {
-        let [frames, rate, bytes] = arguments else { bail!("usage: bench agent FRAMES RATE BYTES") };
-        Ok(Self { frames: frames.parse()?, rate: rate.parse()?, bytes: bytes.parse()? })
+        let (frames, rate, bytes, is_noise) = match arguments {
+            [frames, rate, bytes] => (frames, rate, bytes, false),
+            [frames, rate, bytes, text] if text == "noise" => (frames, rate, bytes, true),
+            _ => bail!("usage: bench agent FRAMES RATE BYTES [noise]"),
+        };
+        Ok(Self { frames: frames.parse()?, rate: rate.parse()?, bytes: bytes.parse()?, is_noise })
     }
 
     /// How many bytes of a chunk's text follow its fields.
@@ -43,8 +49,13 @@ impl Load {
         self.bytes + 1 - start_of_frame(0).len() - FIELDS[1] - FIELDS[2] - END.len()
     }
 
-    pub fn arguments(self) -> [String; 4] {
-        ["agent".into(), self.frames.to_string(), self.rate.to_string(), self.bytes.to_string()]
+    pub fn arguments(self) -> Vec<String> {
+        let mut arguments =
+            vec!["agent".into(), self.frames.to_string(), self.rate.to_string(), self.bytes.to_string()];
+        if self.is_noise {
+            arguments.push("noise".into());
+        }
+        arguments
     }
 }
 
@@ -61,10 +72,13 @@ pub fn run(load: Load) -> Result<()> {
     // Chunks go to the first session.
     let mut sessions =
         std::iter::once(format!("s{pid:08}")).chain((1_u64..).map(|number| format!("s{pid:08}-{number}")));
-    let (start, padding) = (start_of_frame(pid), "x".repeat(load.padding()));
+    let (start, mut padding) = (start_of_frame(pid), "x".repeat(load.padding()));
     let stamp_at = start.len() + FIELDS[1];
     let mut buffer = Vec::with_capacity(load.frames * (load.bytes + 1));
     for number in 0..load.frames {
+        if load.is_noise {
+            padding = std::iter::repeat_with(fastrand::alphanumeric).take(padding.len()).collect();
+        }
         write!(buffer, "{start}{number:08}{:018}{padding}{END}", 0)?;
     }
 

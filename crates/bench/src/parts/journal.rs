@@ -1,4 +1,4 @@
-//! The journal at work: its upkeep, a reader that falls behind, history and a restart.
+//! The journal at work: its upkeep, a reader that falls behind, pages of history and a restart.
 
 use std::time::Duration;
 
@@ -18,7 +18,7 @@ use crate::tally;
 
 /// Frames large enough, and a history small enough, that checkpoints and retention run throughout.
 pub fn upkeep(report: &mut Report) -> Result<()> {
-    let load = Load { bytes: 16 * 1024, ..Load::paced(200, 5) };
+    let load = Load { bytes: 16 * 1024, is_noise: true, ..Load::paced(200, 5) };
     for relay in Relay::ALL.repeat(3) {
         let (probe, mut turn) = match relay {
             Ours => {
@@ -82,11 +82,11 @@ fn read_pages(client: &mut Socket, session: &Value, after: usize, pages: usize) 
     Ok(millis(time))
 }
 
-pub fn history(report: &mut Report) -> Result<()> {
+pub fn pages(report: &mut Report) -> Result<()> {
     let runtime = Runtime::start(&[])?;
     let mut client = runtime.connect(&[])?;
     let (short, long) = (fill(&mut client, "short", 10_000)?, fill(&mut client, "long", 1_000_000)?);
-    std::thread::sleep(super::SETTLE);
+    std::thread::sleep(super::COMPRESSION);
     for round in 0..ROUNDS {
         report.add("Reading a history of 10,000 frames, ms", Ours, read_pages(&mut client, &short, 0, 5)?);
         report.add("One page of it, ms", Ours, read_pages(&mut client, &short, round * 2000, 1)?);

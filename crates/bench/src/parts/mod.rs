@@ -25,7 +25,7 @@ pub const ALL: [(&str, Part); 15] = [
     ("idle", footprint::idle),
     ("upkeep", journal::upkeep),
     ("stall", journal::stall),
-    ("history", journal::history),
+    ("pages", journal::pages),
     ("restart", journal::restart),
     ("unread", sessions::unread),
     ("deletion", sessions::deletion),
@@ -47,6 +47,9 @@ const ROUNDS: usize = 5;
 
 /// Long enough for the runtime to let go of what it holds for readers that are a little behind.
 const SETTLE: Duration = Duration::from_secs(2);
+
+/// Long enough for the runtime to compress a few hundred MiB that it has just stored.
+const COMPRESSION: Duration = Duration::from_secs(12);
 
 fn micros(time: Duration) -> f64 {
     time.as_secs_f64() * 1e6

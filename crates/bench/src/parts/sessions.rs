@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
-use super::{ROUNDS, SETTLE, micros, millis};
+use super::{COMPRESSION, ROUNDS, SETTLE, micros, millis};
 use crate::agent::Load;
 use crate::ours::{Runtime, SDK_EVENTS};
 use crate::peers::Relay::Ours;
@@ -83,15 +83,16 @@ pub fn unread(report: &mut Report) -> Result<()> {
 pub fn deletion(report: &mut Report) -> Result<()> {
     // The stream is stopped once the deletion is over, long before it would end.
     let stream = Load::paced(200, 120);
+    let large = Load { bytes: 16 * 1024, is_noise: true, ..Load::flood(DELETED_BYTES / (16 * 1024)) };
     let margin = Duration::from_secs(1);
     for _ in 0..3 {
         let runtime = Runtime::start(&[])?;
         let mut owner = runtime.connect(&[])?;
-        let prompt = owner.start("large", Load::flood(DELETED_BYTES / 200))?;
+        let prompt = owner.start("large", large)?;
         let oldest = json!({"sessionId": prompt["sessionId"], "limit": 1});
         owner.call("prompt", prompt.clone())?;
         owner.call("stop", json!({"agentId": "large"}))?;
-        sleep(SETTLE);
+        sleep(COMPRESSION);
         ensure!(owner.call("sessionEvents", oldest.clone())?[0]["sequence"] == 0, "retention has removed a part");
 
         let mut watcher = runtime.connect(SDK_EVENTS)?;
