@@ -20,11 +20,17 @@ pub struct FollowOptions {
     pub turns: u64,
     /// Whether their updates also come first among the changes, for a program that prints rather than draws: no.
     pub replay: bool,
+    /// Whether to read them with chunks joined, and without what a later update replaces: yes. The snapshot is the same
+    /// either way. Turn it off to fold the replayed updates under a policy of your own.
+    pub compact: bool,
+    /// A stored image or output of more bytes than this comes as a link for [`Conversation::fetch_content`]: 256 KiB.
+    /// `None` keeps everything inline.
+    pub max_inline: Option<u64>,
 }
 
 impl Default for FollowOptions {
     fn default() -> Self {
-        Self { turns: 50, replay: false }
+        Self { turns: 50, replay: false, compact: true, max_inline: Some(256 * 1024) }
     }
 }
 
@@ -66,7 +72,7 @@ pub enum ConversationChange {
 /// what is unread has the bounds of [`Events`]. Every method that waits is cancel safe.
 pub struct Follower {
     conversation: Conversation,
-    turns: u64,
+    options: FollowOptions,
     route: Arc<Route>,
     events: Events,
     snapshot: ConversationSnapshot,
@@ -93,13 +99,13 @@ impl Read {
         Ok(Self { info, waiting, history: None })
     }
 
-    async fn all(conversation: Conversation, route: Arc<Route>, turns: u64) -> Result<Self, ResponseError> {
+    async fn all(conversation: Conversation, route: Arc<Route>, options: FollowOptions) -> Result<Self, ResponseError> {
         loop {
             let before = conversation.info().await?.session_id;
             if let Some(session_id) = &before {
                 route.add_session(session_id);
             }
-            let history = History::read(&conversation, &route, turns, None, HashSet::new()).await?;
+            let history = History::read(&conversation, &route, &options, None, HashSet::new()).await?;
             let state = Self::state(conversation.clone()).await?;
             // The frames of a session that began meanwhile may be neither in the history nor on the route.
             if state.info.session_id == before {
@@ -113,12 +119,11 @@ impl Follower {
     pub(super) async fn begin(conversation: Conversation, options: FollowOptions) -> Result<Self, ResponseError> {
         let (route, events) = conversation.client.route(conversation.id());
         let route = Arc::new(route);
-        let turns = options.turns.max(1);
-        let read = Read::all(conversation.clone(), route.clone(), turns).await?;
+        let read = Read::all(conversation.clone(), route.clone(), options.clone()).await?;
         let ready = read.history.iter().filter(|_| options.replay).flat_map(updates_of).collect();
         let mut follower = Self {
             conversation,
-            turns,
+            options,
             route,
             events,
             snapshot: ConversationSnapshot::default(),
@@ -165,8 +170,9 @@ impl Follower {
     /// Adds up to `turns` turns before those that the snapshot has.
     pub async fn load_earlier(&mut self, turns: u64) -> Result<(), ResponseError> {
         let Some(cursor) = self.snapshot.cursor.clone().filter(|_| turns > 0) else { return Ok(()) };
+        let options = FollowOptions { turns, ..self.options.clone() };
         let history =
-            History::read(&self.conversation, &self.route, turns, Some(cursor), self.followed.clone()).await?;
+            History::read(&self.conversation, &self.route, &options, Some(cursor), self.followed.clone()).await?;
         self.snapshot.prepend(&history);
         for part in &history.subagents {
             self.followed.insert(part.session_id.clone());
@@ -297,7 +303,7 @@ impl Follower {
     }
 
     fn read_all(&mut self) {
-        self.reading = Some(Box::pin(Read::all(self.conversation.clone(), self.route.clone(), self.turns)));
+        self.reading = Some(Box::pin(Read::all(self.conversation.clone(), self.route.clone(), self.options.clone())));
     }
 
     fn end(&mut self) {

@@ -74,6 +74,11 @@ impl Conversation {
         Follower::begin(self.clone(), options).await
     }
 
+    /// Reads the content block or raw output that the `uri` of a [deferred link](crate::is_deferred) stands for.
+    pub fn fetch_content(&self, uri: impl Into<String>) -> Call<ConversationContentParams, Value> {
+        self.client.conversation_content(params!(self, ConversationContentParams { uri: uri.into() }))
+    }
+
     /// Puts a turn in line. Awaiting this gives the turn once the runtime has stored it.
     pub fn send(&self, prompt: impl Into<Content>) -> SendTurn {
         SendTurn::new(self.clone(), params!(self, ConversationSendParams { prompt: prompt.into().0 }))

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::Conversation;
+use super::{Conversation, FollowOptions};
 use crate::client::routes::Route;
 use crate::session::transcript;
-use crate::{ConversationHistoryParams, HistoryEntry, HistoryPart, ResponseError, parse_json};
+use crate::{ConversationHistory, ConversationHistoryParams, HistoryEntry, HistoryPart, ResponseError, parse_json};
 
 /// How many turns one request asks for at most.
 const PAGE: u64 = 1_000;
@@ -18,19 +18,23 @@ pub(super) struct History {
     pub subagents: Vec<HistoryPart>,
     /// Leads to the turns before these.
     pub cursor: Option<String>,
+    /// Whether retention has removed the conversation's beginning.
+    pub removed: bool,
 }
 
 impl History {
-    /// Reads the last `turns` before `cursor`. The subagents that are not `known` are added to `route` before they are
+    /// Reads the last turns before `cursor`. The subagents that are not `known` are added to `route` before they are
     /// read, so that none of their frames falls in between.
     pub async fn read(
         conversation: &Conversation,
         route: &Route,
-        turns: u64,
+        options: &FollowOptions,
         cursor: Option<String>,
         mut known: HashSet<String>,
     ) -> Result<Self, ResponseError> {
-        let (parts, cursor) = read_parts(conversation, None, turns, cursor).await?;
+        let ConversationHistory { parts, cursor, removed } = read_parts(conversation, None, options, cursor).await?;
+        // A subagent's turns begin and end in its parent's frames, and the compact form would join chunks across those.
+        let whole = FollowOptions { turns: u64::MAX, compact: false, ..options.clone() };
         known.extend(parts.iter().map(|part| part.session_id.clone()));
         let mut announced: Vec<_> = parts.iter().flat_map(announced_in).collect();
         let mut subagents = Vec::new();
@@ -39,8 +43,8 @@ impl History {
                 continue;
             }
             route.add_session(&session_id);
-            match read_parts(conversation, Some(session_id), u64::MAX, None).await {
-                Ok((parts, _)) => {
+            match read_parts(conversation, Some(session_id), &whole, None).await {
+                Ok(ConversationHistory { parts, .. }) => {
                     announced.extend(parts.iter().flat_map(announced_in));
                     subagents.extend(parts);
                 }
@@ -49,7 +53,7 @@ impl History {
                 Err(error) => return Err(error),
             }
         }
-        Ok(Self { parts, subagents, cursor })
+        Ok(Self { parts, subagents, cursor, removed })
     }
 
     /// All entries in the order in which they came, since a parent's frames also say when its subagents begin and end.
@@ -72,10 +76,11 @@ impl History {
 async fn read_parts(
     conversation: &Conversation,
     session_id: Option<String>,
-    mut turns: u64,
+    options: &FollowOptions,
     mut cursor: Option<String>,
-) -> Result<(Vec<HistoryPart>, Option<String>), ResponseError> {
+) -> Result<ConversationHistory, ResponseError> {
     let client = &conversation.client;
+    let mut turns = options.turns.max(1);
     let mut parts = Vec::new();
     loop {
         let conversation_id = conversation.id().to_owned();
@@ -85,7 +90,8 @@ async fn read_parts(
             session_id: session_id.clone(),
             turns: Some(asked),
             cursor,
-            ..Default::default()
+            compact: Some(options.compact),
+            max_inline: options.max_inline,
         };
         let mut page = client.repeat(|| client.conversation_history(params.clone())).await?;
         for part in &mut page.parts {
@@ -95,7 +101,7 @@ async fn read_parts(
         cursor = page.cursor;
         turns -= asked;
         if turns == 0 || cursor.is_none() {
-            return Ok((parts, cursor));
+            return Ok(ConversationHistory { parts, cursor, removed: page.removed });
         }
     }
 }
@@ -124,6 +130,12 @@ async fn complete(conversation: &Conversation, part: &mut HistoryPart) -> Result
         }
     }
     Ok(())
+}
+
+/// Whether a content block or a tool's raw output is a link in the place of something large, which
+/// [`Conversation::fetch_content`] reads by its `uri`.
+pub fn is_deferred(value: &Value) -> bool {
+    value["type"] == "resource_link" && value["_meta"]["alwith"]["deferred"] == true
 }
 
 fn announced_in(part: &HistoryPart) -> impl Iterator<Item = String> {

@@ -9,5 +9,6 @@ mod turn;
 
 pub use follower::{ConversationChange, FollowOptions, Follower};
 pub use handle::Conversation;
+pub use history::is_deferred;
 pub use snapshot::ConversationSnapshot;
 pub use turn::{SendTurn, TurnHandle};

@@ -24,6 +24,7 @@ pub struct ConversationSnapshot {
     /// The turns that were loaded later, oldest first. Each page is folded by itself, so none is read twice.
     earlier: Vec<(Session, Engine)>,
     pub(super) cursor: Option<String>,
+    removed: bool,
 }
 
 impl ConversationSnapshot {
@@ -53,8 +54,14 @@ impl ConversationSnapshot {
         self.cursor.is_some()
     }
 
+    /// Whether retention has removed the conversation's first turns, so that no `load_earlier` reaches them.
+    pub fn earlier_removed(&self) -> bool {
+        self.removed
+    }
+
     pub(super) fn new(info: ConversationInfo, waiting: Vec<TurnInfo>, history: &History) -> Self {
-        let mut snapshot = Self { info, waiting, cursor: history.cursor.clone(), ..Self::default() };
+        let mut snapshot =
+            Self { info, waiting, cursor: history.cursor.clone(), removed: history.removed, ..Self::default() };
         for part in &history.parts {
             if snapshot.add_own(&part.session_id, &part.engine) {
                 snapshot.store.accept_history(&part.session_id, &part.settings);
@@ -80,6 +87,7 @@ impl ConversationSnapshot {
         }
         self.engines.extend(page.engines);
         self.cursor = page.cursor;
+        self.removed = page.removed;
     }
 
     /// Adds one of the conversation's own sessions, and tells whether it is new.

@@ -96,7 +96,11 @@ impl Chat {
         let mut options = FollowOptions::default();
         options.turns = u64::MAX;
         options.replay = true;
+        options.max_inline = None;
         let follower = conversation.follow_with(options).await?;
+        if follower.snapshot().earlier_removed() {
+            self.transcript.note(DIM, "Earlier turns were removed to save space.")?;
+        }
         self.agent_id = attached.agent_id;
         self.session_id = follower.snapshot().info.session_id.clone().unwrap_or_default();
         self.follower = Some(follower);

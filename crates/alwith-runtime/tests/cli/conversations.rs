@@ -60,6 +60,20 @@ fn a_question_that_names_only_a_subagents_tool_has_that_tools_title() {
 }
 
 #[test]
+fn attach_says_that_earlier_turns_were_removed() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().args(["--max-session-history", "1MiB"]).ws();
+    let mut client = runtime.connect();
+    let id = open(&mut client, json!({"engine": "v2", "cwd": "/"}));
+    client.call("conversationSend", json!({"conversationId": id, "prompt": "noise 150 16000", "id": "t"}));
+    client.call("conversationTurn", json!({"conversationId": id, "turnId": "t", "wait": true}));
+    testkit::eventually("the turn is cut", || {
+        client.call("conversationHistory", json!({"conversationId": id}))["removed"] == true
+    });
+    cli(&sandbox, &["attach", "job"]).with(0, "Earlier turns were removed");
+}
+
+#[test]
 fn attach_says_how_to_log_in() {
     let sandbox = Sandbox::new();
     let engines = json!({"locked": {"command": agent_binary(), "args": ["--auth"]}});

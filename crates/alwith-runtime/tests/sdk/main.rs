@@ -7,6 +7,7 @@ mod hand_port;
 mod inherited;
 mod ledger;
 mod lines;
+mod long_history;
 mod module;
 mod resume;
 mod samples;

@@ -115,6 +115,9 @@ impl Host {
         let mut options = FollowOptions::default();
         options.turns = if replay { u64::MAX } else { 1 };
         options.replay = true;
+        // An editor folds by rules of its own, and cannot follow a link.
+        options.compact = false;
+        options.max_inline = None;
         let follower = conversation.follow_with(options).await?;
         Ok(Opened { agent_id, speaks_v2, woken, conversation, follower, pending })
     }
