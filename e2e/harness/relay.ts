@@ -20,6 +20,8 @@ export class Relay {
   accepted = 0
   /** How many were turned away. */
   refused = 0
+  /** How many bytes have gone to clients. */
+  downloaded = 0
   /** The direction of each piece of data that was lost. */
   readonly swallowed: string[] = []
   readonly #server = createServer((client) => this.#accept(client))
@@ -75,6 +77,7 @@ export class Relay {
     const carry = (from: Socket, to: Socket, direction: "toRuntime" | "toClient") => {
       from.on("data", (data) => {
         if (!link[direction]) return void this.swallowed.push(direction)
+        if (direction === "toClient") this.downloaded += data.length
         to.write(data)
         const pauseMs = (data.length / this.bytesPerSecond) * 1000
         if (pauseMs < 1) return

@@ -12,13 +12,23 @@ import {
   terminalOf,
   textOf,
 } from "@alwith/api"
-import { afterAll, beforeAll, describe, expect, test } from "vitest"
-import { choose, GREETING, outline, REAL_ENGINES, Rig, replyOf, untilSnapshot } from "../harness/index.ts"
+import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest"
+import {
+  choose,
+  expectAllFormsAlike,
+  GREETING,
+  outline,
+  REAL_ENGINES,
+  Rig,
+  replyOf,
+  untilSnapshot,
+} from "../harness/index.ts"
 
 let rig: Rig
 beforeAll(async () => {
   rig = await Rig.start({ real: true })
 })
+afterEach(() => expectAllFormsAlike(rig))
 afterAll(() => rig.dispose())
 
 const toolsOf = ({ turns }: ConversationSnapshot) =>

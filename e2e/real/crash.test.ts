@@ -3,13 +3,14 @@
 import { readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import type { RuntimeAcpAgentRequest } from "@alwith/api"
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest"
-import { choose, pidOf, REAL_AGENTS, Rig, turnOf, until } from "../harness/index.ts"
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest"
+import { choose, expectAllFormsAlike, pidOf, REAL_AGENTS, Rig, turnOf, until } from "../harness/index.ts"
 
 let rig: Rig
 beforeAll(async () => {
   rig = await Rig.start({ real: true })
 })
+afterEach(() => expectAllFormsAlike(rig))
 afterAll(() => rig.dispose())
 
 test.each(REAL_AGENTS)("%s: once while it streams, and once with its permission open", async (engine) => {

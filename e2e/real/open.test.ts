@@ -4,8 +4,8 @@ import { mkdirSync } from "node:fs"
 import { join } from "node:path"
 import { Conversation } from "@alwith/api"
 import { connect } from "@alwith/api/node"
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest"
-import { choose, GREETING, REAL_AGENTS, Rig, untilSnapshot } from "../harness/index.ts"
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest"
+import { choose, expectAllFormsAlike, GREETING, REAL_AGENTS, Rig, untilSnapshot } from "../harness/index.ts"
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 
@@ -13,6 +13,7 @@ let rig: Rig
 beforeAll(async () => {
   rig = await Rig.start({ real: true })
 })
+afterEach(() => expectAllFormsAlike(rig))
 afterAll(() => rig.dispose())
 
 test.each(REAL_AGENTS)("a back end's program runs with %s", async (engine) => {

@@ -3,14 +3,14 @@
 import { join } from "node:path"
 import { describe, expect, onTestFinished, test } from "vitest"
 import { execute } from "../cli/shell.ts"
-import { GREETING, REAL_AGENTS, Rig, ROOT } from "../harness/index.ts"
+import { expectAllFormsAlike, GREETING, REAL_AGENTS, Rig, ROOT } from "../harness/index.ts"
 
 const EXAMPLE = join(ROOT, "target/debug/examples/conversation")
 
 describe.each(REAL_AGENTS)("%s", (engine) => {
   test("runs the turn once, and gives a later process the same result", async () => {
     const rig = await Rig.start({ real: true })
-    onTestFinished(() => rig.dispose())
+    onTestFinished(() => expectAllFormsAlike(rig).finally(() => rig.dispose()))
     const cwd = rig.folder()
     const run = () => execute(rig, cwd, EXAMPLE, [engine, cwd])
 

@@ -5,10 +5,11 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { AgentGoneError, AgentRequests, Agents, type RuntimeAcpAgentRequest, reasonOf } from "@alwith/api"
 import type { Engine } from "@alwith/api/node"
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest"
+import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest"
 import {
   choose,
   descendantsOf,
+  expectAllFormsAlike,
   firstLine,
   INFO,
   isAlive,
@@ -30,6 +31,7 @@ beforeAll(async () => {
   }
   await rig.restart()
 })
+afterEach(() => expectAllFormsAlike(rig))
 afterAll(() => rig.dispose())
 
 test.each(REAL_AGENTS)("%s: a second client answers the permission that a killed one left open", async (engine) => {

@@ -3,8 +3,8 @@
 import { existsSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import type { WebSocketRuntimeClient } from "@alwith/api"
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest"
-import { choose, GREETING, pidOf, REAL_ENGINES, Rig, turnOf, until } from "../harness/index.ts"
+import { afterAll, afterEach, beforeAll, describe, expect, onTestFinished, test } from "vitest"
+import { choose, expectAllFormsAlike, GREETING, pidOf, REAL_ENGINES, Rig, turnOf, until } from "../harness/index.ts"
 
 let rig: Rig
 let port: WebSocketRuntimeClient
@@ -12,6 +12,7 @@ beforeAll(async () => {
   rig = await Rig.start({ real: true })
   port = rig.connect()
 })
+afterEach(() => expectAllFormsAlike(rig))
 afterAll(() => rig.dispose())
 
 describe.each(REAL_ENGINES)("%s", (engine) => {

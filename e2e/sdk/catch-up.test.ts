@@ -97,7 +97,7 @@ test("after lagged, an open permission is delivered, and an answered one is neit
 test("what retention has removed is a gap, and the rest follows in order", async () => {
   const { port, sessionId, gaps, sequences } = await setUp(["--max-session-history", "256KiB"])
   const recover = port.lag()
-  await port.prompt("a", sessionId, text("flood 3000 1000"))
+  await port.prompt("a", sessionId, text("noise 3000 1000"))
   await until(async () => (await port.sessionEvents(sessionId, undefined, 1))[0]?.sequence)
   recover()
   await port.ping()
@@ -148,6 +148,20 @@ test("a conversation recovers its text and its question after lagged", async () 
     ["user: one", "assistant: one"],
     ["user: say two; ask", "assistant: twoallow"],
   ])
+})
+
+test("after lagged, a conversation reads the compact form and not every frame that it missed", async () => {
+  const port = new LossyClient()
+  const chat = await Conversation.open(port, { launch: { engine: "v2", cwd: rig.dir } })
+  await chat.prompt("one")
+  const recover = port.lag()
+  await (await chat.send("flood 1000")).result
+  recover()
+  await chat.prompt("two")
+  expect(outline(chat.snapshot()).map((turn) => turn[1])).toEqual(
+    ["one", counted(1000), "two"].map((said) => `assistant: ${said}`),
+  )
+  expect(port.methods).not.toContain("sessionEvents")
 })
 
 test("bulky events are sent only while they have a listener", async () => {

@@ -3,19 +3,11 @@
 
 import { Conversation } from "@alwith/api"
 import { expect, onTestFinished, test } from "vitest"
-import { outline, Rig, until } from "../harness/index.ts"
+import { outline, picker, Rig, until } from "../harness/index.ts"
 
 const SEEDS = (process.env.SEEDS ?? "1,2,3,4").split(",").map(Number)
 const STEPS = 60
 const SCRIPTS = ["hello", "flood 200", "drip 10 3", "say a; ask; say b", "form", "fail", "refuse", "say a; exit 1"]
-
-function picker(seed: number) {
-  let state = seed
-  return <Choice>(choices: Choice[]): Choice => {
-    state = (Math.imul(state, 1664525) + 1013904223) >>> 0
-    return choices[Math.floor((state / 2 ** 32) * choices.length)] as Choice
-  }
-}
 
 function answerAll(chat: Conversation): void {
   for (const { key, kind } of chat.snapshot().pending) {

@@ -47,9 +47,21 @@ export const Surroundings = createContext({
 })
 
 export function Entries({ entries, live }: { entries: TurnEntry[]; live?: boolean }) {
+  const keys = keysOf(entries)
   return entries.map((entry, index) => (
-    <Entry key={`${entry.kind}:${entry.id}`} entry={entry} live={live && index === entries.length - 1} />
+    <Entry key={keys[index]} entry={entry} live={live && index === entries.length - 1} />
   ))
+}
+
+/** A tool keeps its key when a later one takes its id, so that it stays open or shut. Namesakes are counted. */
+function keysOf(entries: TurnEntry[]): string[] {
+  const counts = new Map<string, number>()
+  return entries.map((entry) => {
+    const name = `${entry.kind}:${entry.formerId ?? entry.id}`
+    const count = counts.get(name) ?? 0
+    counts.set(name, count + 1)
+    return `${count}:${name}`
+  })
 }
 
 const Entry = memo((props: { entry: TurnEntry; live?: boolean }) => (

@@ -12,7 +12,7 @@ import { Entries, Surroundings } from "./Entry"
 import { Scroller } from "./Scroller"
 
 export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnapshot; onEarlier(): void }) {
-  const { session, pending, hasEarlier, carried, engine } = snapshot
+  const { session, pending, hasEarlier, earlierRemoved, carried, engine } = snapshot
   // The end, which is what the window shows, is drawn first.
   const whole = useDeferredValue(true, false)
   const turns = whole ? snapshot.turns : snapshot.turns.slice(-2)
@@ -27,6 +27,7 @@ export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnap
           Show earlier turns
         </button>
       )}
+      {earlierRemoved && !hasEarlier && <p className="aside">Earlier turns were removed to save space.</p>}
       {carried && !hasEarlier && (
         <Card
           icon={<ArrowLeftRight />}

@@ -76,7 +76,7 @@ export class Conversation {
   /** Finds or makes a conversation. It claims nothing and waits for no agent: the first `send` starts one. */
   static async open(port: FrameRuntimeClient, options: OpenConversationOptions): Promise<Conversation> {
     // The other options are the runtime's.
-    const { handlers, policy, turns, ...params } = options
+    const { handlers, policy, turns, maxInline, ...params } = options
     return new Conversation(port, await port.conversationOpen(params), options, false).#load()
   }
 
@@ -286,6 +286,12 @@ export class Conversation {
       await this.#mirror.thread.loadEarlier(turns)
       await this.#mirror.thread.settled()
     })
+  }
+
+  /** Reads the content block or raw output that a link stands for; `isDeferred` tells such a link. */
+  fetchContent({ uri }: { uri: string }): Promise<unknown> {
+    const params = { conversationId: this.conversationId, uri }
+    return needsNoAwait(throughBreaks(this.#port, () => this.#port.conversationContent(params)))
   }
 
   /** Says that the user has seen the conversation as it is now, so it is no longer `unread`. */

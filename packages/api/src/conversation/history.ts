@@ -2,10 +2,23 @@
 
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import type { ConversationHistory, ConversationHistoryParams, HistoryPart } from "../runtime/wire.js"
+import { policies } from "../session/index.js"
+import type { OpenConversationOptions } from "./types.js"
 
 const PAGE = 2000
 /** What stands for `Infinity`, which JSON lacks. */
 const ALL_TURNS = 2 ** 31
+const MAX_INLINE = 256 * 1024
+
+/** The form in which history is read. */
+export type HistoryForm = Pick<ConversationHistoryParams, "compact" | "maxInline">
+
+/** Only the ready policies are known to fold the compact form as they do the full frames. */
+export function formOf({ policy, maxInline }: OpenConversationOptions, allowsLinks: boolean): HistoryForm {
+  const compact = !policy || Object.values(policies).includes(policy)
+  const limit = maxInline ?? (compact ? MAX_INLINE : Number.POSITIVE_INFINITY)
+  return { compact, maxInline: allowsLinks && limit !== Number.POSITIVE_INFINITY ? limit : undefined }
+}
 
 /** The last `turns` turns, or those before `cursor`. Each part has all its entries. */
 export async function readTurns(
@@ -13,8 +26,16 @@ export async function readTurns(
   query: ConversationHistoryParams & { turns: number },
 ): Promise<ConversationHistory> {
   const turns = Math.ceil(Math.min(Math.max(query.turns, 1), ALL_TURNS))
-  const { parts, cursor } = await port.conversationHistory({ ...query, turns })
-  return { parts: await Promise.all(parts.map((part) => readOn(port, part, part.end))), cursor }
+  const page = await port.conversationHistory({ ...query, turns })
+  return { ...page, parts: await Promise.all(page.parts.map((part) => readOn(port, part, part.end))) }
+}
+
+/** Two stretches of a session as one. Both begin with a turn; they may overlap, or lie apart. */
+export async function joinParts(port: FrameRuntimeClient, first: HistoryPart, last: HistoryPart): Promise<HistoryPart> {
+  if (first.epoch !== last.epoch) return last
+  const { entries, end } = await readOn(port, first, Math.max(first.end, last.from))
+  const rest = last.entries.filter(({ sequence }) => sequence >= end)
+  return { ...first, entries: [...entries, ...rest], next: last.end, end: last.end }
 }
 
 /** `part` with the entries that follow it, up to the sequence `end`. What retention has removed is passed over. */

@@ -4,6 +4,7 @@ import { DISCONNECTED, reasonOf } from "../runtime/errors.js"
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import type { RuntimeExitPayload, Unsubscribe } from "../runtime/types.js"
 import type { ConversationInfo } from "../runtime/wire.js"
+import { formOf } from "./history.js"
 import { Questions } from "./questions.js"
 import { Queue } from "./queue.js"
 import { type ConversationEvent, Routes } from "./routes.js"
@@ -14,7 +15,7 @@ import type { ConversationOptions } from "./types.js"
 export interface MirrorHost {
   port: FrameRuntimeClient
   options: ConversationOptions
-  /** Whether earlier sessions and the runtime's line of turns are shown. */
+  /** Whether earlier sessions and the runtime's line of turns are shown, and large content may be a link. */
   showsAll: boolean
   /** `info` is another. */
   updated(): void
@@ -68,6 +69,7 @@ export class Mirror {
     this.thread = new Thread({
       ...shared,
       options,
+      form: formOf(options, host.showsAll),
       spansSessions: () => host.showsAll || this.#showsRenamed(),
       lastSession: () => this.#lastSession(),
       refresh: () => this.#refresh(),

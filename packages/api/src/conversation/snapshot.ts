@@ -58,6 +58,7 @@ export function describe(
     login: orEqual(info.login, former?.login),
     error: local.error,
     hasEarlier: thread.hasEarlier,
+    earlierRemoved: thread.earlierRemoved,
     carried: current.carried ?? (showsFormer ? null : info.carried),
   }
   return orSame(next, former ?? undefined)

@@ -4,7 +4,7 @@ import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import type { Unsubscribe } from "../runtime/types.js"
 import type { ConversationInfo, ConversationSession, HistoryPart } from "../runtime/wire.js"
 import { createSession, policyFor } from "../session/index.js"
-import { readOn, readTurns } from "./history.js"
+import { type HistoryForm, joinParts, readOn, readTurns } from "./history.js"
 import { Routes, type SessionEvent } from "./routes.js"
 import { Timeline } from "./timeline.js"
 import type { ConversationOptions } from "./types.js"
@@ -13,6 +13,8 @@ import type { ConversationOptions } from "./types.js"
 export const TURNS = 50
 /** Past this many live frames waiting for a read, they are dropped and read from history later. */
 const MAX_WAITING = 100_000
+/** Past this many missed frames, the last turns are read afresh, which is less than all those frames. */
+const MAX_MISSED = 500
 
 export type ShownSession = Pick<ConversationSession, "sessionId" | "engine">
 
@@ -20,6 +22,7 @@ export type ShownSession = Pick<ConversationSession, "sessionId" | "engine">
 export interface ThreadHost {
   port: FrameRuntimeClient
   options: ConversationOptions
+  form: HistoryForm
   /** Whether earlier sessions are shown in front of the current one. */
   spansSessions(): boolean
   info(): ConversationInfo
@@ -37,6 +40,8 @@ export class Thread {
   /** The sessions before it, oldest first. */
   former: Timeline[] = []
   readonly subagents = new Map<string, Timeline>()
+  /** Whether retention has removed the first turns. */
+  earlierRemoved = false
 
   readonly #host: ThreadHost
   readonly #routes = new Map<Timeline, Unsubscribe>()
@@ -71,8 +76,9 @@ export class Thread {
       const shown = [...this.former, this.current].reduce((sum, { view }) => sum + view.turns.length, 0)
       const subagents = [...this.subagents.values()]
       if (this.#hasHistory()) {
-        const { parts, cursor } = await this.#readTurns(Math.max(this.#host.options.turns ?? TURNS, shown))
+        const { parts, cursor, removed } = await this.#readTurns(Math.max(this.#host.options.turns ?? TURNS, shown))
         this.#cursor = cursor
+        this.earlierRemoved = removed
         // New turns may have pushed a session out of those that are read. Keeping it would leave a hole after it.
         const isRead = ({ sessionId }: Timeline) => parts.some((part) => part.sessionId === sessionId)
         for (const timeline of this.former) if (!isRead(timeline)) this.#drop(timeline)
@@ -89,12 +95,14 @@ export class Thread {
   loadEarlier(turns: number): Promise<void> {
     return this.#read(async () => {
       if (this.#cursor === null) return
-      const { parts, cursor } = await this.#readTurns(turns, this.#cursor)
+      const { parts, cursor, removed } = await this.#readTurns(turns, this.#cursor)
       for (const part of parts) {
         const shown = this.#sessionOf(part.sessionId)
-        this.#show(shown ? await readOn(this.#host.port, part, Math.max(shown.next, part.end)) : part)
+        const [rest] = shown ? await this.#readAlone(shown.sessionId, shown.view.turns.length) : []
+        this.#show(rest ? await joinParts(this.#host.port, part, rest) : part)
       }
       this.#cursor = cursor
+      this.earlierRemoved = removed
     })
   }
 
@@ -138,14 +146,16 @@ export class Thread {
   #readTurns(turns: number, cursor?: string) {
     const { conversationId } = this.#host.info()
     const sessionId = this.#host.spansSessions() ? undefined : this.current.sessionId
-    return readTurns(this.#host.port, { conversationId, sessionId, turns, cursor })
+    return readTurns(this.#host.port, { ...this.#host.form, conversationId, sessionId, turns, cursor })
+  }
+
+  async #readAlone(sessionId: string, turns: number): Promise<HistoryPart[]> {
+    const { conversationId } = this.#host.info()
+    return (await readTurns(this.#host.port, { ...this.#host.form, conversationId, sessionId, turns })).parts
   }
 
   async #loadAlone(timeline: Timeline): Promise<void> {
-    const { conversationId } = this.#host.info()
-    const { sessionId, view } = timeline
-    const turns = Math.max(TURNS, view.turns.length)
-    const { parts } = await readTurns(this.#host.port, { conversationId, sessionId, turns })
+    const parts = await this.#readAlone(timeline.sessionId, Math.max(TURNS, timeline.view.turns.length))
     for (const part of parts) timeline.replace(part)
   }
 
@@ -185,6 +195,7 @@ export class Thread {
     this.former = []
     this.subagents.clear()
     this.#cursor = null
+    this.earlierRemoved = false
   }
 
   #hearOfSubagent(sessionId: string, engine: string, state: object | undefined): void {
@@ -214,6 +225,10 @@ export class Thread {
     }
     timeline.epoch ??= event.epoch
     if (event.epoch !== timeline.epoch || event.sequence < timeline.next) return
+    if (event.sequence > timeline.next + MAX_MISSED) {
+      this.#reload(timeline)
+      return
+    }
     if (event.sequence > timeline.next) {
       this.#waiting.push([timeline, event])
       this.#read(() => this.#catchUp(timeline, event.epoch, event.sequence)).catch(this.#host.failed)
@@ -226,9 +241,10 @@ export class Thread {
   #beginReplay(timeline: Timeline, epoch: number): void {
     timeline.beginReplay(epoch)
     this.#host.changed()
-    if (timeline !== this.current || !this.hasEarlier) return
-    // The cursor may lead into the numbering that has ended.
+    if (timeline !== this.current || !(this.hasEarlier || this.earlierRemoved)) return
+    // Both may speak of the numbering that has ended.
     this.#cursor = null
+    this.earlierRemoved = false
     if (this.#host.spansSessions() && this.#host.info().sessions.length > 1) this.#reload(timeline)
   }
 

@@ -29,7 +29,7 @@ export interface ConversationOptions extends AgentRequestsOptions {
    * One that draws questionnaires says `{elicitation: {form: {}, url: {}}}`.
    */
   capabilities?: ClientCapabilities
-  /** Laid over the engine's ready policy. */
+  /** Laid over the engine's ready policy. With one of your own, history is read as full frames. */
   policy?: FoldPolicy
   /** How many of its last turns a session opens with: 50 by default, `Infinity` for all. */
   turns?: number
@@ -53,6 +53,11 @@ export interface OpenConversationOptions extends ConversationOptions {
   additionalDirectories?: string[]
   /** 1 holds its agents to ACP v1. */
   acpVersion?: number
+  /**
+   * A stored image or output of more bytes than this comes as a link for `fetchContent`. `Infinity` keeps everything
+   * inline. The default is 256 KiB, or `Infinity` with a `policy` of your own.
+   */
+  maxInline?: number
 }
 
 /** How to send a turn. */
@@ -168,6 +173,8 @@ export interface ConversationSnapshot extends SessionView {
   error: Error | null
   /** Whether `loadEarlier` would add turns. */
   hasEarlier: boolean
+  /** Whether retention has removed the first turns, so that no `loadEarlier` reaches them. */
+  earlierRemoved: boolean
   /** The transcript that `switchEngine` carried into this session. It is not part of `turns`. */
   carried: string | null
 }

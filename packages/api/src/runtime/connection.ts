@@ -73,6 +73,8 @@ export abstract class FrameConnection {
   readonly #inbox = new Inbox({
     deliver: ({ type, ...fields }) => this.#listeners.get(type)?.emit(fields as never),
     gap: (gap) => this.#gapListeners.emit(gap),
+    // A conversation reads its last turns afresh, which is far less than every frame.
+    wantsMissed: () => this.#shown === null || this.#wanting.streams > 0 || this.#gapListeners.size > 0,
     fetch: (params) => this.#request("sessionEvents", params, true),
   })
 

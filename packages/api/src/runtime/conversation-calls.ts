@@ -114,6 +114,11 @@ export abstract class ConversationCalls extends FrameConnection {
     return this.request("conversationHistory", params)
   }
 
+  /** Reads an image or an output that `conversationHistory` gave as a link. */
+  conversationContent(params: Params<"conversationContent">): Result<"conversationContent"> {
+    return this.request("conversationContent", params)
+  }
+
   /** Narrows this connection's events. A client that has shown a `Conversation` calls it by itself. */
   conversationSubscribe(params: Params<"conversationSubscribe">): Result<"conversationSubscribe"> {
     return this.request("conversationSubscribe", params)

@@ -25,6 +25,8 @@ interface Cursor extends Numbering {
 export interface InboxHost {
   deliver(event: RuntimeEvent): void
   gap(gap: RuntimeGap): void
+  /** Whether anybody wants the frames that were missed before a `lagged`. */
+  wantsMissed(): boolean
   /** Reads history. Its response must not go through the inbox, which is waiting for it. */
   fetch(params: SessionEventsParams): Promise<RuntimeSessionEvent[]>
 }
@@ -116,6 +118,7 @@ export class Inbox {
   }
 
   async #catchUpAll(lagged: RuntimeEvent): Promise<void> {
+    if (!this.#host.wantsMissed()) this.#cursors.clear()
     for (const cursor of this.#cursors.values()) await this.#catchUp(cursor, Number.POSITIVE_INFINITY)
     this.#host.deliver(lagged)
   }

@@ -1,7 +1,7 @@
 /** Type guards for ACP's open unions, whose catch-all members keep a plain comparison from narrowing. */
 
 import type * as acp from "@agentclientprotocol/sdk/experimental/v2/unstable"
-import { isObject } from "./json.js"
+import { isObject, metaField } from "./json.js"
 import type { BooleanOption, DiffEntry, FormElicitation, SelectOption } from "./types.js"
 
 const has =
@@ -37,6 +37,13 @@ export const isToolCallSubject = has<Tagged<acp.RequestPermissionSubject, "tool_
 export const isFormElicitation = has<FormElicitation>("mode", "form")
 /** Whether a questionnaire's params send the user to a URL. */
 export const isUrlElicitation = has<Extract<acp.CreateElicitationRequest, { mode: "url" }>>("mode", "url")
+
+/** Whether a content block or a tool's `rawOutput` is a link in the place of something large, for `fetchContent`. */
+export function isDeferred(
+  value: unknown,
+): value is Tagged<acp.ContentBlock, "resource_link"> & { _meta: { alwith: { deferred: true } } } {
+  return isResourceLink(value) && metaField(value._meta, "alwith", "deferred") === true
+}
 
 /** Whether a select option's `options` are groups of values. */
 export function isGroupedSelect(options: acp.SessionConfigSelectOptions): options is acp.SessionConfigSelectGroup[] {
