@@ -213,6 +213,8 @@ pub struct Status {
     pub waiting: u64,
     /// Each without its params, and those.
     pub questions: Vec<(QuestionInfo, Option<Json>)>,
+    /// Where the core has each of those, and its position.
+    pub question_keys: Vec<(AgentKey, String, u64)>,
     pub unread: bool,
 }
 

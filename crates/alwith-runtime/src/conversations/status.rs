@@ -1,10 +1,12 @@
 //! What a conversation is doing and what it waits for, worked out from both machines.
 
-use alwith_api::{ConversationState, QuestionInfo, WaitsFor};
+use alwith_api::{ConversationState, WaitsFor};
 use serde_json::Value;
 
 use super::driver::Driver;
 use super::rows::{Json, Status};
+use crate::core::id_key;
+use crate::core::state::AgentKey;
 use crate::framing::frame;
 
 /// Every change of a conversation repeats its questions, so they are bounded.
@@ -13,8 +15,10 @@ const MAX_PARAMS_BYTES: usize = 256 * 1024;
 
 impl Driver<'_> {
     pub fn refresh_status(&mut self) {
-        let questions = self.open_questions();
+        self.refresh_questions();
+        let questions = std::mem::take(&mut self.it.status.questions);
         let waits_for = if questions.is_empty() { self.obstacle() } else { Some(WaitsFor::Question) };
+        let question_keys = std::mem::take(&mut self.it.status.question_keys);
         let agent = self.agent();
         self.it.status = Status {
             state: self.state(waits_for),
@@ -23,18 +27,28 @@ impl Driver<'_> {
             owner: agent.and_then(|(key, _)| self.core.owner(key)).map(|(_, name)| name),
             waiting: self.waiting().count() as u64,
             questions,
+            question_keys,
             unread: self.it.status.unread,
         };
     }
 
-    fn open_questions(&self) -> Vec<(QuestionInfo, Option<Json>)> {
-        let open = self.core.questions_of(self.key).into_iter().take(MAX_QUESTIONS);
-        open.map(|(_, question)| {
+    fn refresh_questions(&mut self) {
+        let status = &mut self.it.status;
+        // An agent may have thousands open, and a further one changes nothing in a list that is full.
+        let is_open = |(agent, name, position): &(AgentKey, String, u64)| {
+            self.core.state.questions.get(&(*agent, name.clone())).is_some_and(|it| it.position == *position)
+        };
+        if status.question_keys.len() == MAX_QUESTIONS && status.question_keys.iter().all(is_open) {
+            return;
+        }
+        status.questions.clear();
+        status.question_keys.clear();
+        for (agent, question) in self.core.questions_of(self.key).into_iter().take(MAX_QUESTIONS) {
             let params = Some(&question.line).filter(|line| line.len() <= MAX_PARAMS_BYTES);
             let params = params.and_then(|line| frame::params_of(line)).map(|params| Json(params.to_owned()));
-            (question.info(self.core.config().question_id(question), Value::Null), params)
-        })
-        .collect()
+            status.questions.push((question.info(self.core.config().question_id(question), Value::Null), params));
+            status.question_keys.push((agent, id_key(&question.id), question.position));
+        }
     }
 
     /// What keeps it from getting a ready agent.

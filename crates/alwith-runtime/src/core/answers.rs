@@ -14,7 +14,7 @@ use crate::framing::frame;
 const INTERNAL_ERROR: i64 = -32603;
 
 /// An ACP id as the tables know it: `1` and `"1"` differ, two spellings of one string do not.
-pub(super) fn id_key(id: &str) -> String {
+pub fn id_key(id: &str) -> String {
     frame::read::<Value>(id).map_or_else(|| id.to_owned(), |id| id.to_string())
 }
 

@@ -37,6 +37,7 @@ use std::collections::{BTreeMap, VecDeque};
 use agents::RecentExit;
 use alwith_api::{ModuleInfo, Reason, ResponseError};
 pub use answers::foreign_error;
+pub use answers::id_key;
 pub use clock::Clock;
 pub use interface::*;
 pub use layer::{Command, Directive, Notice, Place};

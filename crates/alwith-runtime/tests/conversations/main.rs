@@ -3,6 +3,7 @@
 
 mod deleting;
 mod events;
+mod formats;
 mod full_disk;
 mod history;
 mod lasting;

@@ -112,3 +112,17 @@ fn a_request_that_is_no_question_is_refused_while_nobody_owns_the_agent() {
     puppet.expect_nothing(&mut client, text(&agent));
     assert_eq!(client.get(&id)["questions"], json!([]));
 }
+
+#[test]
+fn a_conversation_lists_its_sixteen_oldest_questions_and_the_next_moves_up() {
+    let (stage, mut client) = stage(&[]);
+    let (id, mut puppet, _) = stage.running(&mut client, 1);
+    (0..18).for_each(|number| puppet.ask("s", number));
+    puppet.flush(&mut client);
+    let before = pluck(items(&client.get(&id)["questions"]), "questionId");
+    let second = json!({"questionId": before[1]});
+    client.call("conversationAnswer", answer(&id, &second, json!({"outcome": {"outcome": "cancelled"}})));
+    let after = pluck(items(&client.get(&id)["questions"]), "questionId");
+    assert_eq!((items(&before).len(), items(&after).len()), (16, 16));
+    assert_eq!((&after[0], &items(&after)[1..15]), (&before[0], &items(&before)[2..]));
+}
