@@ -59,18 +59,19 @@ test("a turn of Claude costs the same in a new process, whether the former one w
   const port = rig.connect()
   const chat = await Conversation.open(port, { launch: { engine: "claude", cwd: rig.folder() } })
   const costOfTurn = async () => (await (await chat.send("Hello")).result).cost?.amount
-  const first = await costOfTurn()
-  expect(first).toBeGreaterThan(0)
-  // The second turn also pays for the title that Claude has made meanwhile.
-  await costOfTurn()
+  // Claude makes a title meanwhile, and whichever turn ends next pays for that too.
+  const costs = new Set()
+  while (costs.size < 2) costs.add(await costOfTurn())
+  const plain = Math.min(...costs)
+  expect(plain).toBeGreaterThan(0)
   await chat.stop()
-  expect(await costOfTurn()).toBe(first)
+  expect(await costOfTurn()).toBe(plain)
 
   const agent = (await port.agents()).find(({ agentId }) => agentId === chat.snapshot().agentId)
   if (!agent) throw new Error("Claude is not running")
   process.kill(-agent.pid, "SIGKILL")
   await untilSnapshot(chat, ({ agentId }) => agentId === null)
-  expect(await costOfTurn()).toBe(first)
+  expect(await costOfTurn()).toBe(plain)
   await chat.stop()
 })
 

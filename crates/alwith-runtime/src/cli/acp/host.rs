@@ -86,10 +86,15 @@ impl Host {
 
     /// Takes over the conversation that a session belongs to, which the runtime wakes if it has to.
     pub async fn open(self, session_id: String, params: Value, replay: bool) -> Result<Opened, ResponseError> {
-        let found =
-            ConversationOpenParams { session_id: Some(session_id.clone()), branch: Some(true), ..Default::default() };
+        let found = ConversationOpenParams { session_id: Some(session_id.clone()), ..Default::default() };
         let (conversation, is_new) = match Conversation::open(&self.client, found.clone()).await {
-            Ok(conversation) => (conversation, false),
+            Ok(conversation) => {
+                // A session of this engine is resumed itself, even if its conversation has gone on in another.
+                let sessions = conversation.info().await?.sessions;
+                let is_ours = sessions.iter().any(|it| it.session_id == session_id && it.engine == self.engine);
+                let found = ConversationOpenParams { branch: Some(is_ours), ..found };
+                (Conversation::open(&self.client, found).await?, false)
+            }
             // The agent may know a session that the runtime does not.
             Err(_) => {
                 let missing = || ResponseError::new(ResponseError::INVALID_PARAMS, "cwd is missing");
