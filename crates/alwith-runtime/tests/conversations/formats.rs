@@ -27,7 +27,8 @@ fn a_journal_of_format_2_opens_whole() {
     assert_eq!(json!([asked["text"], asked["answers"][0]["by"]]), json!(["你好🙂allow", "sample"]));
 
     let history = client.act(&trimmed, "conversationHistory");
-    assert_eq!((history_text(&entries(&history)), &history["removed"]), ("kept".into(), &json!(true)));
+    let kept = history_text(&entries(&history));
+    assert_eq!((kept.len(), &kept[20_000..], &history["removed"]), (20_005, "xkept", &json!(true)));
     assert_mentions(&history["parts"][0]["settings"].to_string(), "config_option_update");
 
     assert_eq!(client.ended(&cut_off, "running")["state"], "failed");

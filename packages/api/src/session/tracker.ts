@@ -76,10 +76,28 @@ class OpenPrompts {
 export class PromptTracker {
   /** Only the sessions that are busy or have an open prompt. */
   readonly #sessions = new Map<string, OpenPrompts>()
+  #deferred = 0
 
   /** Takes the `update` of a `session/update` frame. */
   accept(sessionId: string, update: unknown): void {
-    if (!isUpdate(update)) return
+    if (isUpdate(update)) this.#inOrder(sessionId, () => this.#take(sessionId, update))
+  }
+
+  /** A receipt that has come is heard only a microtask later, so what follows it has to wait as long. */
+  #inOrder(sessionId: string, step: () => void): void {
+    const runs = this.#sessions.get(sessionId)?.runs ?? []
+    if (this.#deferred === 0 && [...runs].every((run) => run.hasReceipt)) {
+      step()
+      return
+    }
+    this.#deferred++
+    void Promise.resolve().then(() => {
+      this.#deferred--
+      step()
+    })
+  }
+
+  #take(sessionId: string, update: { sessionUpdate: string; state?: unknown; messageId?: unknown }): void {
     const { sessionUpdate: variant, state, messageId } = update
     const session = this.#sessions.get(sessionId)
     if (ECHOES.includes(variant) && typeof messageId === "string") session?.echoed(messageId)
@@ -92,8 +110,10 @@ export class PromptTracker {
 
   /** Call it when you send `session/cancel`, so that the agent's `idle` also ends a turn that had not begun. */
   cancel(sessionId: string): void {
-    const session = this.#sessions.get(sessionId)
-    if (session) session.cancelled = true
+    this.#inOrder(sessionId, () => {
+      const session = this.#sessions.get(sessionId)
+      if (session) session.cancelled = true
+    })
   }
 
   /**

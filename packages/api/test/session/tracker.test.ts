@@ -65,6 +65,14 @@ test.each(vectors)("$name", async ({ steps }) => {
   }
 })
 
+test("a receipt that has come counts before the updates that follow it in the same tick", async () => {
+  const tracker = new PromptTracker()
+  const ended = tracker.run("s", async () => ({ messageId: "1" }))
+  tracker.accept("s", updateOf("running", ""))
+  tracker.accept("s", idle("end_turn"))
+  expect(await ended).toEqual(idle("end_turn"))
+})
+
 test("a cancel ends with its turn", async () => {
   const tracker = new PromptTracker()
   await prompt(tracker).receive({ messageId: "1" })
