@@ -33,6 +33,11 @@ pub fn is_full(bytes: usize, entries: u64) -> bool {
     bytes >= FULL_BYTES && entries >= FULL_ENTRIES
 }
 
+/// Whether a stored block is worth making again with more. Large entries that hardly compress have nothing to share.
+pub fn takes_more(bytes: usize, entries: u64, stored_bytes: usize) -> bool {
+    !is_full(bytes, entries) && (bytes < FULL_BYTES || stored_bytes < bytes / 2)
+}
+
 /// All of a run but its body: its place and time, its label, and the answer that was noted.
 #[derive(Serialize, Deserialize)]
 struct Head(Numbers, Names, Flags, Option<(String, Option<String>)>);

@@ -47,6 +47,7 @@ pub(super) struct Member {
     is_stderr: bool,
     /// Uncompressed.
     bytes: usize,
+    stored_bytes: usize,
     entries: u64,
     session: Option<String>,
     epoch: u64,
@@ -55,13 +56,38 @@ pub(super) struct Member {
 }
 
 const MEMBER: &str = "first, checksum, bytes IS NOT NULL, kind = 0 AND name = 'exit',
-    stderr_size IS NOT NULL OR (kind = 0 AND name = 'stderr'), coalesce(bytes, size), coalesce(entries, count),
+    stderr_size IS NOT NULL OR (kind = 0 AND name = 'stderr'), coalesce(bytes, size), size, coalesce(entries, count),
     log.session, log.epoch, log.sequence, iif(keeper, keeper, conversation)";
 
 fn member(row: &Row) -> rusqlite::Result<Member> {
-    let (first, checksum, is_block, is_exit, is_stderr, bytes, entries, session, epoch, sequence, subject) =
-        row.try_into()?;
-    Ok(Member { first, checksum, is_block, is_exit, is_stderr, bytes, entries, session, epoch, sequence, subject })
+    let (
+        first,
+        checksum,
+        is_block,
+        is_exit,
+        is_stderr,
+        bytes,
+        stored_bytes,
+        entries,
+        session,
+        epoch,
+        sequence,
+        subject,
+    ) = row.try_into()?;
+    Ok(Member {
+        first,
+        checksum,
+        is_block,
+        is_exit,
+        is_stderr,
+        bytes,
+        stored_bytes,
+        entries,
+        session,
+        epoch,
+        sequence,
+        subject,
+    })
 }
 
 impl Job {
@@ -125,7 +151,8 @@ impl Job {
         }
         for row in earlier {
             let is_block = row.is_block;
-            let is_wanted = if is_block { !blocks::is_full(row.bytes, row.entries) } else { self.takes(&row) };
+            let is_wanted =
+                if is_block { blocks::takes_more(row.bytes, row.entries, row.stored_bytes) } else { self.takes(&row) };
             if !is_wanted || !fits(&row, bytes) {
                 break;
             }

@@ -4,7 +4,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::Result;
-use rusqlite::{Connection, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::history::{self, END};
 use super::removal::{CANDIDATE, Candidate, Removal, STEP_ROWS, Spared, candidate};
@@ -145,7 +145,7 @@ impl Retention {
             return removal.remove(now.db, &now.spared).map(|()| true);
         }
         // The newest run stays, however large, so that the history always shows how far it has come.
-        let reach = reach(now, &session, wanted)?.min(newest_run(now.db, &session)?);
+        let reach = short_of_newest_run(now.db, &session, reach(now, &session, wanted, self.session_limit)?)?;
         let floor = floors::floor(now.db, &session)?;
         let next = match next_floor(now.db, &session, reach)? {
             Some(turn) if turn > floor => turn,
@@ -190,7 +190,7 @@ impl Retention {
             }
             pass.from = row.first + 1;
             if let Some(session) = session {
-                let reach = reach(now, &session, wanted.min(row.size))?;
+                let reach = reach(now, &session, wanted.min(row.size), self.total_limit)?;
                 let floor = floors::floor(now.db, &session)?;
                 let goes_on = held.is_some_and(|it| it.turn.is_running());
                 let next = match next_floor(now.db, &session, reach)? {
@@ -244,8 +244,9 @@ fn each_row(
     Ok(())
 }
 
-/// The sequence up to which a history takes `wanted` bytes, or as far as one step looks.
-fn reach(now: &Circumstances, session: &SessionRef, mut wanted: u64) -> Result<u64> {
+/// The sequence up to which a history takes `wanted` bytes, or as far as one step looks. To cut a block is to compress it
+/// again, so one that is small beside `limit` counts whole.
+fn reach(now: &Circumstances, session: &SessionRef, mut wanted: u64, limit: u64) -> Result<u64> {
     let mut last = None;
     let mut rows = 0;
     each_row(now, session, "=", END, |row| {
@@ -258,7 +259,7 @@ fn reach(now: &Circumstances, session: &SessionRef, mut wanted: u64) -> Result<u
         goes_on
     })?;
     let Some((row, is_taken_whole)) = last else { return Ok(0) };
-    let Some(unpacked) = row.unpacked.filter(|_| !is_taken_whole) else { return Ok(row.end) };
+    let Some(unpacked) = row.unpacked.filter(|_| !is_taken_whole && row.size > limit / 6) else { return Ok(row.end) };
     // Each run of a block counts as its share of the block's size.
     let mut bytes = 0;
     let runs = rows::runs_at(now.db, row.first).unwrap_or_default().into_iter().map(|stored| stored.run);
@@ -279,13 +280,15 @@ fn next_floor(db: &Connection, session: &SessionRef, reach: u64) -> Result<Optio
     }
 }
 
-/// The sequence at which the last run of a history begins.
-fn newest_run(db: &Connection, session: &SessionRef) -> Result<u64> {
-    let newest =
-        "SELECT first FROM session_runs WHERE session = ? AND epoch = ? AND numbered ORDER BY sequence DESC LIMIT 1";
-    let Some(first) = rows::column(db, newest, params![session.id, session.epoch])?.pop() else { return Ok(0) };
+/// `reach`, or the sequence at which the last run of a history begins if that is less.
+fn short_of_newest_run(db: &Connection, session: &SessionRef, reach: u64) -> Result<u64> {
+    let newest = "SELECT first, sequence FROM session_runs WHERE session = ? AND epoch = ? AND numbered
+        ORDER BY sequence DESC LIMIT 1";
+    let mut newest = db.prepare_cached(newest)?;
+    let newest = newest.query_row(params![session.id, session.epoch], |row| <(u64, u64)>::try_from(row)).optional()?;
+    let Some((first, _)) = newest.filter(|(_, sequence)| *sequence < reach) else { return Ok(reach) };
     let runs = rows::runs_at(db, first).unwrap_or_default();
-    Ok(runs.iter().rfind(|it| it.run.label.numbered).map_or(END, |it| it.run.sequence))
+    Ok(runs.iter().rfind(|it| it.run.label.numbered).map_or(reach, |it| it.run.sequence.min(reach)))
 }
 
 /// Removes a step's worth of what lies below a session's floor, and tells whether there was any.
