@@ -13,7 +13,8 @@ use crate::core::to_json;
 use crate::system::fault_injection;
 
 /// Each script leads from the format of its index to the next.
-const MIGRATIONS: [&str; 2] = [include_str!("format-1.sql"), include_str!("format-2.sql")];
+const MIGRATIONS: [&str; 3] =
+    [include_str!("format-1.sql"), include_str!("format-2.sql"), include_str!("format-3.sql")];
 
 /// "ALWJ", in the file's header.
 const APPLICATION_ID: u32 = 0x414c_574a;
