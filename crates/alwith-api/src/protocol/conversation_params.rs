@@ -71,6 +71,8 @@ wire_params! {
         pub labels: Option<BTreeMap<String, String>>,
         /// Only those in this state.
         pub state: Option<ConversationState>,
+        /// Only those whose title, prompts and answers have all these words between them. Each item then has a `match`.
+        pub text: Option<String>,
         /// The `cursor` of the page before.
         pub cursor: Option<String>,
         /// At most this many; 50 if omitted, never more than 1,000.

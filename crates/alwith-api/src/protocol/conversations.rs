@@ -131,6 +131,18 @@ wire_structs! {
         pub created_at: u64,
         /// When it was last active.
         pub updated_at: u64,
+        /// Where the words were found. Only `conversations` with `text` gives this.
+        #[serde(rename = "match", default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        pub matched: Option<SearchMatch>,
+    }
+
+    /// The place in a conversation that has most of the words of a search.
+    pub struct SearchMatch {
+        /// A line of the text around them, without markup.
+        pub snippet: String,
+        /// The turn that has them. Null for the title, and for history that was stored or replayed without turns.
+        pub turn_id: Option<String>,
     }
 
     /// One of a conversation's sessions.

@@ -279,6 +279,7 @@ impl Conversation {
             carried: if let Carry::Ready(transcript) = &self.carry { Some(transcript.clone()) } else { None },
             created_at: self.created_at,
             updated_at: self.updated_at,
+            matched: None,
         }
     }
 }

@@ -463,7 +463,11 @@ createdAt: number,
 /**
  * When it was last active.
  */
-updatedAt: number, };
+updatedAt: number,
+/**
+ * Where the words were found. Only `conversations` with `text` gives this.
+ */
+match?: SearchMatch, };
 
 /**
  * For `conversationLogin`.
@@ -832,6 +836,10 @@ labels?: Record<string, string>,
  * Only those in this state.
  */
 state?: ConversationState,
+/**
+ * Only those whose title, prompts and answers have all these words between them. Each item then has a `match`.
+ */
+text?: string,
 /**
  * The `cursor` of the page before.
  */
@@ -1597,6 +1605,19 @@ turn: TurnInfo,
  * Its place in the journal.
  */
 position?: number, };
+
+/**
+ * The place in a conversation that has most of the words of a search.
+ */
+export type SearchMatch = {
+/**
+ * A line of the text around them, without markup.
+ */
+snippet: string,
+/**
+ * The turn that has them. Null for the title, and for history that was stored or replayed without turns.
+ */
+turnId: string | null, };
 
 /**
  * For `send`.
