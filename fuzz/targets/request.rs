@@ -3,8 +3,9 @@
 #![no_main]
 
 use alwith_api::Request;
+use alwith_fuzz::core::state::Peer;
 use alwith_fuzz::core::{Message, response};
-use alwith_fuzz::request::{Peer, parse};
+use alwith_fuzz::request::parse;
 use serde_json::Value;
 
 const MAX_FRAME: usize = 1024;
