@@ -20,7 +20,15 @@ test.each(REAL_AGENTS)("a back end's program runs with %s", async (engine) => {
   const port = await connect({ journalRoot: rig.state })
   onTestFinished(() => port.close())
   const key = `ticket-${engine}`
-  const chat = await Conversation.open(port, { key, launch: { engine, cwd: rig.folder() }, labels: { user: "u7" } })
+  const chat = await Conversation.open(port, {
+    key,
+    launch: { engine, cwd: rig.folder() },
+    labels: { user: "u7" },
+    rules: [
+      { kind: "edit", paths: "cwd", then: "allow" },
+      { kind: "execute", command: "npm test", then: "allow" },
+    ],
+  })
   const turn = await chat.send("Fix the failing test", { id: "message-1", timeoutMs: 600_000 })
   const result = await turn.result
   expect(result).toMatchObject({ stopReason: "end_turn", text: GREETING })

@@ -5,7 +5,7 @@
 use std::error::Error;
 use std::time::Duration;
 
-use alwith_api::{Conversation, ConversationOpenParams, Launch, RuntimeClient};
+use alwith_api::{Conversation, ConversationOpenParams, Launch, Rule, RuleKind, RuntimeClient};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> Result<(), Box<dyn Error>> {
@@ -17,6 +17,10 @@ async fn main() -> Result<(), Box<dyn Error>> {
         key: Some("ticket-42".into()), // The same key opens the same conversation again.
         launch: Some(Launch::new(engine).cwd(cwd)),
         labels: Some([("user".into(), Some("u7".into()))].into()),
+        rules: Some(vec![
+            Rule::allow().kind(RuleKind::Edit).in_cwd(),
+            Rule::allow().kind(RuleKind::Execute).command("npm test"),
+        ]),
         ..Default::default()
     };
     let chat = Conversation::open(&client, params).await?;

@@ -13,6 +13,7 @@ mod hub;
 mod journal;
 mod keeper;
 mod link;
+mod rules;
 mod server;
 #[cfg(test)]
 mod simulation;

@@ -196,6 +196,12 @@ impl Conversation {
         self.client.conversation_update(params!(self, ConversationUpdateParams { labels }))
     }
 
+    /// Replaces the rules that answer its permission requests. They also apply to the requests that are open.
+    pub fn set_rules(&self, rules: impl IntoIterator<Item = Rule>) -> Call<ConversationUpdateParams, ()> {
+        let rules = Some(rules.into_iter().collect());
+        self.client.conversation_update(params!(self, ConversationUpdateParams { rules }))
+    }
+
     /// Says that the user has seen its last answer.
     pub async fn mark_read(&self) -> Result<(), ResponseError> {
         match self.info().await?.session_id {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{ConversationState, Launch, TurnState};
+use super::{ConversationState, Launch, Rule, TurnState};
 
 /// Declares wire structs whose `Option` fields may be left out.
 macro_rules! wire_params {
@@ -38,6 +38,8 @@ wire_params! {
         /// Labels to set. Null removes one.
         #[cfg_attr(feature = "typescript", ts(type = "Record<string, string | null>", optional))]
         pub labels: Option<BTreeMap<String, Option<String>>>,
+        /// Rules that answer its permission requests, in place of those that it has. The first that matches decides.
+        pub rules: Option<Vec<Rule>>,
         /// MCP servers for the agent to connect to. Never stored.
         #[cfg_attr(feature = "typescript", ts(type = "Array<McpServer>", optional))]
         pub mcp_servers: Option<Vec<Value>>,
@@ -91,6 +93,8 @@ wire_params! {
         /// Values for the agent's options, to be set before its next prompt. Null forgets one.
         #[cfg_attr(feature = "typescript", ts(type = "Record<string, string | boolean | null>", optional))]
         pub options: Option<BTreeMap<String, Value>>,
+        /// Rules that answer its permission requests, in place of those that it has. The first that matches decides.
+        pub rules: Option<Vec<Rule>>,
         /// How to start its next agent, which resumes the same session. `conversationSwitch` begins a new one.
         pub launch: Option<Launch>,
         /// MCP servers for its next agent. Never stored.

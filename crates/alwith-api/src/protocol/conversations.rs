@@ -2,21 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{HistoryEntry, ResponseError};
-
-/// Declares enums that are a word on the wire.
-macro_rules! wire_words {
-    ($($item:item)*) => {$(
-        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-        #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
-        #[serde(rename_all = "snake_case")]
-        #[non_exhaustive]
-        $item
-    )*};
-}
+use super::{HistoryEntry, ResponseError, Rule};
 
 wire_words! {
     /// What a conversation is doing.
@@ -103,6 +91,9 @@ wire_structs! {
         /// The values that every agent of it is given for its options, by `configId`.
         #[cfg_attr(feature = "typescript", ts(type = "Record<string, string | boolean>"))]
         pub options: BTreeMap<String, Value>,
+        /// The rules that answer its permission requests.
+        #[serde(default, deserialize_with = "super::rules::shown")]
+        pub rules: Vec<Rule>,
         /// Its current session, which is the last of `sessions`; null until an agent has made one.
         pub session_id: Option<String>,
         /// Its sessions, oldest first.
@@ -115,7 +106,7 @@ wire_structs! {
         pub turn_id: Option<String>,
         /// How many turns are waiting.
         pub waiting: u64,
-        /// The oldest 16 of its open questions.
+        /// The oldest 16 of its open questions, less those that its rules have yet to judge.
         pub questions: Vec<QuestionInfo>,
         /// Set while its agent wants a login.
         pub login: Option<LoginInfo>,
@@ -240,7 +231,7 @@ wire_structs! {
         /// The `_meta` of the frame that ended it.
         #[cfg_attr(feature = "typescript", ts(type = "Record<string, unknown> | null"))]
         pub meta: Option<Value>,
-        /// The questions that were answered through `conversationAnswer` while it ran.
+        /// The questions that were answered through `conversationAnswer` or by a rule while it ran.
         pub answers: Vec<TurnAnswer>,
         /// When it was sent.
         pub created_at: u64,
@@ -266,7 +257,7 @@ wire_structs! {
         pub title: Option<String>,
         /// The chosen `optionId` of a permission, or the `action` of a questionnaire; `"cancelled"` if none was chosen.
         pub choice: String,
-        /// Who answered.
+        /// Who answered. A rule is named by its index, as in `rules[0]`.
         pub by: String,
         /// When.
         pub at: u64,

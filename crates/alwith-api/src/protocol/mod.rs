@@ -11,6 +11,17 @@ macro_rules! wire_structs {
     )*};
 }
 
+/// Declares enums that are a word on the wire.
+macro_rules! wire_words {
+    ($($item:item)*) => {$(
+        #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "typescript", derive(ts_rs::TS))]
+        #[serde(rename_all = "snake_case")]
+        #[non_exhaustive]
+        $item
+    )*};
+}
+
 mod conversation_params;
 mod conversations;
 #[doc(hidden)] // For the runtime.
@@ -22,6 +33,7 @@ mod methods;
 mod params;
 mod request;
 mod results;
+mod rules;
 #[cfg(all(test, feature = "typescript"))]
 mod typescript;
 
@@ -35,6 +47,7 @@ pub(crate) use methods::for_each_method;
 pub use params::*;
 pub use request::*;
 pub use results::*;
+pub use rules::*;
 
 /// The WebSocket subprotocol that names this protocol.
 pub const SUBPROTOCOL: &str = "alwith-runtime-v1";

@@ -45,6 +45,7 @@ impl<'a> Driver<'a> {
             return self.finish_deletion();
         }
         self.check_turn_timeout();
+        self.judge_next_question();
         self.advance_waking();
         self.stop_spare_agent();
         self.advance_login();
@@ -98,6 +99,8 @@ impl<'a> Driver<'a> {
             self.option_answered(outcome);
         } else if self.it.logging_in.as_ref().is_some_and(|login| login.request == Some(id)) {
             self.login_answered(outcome);
+        } else if self.it.judging.request == Some(id) {
+            self.question_judged(outcome);
         } else if self.it.carry == super::rows::Carry::Writing(id) {
             self.transcript_written(outcome);
         } else {

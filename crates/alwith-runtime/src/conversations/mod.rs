@@ -11,6 +11,7 @@ mod options;
 mod questions;
 mod queue;
 pub mod rows;
+mod rules;
 mod sessions;
 mod settings;
 mod status;

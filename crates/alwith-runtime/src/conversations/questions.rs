@@ -45,7 +45,7 @@ impl Driver<'_> {
         self.give_answer(params.question_id, params.response, by).map(|()| Reply::Null)
     }
 
-    fn give_answer(&mut self, question_id: String, response: Value, by: String) -> Result<(), ResponseError> {
+    pub fn give_answer(&mut self, question_id: String, response: Value, by: String) -> Result<(), ResponseError> {
         let (agent, question) = self.core.question_of(self.key, &question_id)?;
         let (result, choice) = result_for(question, response)?;
         let position = question.position;

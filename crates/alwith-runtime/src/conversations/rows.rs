@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use alwith_api::{
-    ConversationInfo, ConversationSession, ConversationState, Launch, LoginInfo, QuestionInfo, ResponseError,
+    ConversationInfo, ConversationSession, ConversationState, Launch, LoginInfo, QuestionInfo, ResponseError, Rule,
     TurnAnswer, TurnCost, TurnInfo, TurnState, WaitsFor,
 };
 use serde::de::DeserializeOwned;
@@ -48,6 +48,7 @@ pub struct Conversation {
     pub settings: Settings,
     /// Strings and booleans, by `configId`.
     pub options: BTreeMap<String, Value>,
+    pub rules: Vec<Rule>,
     pub sessions: Vec<SessionRef>,
     /// Those of its sessions that are the one before them, resumed under a new id.
     pub renamed: Vec<String>,
@@ -71,6 +72,7 @@ pub struct Conversation {
     pub login: Option<LoginInfo>,
     pub logging_in: Option<LoggingIn>,
     pub configuring: Configuring,
+    pub judging: Judging,
     pub running: Option<Running>,
     pub waiters: Vec<Waiter>,
     /// Who has asked for it to be deleted.
@@ -166,6 +168,17 @@ pub struct Configuring {
     pub is_refused: bool,
 }
 
+/// How far the rules have come through the permission requests, by the positions of those.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Judging {
+    /// The last one that has been given to the present rules.
+    pub through: u64,
+    /// The open request for the verdict on that one.
+    pub request: Option<u64>,
+    /// The last one that clients may see.
+    pub shown_through: u64,
+}
+
 /// The turn that the agent has.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Running {
@@ -231,6 +244,7 @@ impl Conversation {
             || !self.leaving.is_empty()
             || self.logging_in.is_some()
             || self.configuring.request.is_some()
+            || self.judging.request.is_some()
             || self.running.is_some()
             || !self.waiters.is_empty()
             || self.deleter.is_some()
@@ -265,6 +279,7 @@ impl Conversation {
             engine: self.settings.launch.engine.clone(),
             cwd: self.settings.launch.cwd.clone().unwrap_or_default(),
             options: self.options.clone(),
+            rules: self.rules.clone(),
             session_id: self.session().map(|session| session.id.clone()),
             sessions: self.sessions.iter().map(session).collect(),
             agent_id: self.status.agent_id.clone(),

@@ -44,6 +44,7 @@ impl Machines {
             sessions: sessions.to_vec(),
             renamed: sessions[1..].iter().map(|it| it.id.clone()).collect(),
             labels: former.labels.clone(),
+            rules: former.rules.clone(),
             is_used: true,
             ..Conversation::default()
         };

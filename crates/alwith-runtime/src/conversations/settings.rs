@@ -10,6 +10,7 @@ use super::Machines;
 use super::commands::{Handled, Reply};
 use super::driver::Driver;
 use super::rows::{Conversation, Json};
+use super::rules::check_rules;
 use crate::core::state::{Caller, ConversationKey, SessionRef};
 use crate::core::{Config, Directive, Input, invalid, refuse, to_json};
 
@@ -52,7 +53,7 @@ pub(super) fn check_name(field: &str, name: &str) -> Result<(), ResponseError> {
     Ok(())
 }
 
-fn check_size(method: &str, field: &str, value: &impl Serialize) -> Result<(), ResponseError> {
+pub(super) fn check_size(method: &str, field: &str, value: &impl Serialize) -> Result<(), ResponseError> {
     if to_json(value).len() > MAX_SETTING_BYTES {
         return refuse(Reason::Limit, format!("{method}: {field} exceeds the limit of {MAX_SETTING_BYTES} bytes"));
     }
@@ -118,6 +119,7 @@ impl Machines {
         let mut conversation = former.unwrap_or_default();
         merge_labels(METHOD, &conversation.labels, &params.labels)?;
         merge_options(METHOD, &conversation.options, &params.options)?;
+        check_rules(METHOD, &params.rules)?;
         check_size(METHOD, "additionalDirectories", &params.additional_directories)?;
         for (field, value) in [("meta", &params.meta), ("info", &params.info), ("capabilities", &params.capabilities)] {
             if value.as_ref().is_some_and(|value| !value.is_object()) {
@@ -216,6 +218,7 @@ impl Driver<'_> {
                 self.set_launch(launch);
             }
         }
+        self.set_rules(params.rules);
         self.set_mcp_servers(params.mcp_servers);
         let settings = &mut self.it.settings;
         settings.additional_directories = params.additional_directories.or(settings.additional_directories.take());
@@ -229,6 +232,7 @@ impl Driver<'_> {
         const METHOD: &str = "conversationUpdate";
         let labels = merge_labels(METHOD, &self.it.labels, &params.labels)?;
         let options = merge_options(METHOD, &self.it.options, &params.options)?;
+        check_rules(METHOD, &params.rules)?;
         check_size(METHOD, "title", &params.title)?;
         if let Some(launch) = params.launch {
             check_launch(METHOD, self.core.config(), &launch)?;
@@ -236,6 +240,7 @@ impl Driver<'_> {
         }
         self.it.labels = labels;
         self.replace_options(options);
+        self.set_rules(params.rules);
         self.set_mcp_servers(params.mcp_servers);
         if let Some(title) = params.title {
             self.it.keeps_title = !title.is_empty();

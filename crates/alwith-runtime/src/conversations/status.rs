@@ -33,7 +33,7 @@ impl Driver<'_> {
     }
 
     fn refresh_questions(&mut self) {
-        let status = &mut self.it.status;
+        let status = &self.it.status;
         // An agent may have thousands open, and a further one changes nothing in a list that is full.
         let is_open = |(agent, name, position): &(AgentKey, String, u64)| {
             self.core.state.questions.get(&(*agent, name.clone())).is_some_and(|it| it.position == *position)
@@ -41,9 +41,12 @@ impl Driver<'_> {
         if status.question_keys.len() == MAX_QUESTIONS && status.question_keys.iter().all(is_open) {
             return;
         }
+        let open = self.core.questions_of(self.key).into_iter();
+        let shown = Vec::from_iter(open.filter(|(_, question)| !self.is_held(question)).take(MAX_QUESTIONS));
+        let status = &mut self.it.status;
         status.questions.clear();
         status.question_keys.clear();
-        for (agent, question) in self.core.questions_of(self.key).into_iter().take(MAX_QUESTIONS) {
+        for (agent, question) in shown {
             let params = Some(&question.line).filter(|line| line.len() <= MAX_PARAMS_BYTES);
             let params = params.and_then(|line| frame::params_of(line)).map(|params| Json(params.to_owned()));
             status.questions.push((question.info(self.core.config().question_id(question), Value::Null), params));

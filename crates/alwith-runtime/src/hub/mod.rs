@@ -3,6 +3,7 @@
 
 mod connections;
 mod feed;
+mod judging;
 mod keepers;
 mod outage;
 mod panics;

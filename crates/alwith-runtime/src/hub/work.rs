@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc::Sender;
 
-use super::Event;
-use crate::core::Input;
+use super::{Event, judging};
 use crate::core::state::{Erasure, Work, WorkKey};
+use crate::core::{Input, to_json};
 use crate::journal::{Job, Journal, Reader};
 
 /// After this many steps an erasure waits for the disk to catch up. Whatever it left unwritten would hold up a commit
@@ -45,6 +45,13 @@ impl Workers {
         }
         match work {
             Work::Erase(erasure) => self.erasures.push_back((key, erasure)),
+            Work::Judge(case) => {
+                let hub = self.hub.clone();
+                tokio::task::spawn_blocking(move || {
+                    let index = to_json(&judging::judge(*case));
+                    hub.blocking_send(Event::Core(Input::WorkDone(key, Ok(index)))).is_ok()
+                });
+            }
             Work::Transcript { sessions, budget } => {
                 let reader = self.reader.clone();
                 let hub = self.hub.clone();

@@ -28,6 +28,9 @@ impl Conversations {
             json!({"engine": pick(rng, &["v1", "v2"]), "env": (rng.u8(..6) == 0).then(|| json!({"KEY": "secret"}))});
         let Some((id, info)) = rng.choice(&self.infos).filter(|_| rng.u8(..8) > 0) else {
             let mut params = json!({"launch": launch, "options": (rng.u8(..6) == 0).then(|| json!({"mode": "auto"}))});
+            if rng.u8(..4) == 0 {
+                params["rules"] = json!([{"then": pick(rng, &["allow", "deny", "ask"])}]);
+            }
             match rng.u8(..4) {
                 0 => params["sessionId"] = pick(rng, &SESSIONS).into(),
                 _ => params["key"] = pick(rng, &["k", "l", "m"]).into(),

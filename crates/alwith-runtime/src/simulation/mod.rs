@@ -115,6 +115,7 @@ impl World {
         let result = match work {
             Work::Erase(erasure) if self.journal.erase(erasure).unwrap() => return,
             Work::Erase(_) => "null",
+            Work::Judge(case) => &crate::core::to_json(&case.judge()),
             Work::Transcript { .. } => r#""what was said""#,
         };
         self.machines.handle(self.now, Input::WorkDone(*key, Ok(result.into())));

@@ -13,6 +13,7 @@ mod options;
 mod owners;
 mod questions;
 mod restarts;
+mod rules;
 #[allow(dead_code, unused_imports)] // The tests of the lower levels use the rest.
 #[path = "../wire/scene.rs"]
 mod scene;

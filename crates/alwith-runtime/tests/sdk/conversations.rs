@@ -126,12 +126,15 @@ fn two_clients_share_a_conversation_across_a_switch_and_end_with_the_same_snapsh
         desktop.set_title("Ours").await.unwrap();
         phone.set_label("user", Some("u7")).await.unwrap();
         phone.set_option("model", "large").await.unwrap();
+        let rules = [alwith_api::Rule::deny().command("git push")];
+        phone.set_rules(rules.clone()).await.unwrap();
         phone.mark_read().await.unwrap();
 
         let snapshot = settled(&desktop, &mut on_desktop).await;
         let info = &snapshot.info;
         assert_eq!((&*info.conversation_id, &*info.engine, &*info.title), (phone.id(), "v2", "Ours"));
         assert_eq!((&info.owner, info.unread, &*info.labels["user"]), (&None, false, "u7"));
+        assert_eq!(info.rules, rules);
         let turns = outline(snapshot.turns());
         assert_eq!(turns[..2], ["[ask]allow", "[say busy; hang]busy"]);
         assert!(turns.len() == 3 && turns[2].starts_with("[; say after]"), "{turns:?}");

@@ -6,7 +6,7 @@ import type { ContentBlock } from "../runtime/acp.js"
 import { isAuthRequired, needsNoAwait, reasonOf, refusal } from "../runtime/errors.js"
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import { Listeners } from "../runtime/listeners.js"
-import type { RuntimeLaunch, RuntimeMeta, RuntimePromptResult, Unsubscribe } from "../runtime/types.js"
+import type { Rule, RuntimeLaunch, RuntimeMeta, RuntimePromptResult, Unsubscribe } from "../runtime/types.js"
 import type { ConversationInfo } from "../runtime/wire.js"
 import { PromptLine } from "./line.js"
 import { Mirror } from "./mirror.js"
@@ -263,6 +263,13 @@ export class Conversation {
   setLabels(labels: Record<string, string | null>): Promise<void> {
     return this.#change("conversationUpdate", async (id) => {
       await this.#port.conversationUpdate({ ...id, labels })
+    })
+  }
+
+  /** Replaces the rules that answer its permission requests. They also apply to the requests that are open. */
+  setRules(rules: readonly Rule[]): Promise<void> {
+    return this.#change("conversationUpdate", async (id) => {
+      await this.#port.conversationUpdate({ ...id, rules: [...rules] })
     })
   }
 

@@ -34,6 +34,7 @@ export function describe(
     waitsFor: info.waitsFor,
     labels: orEqual(info.labels, former?.labels),
     options: orEqual(info.options, former?.options),
+    rules: orEqual(info.rules, former?.rules),
     turnId: info.turnId,
     unread: info.unread,
     failed: info.failed,

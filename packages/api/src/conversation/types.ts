@@ -4,6 +4,7 @@ import type { AgentRequestsOptions, PendingRequest } from "../agent/requests.js"
 import type { ClientCapabilities, ContentBlock, Implementation, InitializeResponse, McpServer } from "../runtime/acp.js"
 import type {
   ConversationState,
+  Rule,
   RuntimeExitPayload,
   RuntimeLaunch,
   RuntimeMeta,
@@ -49,6 +50,8 @@ export interface OpenConversationOptions extends ConversationOptions {
   labels?: Record<string, string | null>
   /** Values for the agent's options, such as its model and mode, by `configId`. Null forgets one. */
   options?: Record<string, string | boolean | null>
+  /** Rules that answer its permission requests, in place of those that it has. The first that matches decides. */
+  rules?: Rule[]
   /** ACP's `additionalDirectories`. */
   additionalDirectories?: string[]
   /** 1 holds its agents to ACP v1. */
@@ -131,6 +134,8 @@ export interface ConversationSnapshot extends SessionView {
   labels: Readonly<Record<string, string>>
   /** The values that every agent of it is given for its options, by `configId`. */
   options: Readonly<Record<string, string | boolean>>
+  /** The rules that answer its permission requests. */
+  rules: readonly Rule[]
   /** The turn that is running. */
   turnId: string | null
   /** Whether a turn has ended since `markRead`. */

@@ -409,6 +409,10 @@ cwd: string,
  */
 options: Record<string, string | boolean>,
 /**
+ * The rules that answer its permission requests.
+ */
+rules: Array<Rule>,
+/**
  * Its current session, which is the last of `sessions`; null until an agent has made one.
  */
 sessionId: string | null,
@@ -433,7 +437,7 @@ turnId: string | null,
  */
 waiting: number,
 /**
- * The oldest 16 of its open questions.
+ * The oldest 16 of its open questions, less those that its rules have yet to judge.
  */
 questions: Array<QuestionInfo>,
 /**
@@ -524,6 +528,10 @@ options?: Record<string, string | boolean | null>,
  * Labels to set. Null removes one.
  */
 labels?: Record<string, string | null>,
+/**
+ * Rules that answer its permission requests, in place of those that it has. The first that matches decides.
+ */
+rules?: Array<Rule>,
 /**
  * MCP servers for the agent to connect to. Never stored.
  */
@@ -777,6 +785,10 @@ labels?: Record<string, string | null>,
  * Values for the agent's options, to be set before its next prompt. Null forgets one.
  */
 options?: Record<string, string | boolean | null>,
+/**
+ * Rules that answer its permission requests, in place of those that it has. The first that matches decides.
+ */
+rules?: Array<Rule>,
 /**
  * How to start its next agent, which resumes the same session. `conversationSwitch` begins a new one.
  */
@@ -1279,6 +1291,42 @@ position: number,
  * Whether the client carries on where it left off.
  */
 resumed: boolean, };
+
+/**
+ * What to do with the permission requests that meet all its conditions. Rules are a convenience, and no sandbox.
+ */
+export type Rule = {
+/**
+ * The kind of the tool.
+ */
+kind?: RuleKind,
+/**
+ * The leading words of the command, such as `npm test`.
+ */
+command?: string,
+/**
+ * Where the tool's files are.
+ */
+paths?: RulePaths,
+/**
+ * What to do.
+ */
+then: RuleVerdict, };
+
+/**
+ * ACP's kinds of tool.
+ */
+export type RuleKind = "read" | "edit" | "delete" | "move" | "search" | "execute" | "think" | "fetch" | "switch_mode" | "other";
+
+/**
+ * A place that a rule can name.
+ */
+export type RulePaths = "cwd";
+
+/**
+ * What a rule does with a request.
+ */
+export type RuleVerdict = "allow" | "deny" | "ask";
 
 /**
  * What a session is doing, and whether it wants attention. Times are epoch milliseconds.
@@ -1947,7 +1995,7 @@ title: string | null,
  */
 choice: string,
 /**
- * Who answered.
+ * Who answered. A rule is named by its index, as in `rules[0]`.
  */
 by: string,
 /**
@@ -2025,7 +2073,7 @@ cost: TurnCost | null,
  */
 meta: Record<string, unknown> | null,
 /**
- * The questions that were answered through `conversationAnswer` while it ran.
+ * The questions that were answered through `conversationAnswer` or by a rule while it ran.
  */
 answers: Array<TurnAnswer>,
 /**

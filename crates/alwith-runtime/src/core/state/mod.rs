@@ -253,6 +253,8 @@ pub struct PendingWork {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Work {
     Erase(Erasure),
+    /// Find the first rule that matches a permission request. The outcome is its index, or null.
+    Judge(Box<crate::rules::Case>),
     /// Write the last `budget` characters of these sessions as text. The outcome is a JSON string, or null.
     Transcript {
         sessions: Vec<SessionRef>,

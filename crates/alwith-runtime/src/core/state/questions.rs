@@ -57,6 +57,7 @@ impl Question {
         if self.method == PERMISSION {
             self.details = ToolDetails::of_permission(&params);
             if let Some(known) = session.and_then(|session| self.subjects.iter().find_map(|id| session.tools.get(id))) {
+                self.details.add_paths_of(known);
                 self.details.lay_over(known);
             }
             self.details.resolve_paths(session.map_or("", |session| &session.cwd));

@@ -15,6 +15,9 @@ const MAX_TOOLS: usize = 64;
 /// A longer command, or a longer list of paths, is not remembered.
 const MAX_DETAIL_BYTES: usize = 16 * 1024;
 
+/// Where the tools of various agents take a file.
+const PATH_FIELDS: [&str; 5] = ["file_path", "filePath", "filepath", "notebook_path", "path"];
+
 /// What is needed of a tool call's or a terminal's update.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -27,6 +30,7 @@ pub struct ToolUpdate {
     kind: Option<Box<RawValue>>,
     raw_input: Option<Box<RawValue>>,
     locations: Option<Box<RawValue>>,
+    content: Option<Box<RawValue>>,
     #[serde(rename = "_meta")]
     meta: Option<ToolMeta>,
 }
@@ -35,6 +39,17 @@ pub struct ToolUpdate {
 struct ToolMeta {
     #[serde(default)]
     alwith: Value,
+}
+
+/// The files that one entry of a tool's content names, in either version. Its text is skipped, not built.
+#[derive(Deserialize)]
+struct Diff {
+    #[serde(default, rename = "type")]
+    kind: Value,
+    #[serde(default)]
+    path: Value,
+    #[serde(default)]
+    changes: Value,
 }
 
 impl ToolUpdate {
@@ -51,7 +66,13 @@ impl ToolUpdate {
             |raw: &Option<Box<RawValue>>| raw.as_ref().and_then(|raw| frame::read(raw.get())).unwrap_or_default();
         let (kind, input, locations): (Value, Value, Value) =
             (read(&self.kind), read(&self.raw_input), read(&self.locations));
-        ToolDetails::new(self.title.as_deref(), &kind, &input, &locations)
+        let mut details = ToolDetails::new(self.title.as_deref(), &kind, &input, &locations);
+        // Most content is a command's output, which is not worth a second reading.
+        let content = self.content.as_ref().map(|raw| raw.get()).filter(|json| json.contains(r#""diff""#));
+        for diff in content.and_then(frame::read::<Vec<Diff>>).into_iter().flatten().filter(|it| it.kind == "diff") {
+            details.add_diff(&diff.path, &diff.changes);
+        }
+        details
     }
 }
 
@@ -73,7 +94,12 @@ impl ToolDetails {
             paths: None,
         };
         details.add_paths(list(locations).map(|location| &location["path"]));
-        details.add_paths(["file_path", "filePath", "filepath", "path"].map(|field| &input[field]));
+        details.add_paths(PATH_FIELDS.map(|field| &input[field]));
+        // A patch of opencode's.
+        details.add_paths(list(&input["files"]).flat_map(|file| [&file["filePath"], &file["movePath"]]));
+        if kind == "move" {
+            details.add_paths([&input["source"], &input["destination"]]);
+        }
         details
     }
 
@@ -83,14 +109,28 @@ impl ToolDetails {
         let tool = if subject.is_object() { &subject["toolCall"] } else { &params["toolCall"] };
         let mut details = Self::new(tool["title"].as_str(), &tool["kind"], &tool["rawInput"], &tool["locations"]);
         for diff in list(&tool["content"]).filter(|content| content["type"] == "diff") {
-            details.add_paths([&diff["path"]]);
-            details.add_paths(list(&diff["changes"]).flat_map(|change| [&change["path"], &change["oldPath"]]));
+            details.add_diff(&diff["path"], &diff["changes"]);
+        }
+        if details.command.is_none() {
+            details.command = command_of_gemini(tool).map(str::to_owned);
         }
         if subject["type"] == "command" {
             details.kind = Some("execute".into());
             details.command = command_line(&subject["command"]);
         }
         details
+    }
+
+    fn add_diff(&mut self, path: &Value, changes: &Value) {
+        self.add_paths([path]);
+        self.add_paths(list(changes).flat_map(|change| [&change["path"], &change["oldPath"]]));
+    }
+
+    /// Adds the paths that `earlier` names. Codex says where a file moves to in the tool call, but not in the request.
+    pub fn add_paths_of(&mut self, earlier: &Self) {
+        if let Some(paths) = &earlier.paths {
+            self.paths.get_or_insert_default().extend_from_slice(paths);
+        }
     }
 
     fn add_paths<'a>(&mut self, paths: impl IntoIterator<Item = &'a Value>) {
@@ -121,6 +161,15 @@ fn list(value: &Value) -> impl Iterator<Item = &Value> {
     value.as_array().into_iter().flatten()
 }
 
+/// Gemini sends no input, but the title of its shell tool is the command and nothing else. The releases in which it
+/// was more did not give the directory as content.
+fn command_of_gemini(tool: &Value) -> Option<&str> {
+    let is_shell = tool["kind"] == "execute" && tool["toolCallId"].as_str()?.starts_with("run_shell_command__");
+    let place = tool["content"][0]["content"]["text"].as_str()?;
+    let is_apart = place.starts_with("[current working directory ") || place.starts_with("[in ");
+    tool["title"].as_str().filter(|_| is_shell && is_apart)
+}
+
 /// A command as a shell would read it, from text or from a list of words.
 fn command_line(command: &Value) -> Option<String> {
     match command {
@@ -146,6 +195,8 @@ impl RecentTools {
         if let Some((_, earlier)) = self.0.iter().position(|(known, _)| known == id).and_then(|at| self.0.remove(at)) {
             details.lay_over(&earlier);
         }
+        // Codex gives a diff for each hunk.
+        details.paths.iter_mut().for_each(Vec::dedup);
         details.command.take_if(|command| command.len() > MAX_DETAIL_BYTES);
         details.paths.take_if(|paths| paths.iter().map(String::len).sum::<usize>() > MAX_DETAIL_BYTES);
         self.0.truncate(MAX_TOOLS - 1);
