@@ -30,6 +30,8 @@ test.each(REAL_AGENTS)("rules judge what %s asks, or leave it to a person", asyn
   const has = (file: string) => existsSync(join(cwd, file))
 
   expect(await whoAnswers("[shell] [with touch 'a b']")).toEqual(["rules[1]"])
+  // Gemini describes a long command by other words, but its title must stay the command.
+  expect(await whoAnswers(`[shell] [with touch ${"long".repeat(50)}]`)).toEqual(["rules[1]"])
   expect(await whoAnswers("[shell] [with touch c; rm 'a b']")).toEqual(["rules[0]"])
   expect(await whoAnswers("[shell] [with touch c > d]")).toEqual(["person"])
   expect(["a b", "c", "d"].map(has)).toEqual([true, false, false])
