@@ -7,10 +7,10 @@ use serde_json::Value;
 use super::driver::Driver;
 use super::rows::Judging;
 use super::settings::check_size;
-use crate::core::state::{PERMISSION, Question, Work};
+use crate::core::state::{Case, PERMISSION, Question, Work};
 use crate::core::{Directive, Outcome, invalid};
 use crate::framing::frame;
-use crate::rules::{self, Case};
+use crate::rules;
 
 pub(super) fn check_rules(method: &str, rules: &Option<Vec<Rule>>) -> Result<(), ResponseError> {
     let Some(rules) = rules else { return Ok(()) };

@@ -5,7 +5,8 @@ use std::thread;
 use std::time::Duration;
 
 use super::panics;
-use crate::rules::{Case, STACK_BYTES};
+use crate::core::state::Case;
+use crate::rules::STACK_BYTES;
 
 const PATIENCE: Duration = Duration::from_secs(10);
 

@@ -15,9 +15,8 @@ use std::cell::LazyCell;
 use alwith_api::{Rule, RuleKind, RuleVerdict};
 use commands::CommandLine;
 use paths::Whereabouts;
-use serde::{Deserialize, Serialize};
 
-use crate::core::state::ToolDetails;
+use crate::core::state::Case;
 
 const MAX_RULES: usize = 256;
 const MAX_RULE_COMMAND_BYTES: usize = 1024;
@@ -39,14 +38,6 @@ pub fn check(rules: &[Rule]) -> Result<(), String> {
         words::of_rule(command).map_err(|why| format!("rules[{index}].command: {why}"))?;
     }
     Ok(())
-}
-
-/// A request, and all that it is judged by.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Case {
-    pub rules: Vec<Rule>,
-    pub tool: ToolDetails,
-    pub cwd: String,
 }
 
 impl Case {

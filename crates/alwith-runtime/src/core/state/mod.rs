@@ -254,12 +254,20 @@ pub struct PendingWork {
 pub enum Work {
     Erase(Erasure),
     /// Find the first rule that matches a permission request. The outcome is its index, or null.
-    Judge(Box<crate::rules::Case>),
+    Judge(Box<Case>),
     /// Write the last `budget` characters of these sessions as text. The outcome is a JSON string, or null.
     Transcript {
         sessions: Vec<SessionRef>,
         budget: usize,
     },
+}
+
+/// A permission request, and all that it is judged by.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Case {
+    pub rules: Vec<alwith_api::Rule>,
+    pub tool: ToolDetails,
+    pub cwd: String,
 }
 
 /// One history of a session. An agent may use a session's id again, and that begins another epoch.
