@@ -1,7 +1,7 @@
 // What a conversation downloads of a long or bulky history, and what it says of turns that are gone.
 
 import { Conversation, type FrameRuntimeClient, isDeferred, policies } from "@alwith/api"
-import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest"
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from "vitest"
 import { outline, Rig, until } from "../harness/index.ts"
 
 let rig: Rig
@@ -93,4 +93,29 @@ test("the snapshot tells that earlier turns were removed", async () => {
     expect(chat.snapshot()).toMatchObject({ earlierRemoved: true, hasEarlier: false })
     expect(outline(chat.snapshot())[0]?.[0]).toBe("user: noise 10 16000")
   }
+})
+
+test("retention that overtakes loadEarlier leaves no hole, and takes no turn that is shown", async () => {
+  const tight = await Rig.start({ flags: ["--max-session-history", "1MiB"] })
+  onTestFinished(() => tight.dispose())
+  const other = tight.connect()
+  const { conversationId } = await stored(["first", "second"], other)
+  const port = tight.connect()
+  const chat = await Conversation.open(port, { conversationId, turns: 1 })
+
+  const read = port.conversationHistory.bind(port)
+  vi.spyOn(port, "conversationHistory").mockImplementationOnce(async (params) => {
+    const page = await read(params)
+    for (let count = 0; count < 12; count++) {
+      const { turnId } = await other.conversationSend({ conversationId, prompt: "noise 10 16000" })
+      await other.conversationTurn({ conversationId, turnId, wait: true })
+    }
+    await until(async () => (await other.conversationHistory({ conversationId, turns: 1 })).removed)
+    return page
+  })
+  await chat.loadEarlier()
+  await port.ping()
+  const prompts = outline(chat.snapshot()).map(([prompt]) => prompt)
+  expect(prompts).toEqual(["user: second", ...Array(12).fill("user: noise 10 16000")])
+  expect(chat.snapshot()).toMatchObject({ earlierRemoved: true, hasEarlier: false })
 })

@@ -27,28 +27,45 @@ export async function readTurns(
 ): Promise<ConversationHistory> {
   const turns = Math.ceil(Math.min(Math.max(query.turns, 1), ALL_TURNS))
   const page = await port.conversationHistory({ ...query, turns })
-  return { ...page, parts: await Promise.all(page.parts.map((part) => readOn(port, part, part.end))) }
+  const parts = await Promise.all(page.parts.map((part) => readOn(port, part, part.end)))
+  const cut = parts.findLastIndex(({ from }, at) => from !== page.parts[at]?.from)
+  return cut < 0 ? { ...page, parts } : { parts: parts.slice(cut), cursor: null, removed: true }
 }
 
-/** Two stretches of a session as one. Both begin with a turn; they may overlap, or lie apart. */
-export async function joinParts(port: FrameRuntimeClient, first: HistoryPart, last: HistoryPart): Promise<HistoryPart> {
+/**
+ * Two stretches of a session as one. Both begin with a turn; they may overlap, or lie apart.
+ * Null if retention has removed what lay between them.
+ */
+export async function joinParts(
+  port: FrameRuntimeClient,
+  first: HistoryPart,
+  last: HistoryPart,
+): Promise<HistoryPart | null> {
   if (first.epoch !== last.epoch) return last
-  const { entries, end } = await readOn(port, first, Math.max(first.end, last.from))
+  const { from, entries, end } = await readOn(port, first, Math.max(first.end, last.from))
+  if (from !== first.from) return null
   const rest = last.entries.filter(({ sequence }) => sequence >= end)
   return { ...first, entries: [...entries, ...rest], next: last.end, end: last.end }
 }
 
-/** `part` with the entries that follow it, up to the sequence `end`. What retention has removed is passed over. */
+/** `part` with the entries that follow it, up to the sequence `end`. If retention has removed some, it begins after them. */
 export async function readOn(port: FrameRuntimeClient, part: HistoryPart, end: number): Promise<HistoryPart> {
   const { sessionId, epoch } = part
   const entries = [...part.entries]
-  let { next } = part
+  let { from, next } = part
   while (next < end) {
     const afterSequence = next > 0 ? next - 1 : undefined
     const limit = Math.min(end - next, PAGE)
     const page = await port.sessionHistory(sessionId, { epoch, afterSequence, limit, includeAnswered: true })
-    entries.push(...page.filter(({ sequence }) => sequence < end))
-    next = (page.at(-1)?.sequence ?? end) + 1
+    const found = page.filter(({ sequence }) => sequence < end)
+    const afterHole = found.findLastIndex(({ sequence }, at) => sequence !== (found[at - 1]?.sequence ?? next - 1) + 1)
+    if (afterHole >= 0 || found.length === 0) {
+      entries.length = 0
+      found.splice(0, afterHole)
+      from = found[0]?.sequence ?? end
+    }
+    entries.push(...found)
+    next = (found.at(-1)?.sequence ?? end) + 1
   }
-  return { ...part, entries, next: end, end }
+  return { ...part, from, entries, next: end, end }
 }

@@ -96,10 +96,17 @@ export class Thread {
     return this.#read(async () => {
       if (this.#cursor === null) return
       const { parts, cursor, removed } = await this.#readTurns(turns, this.#cursor)
-      for (const part of parts) {
+      for (const part of [...parts].reverse()) {
         const shown = this.#sessionOf(part.sessionId)
         const [rest] = shown ? await this.#readAlone(shown.sessionId, shown.view.turns.length) : []
-        this.#show(rest ? await joinParts(this.#host.port, part, rest) : part)
+        const joined = rest ? await joinParts(this.#host.port, part, rest) : part
+        if (!joined) {
+          // Retention has reached the turns that are shown. They stay, and nothing is left before them.
+          this.#cursor = null
+          this.earlierRemoved = true
+          return
+        }
+        this.#show(joined)
       }
       this.#cursor = cursor
       this.earlierRemoved = removed
