@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 use super::{Conversation, FollowOptions};
 use crate::client::routes::Route;
 use crate::session::transcript;
-use crate::{ConversationHistory, ConversationHistoryParams, HistoryEntry, HistoryPart, ResponseError, parse_json};
+use crate::{
+    ConversationHistory, ConversationHistoryParams, HistoryEntry, HistoryPart, Reason, ResponseError, parse_json,
+};
 
 /// How many turns one request asks for at most.
 const PAGE: u64 = 1_000;
@@ -49,7 +51,7 @@ impl History {
                     subagents.extend(parts);
                 }
                 // An agent may name a session that the runtime keeps nothing of.
-                Err(error) if error.code != ResponseError::DISCONNECTED => {}
+                Err(error) if error.reason() == Some(Reason::NoSession) => {}
                 Err(error) => return Err(error),
             }
         }

@@ -70,3 +70,24 @@ fn the_snapshot_tells_that_earlier_turns_were_removed() {
         assert!(follower.snapshot().earlier_removed());
     });
 }
+
+#[test]
+fn damage_in_the_history_of_a_subagent_is_reported() {
+    run(async {
+        let sandbox = Sandbox::new();
+        let runtime = sandbox.runtime().ws();
+        let mut app = runtime.connect();
+        let mut puppet = testkit::Puppet::with_session(&mut app, "a", 2, "parent");
+        puppet.update("parent", json!({"sessionUpdate": "subagent_update", "sessionId": "child"}));
+        puppet.say("child", "found");
+        puppet.flush(&mut app);
+        runtime.kill();
+        let damage = "UPDATE log SET body = zeroblob(length(body)) WHERE session = 'child' AND numbered";
+        assert_eq!(rusqlite::Connection::open(sandbox.path("state/journal.db")).unwrap().execute(damage, []), Ok(1));
+
+        let runtime = sandbox.runtime().ws();
+        let params = ConversationOpenParams { session_id: Some("parent".into()), ..Default::default() };
+        let chat = Conversation::open(&connect(&runtime).await, params).await.unwrap();
+        assert_eq!(chat.follow().await.unwrap_err().reason(), Some(Reason::Storage));
+    });
+}
