@@ -36,7 +36,7 @@ pub fn step(db: &Connection, erasure: &Erasure) -> Result<bool> {
     {
         return Ok(true);
     }
-    // Retention does not overwrite what it removes, so a free page may hold more of the same session.
+    // The retention of earlier releases did not overwrite, so a free page may hold more of the same session.
     if pragma(db, "freelist_count")? > 0 {
         vacuum_step(db)?;
         return Ok(true);

@@ -206,14 +206,6 @@ fn transaction<T>(db: &Connection, work: impl FnOnce(&Connection) -> Result<T>) 
     outcome
 }
 
-/// Overwriting is for deletions. Elsewhere it would write every page that is freed once more.
-fn transaction_without_overwriting<T>(db: &Connection, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-    db.pragma_update(None, "secure_delete", "FAST")?;
-    let outcome = transaction(db, work);
-    db.pragma_update(None, "secure_delete", "ON")?;
-    outcome
-}
-
 fn used_bytes(db: &Connection) -> rusqlite::Result<u64> {
     Ok((pragma(db, "page_count")? - pragma(db, "freelist_count")?) * pragma(db, "page_size")?)
 }

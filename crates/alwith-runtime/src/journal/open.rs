@@ -55,6 +55,8 @@ pub fn writer(path: &Path, durable: bool) -> Result<Connection> {
     if format == 0 {
         db.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
     }
+    // Whatever frees a page must overwrite it. Otherwise the row that gets the page next may keep some of the old text
+    // behind its own end, where no erasure finds it.
     db.execute_batch("PRAGMA wal_autocheckpoint = 0; PRAGMA cache_size = -1024; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY")?;
     db.set_prepared_statement_cache_capacity(128);
     if format < MIGRATIONS.len() {

@@ -47,7 +47,7 @@ pub(super) struct Member {
     is_stderr: bool,
     /// Uncompressed.
     bytes: usize,
-    stored_bytes: usize,
+    pub stored_bytes: usize,
     entries: u64,
     session: Option<String>,
     epoch: u64,

@@ -9,7 +9,7 @@ use super::packing::{Job, Packed};
 use super::removal::{STEP_BYTES, Spared, open_requests};
 use super::retention::{Circumstances, Retention, Unpacked};
 use super::snapshot::Growth;
-use super::{Journal, pragma, transaction_without_overwriting, vacuum_step};
+use super::{Journal, pragma, transaction, vacuum_step};
 use crate::config::limits::Limits;
 use crate::core::state::{Millis, State};
 use crate::system::fault_injection;
@@ -21,7 +21,7 @@ const DELAY: Millis = 3000;
 /// the disk does not fill.
 const MOST_UNPACKED: u64 = 1024 * 1024 * 1024;
 
-/// About what the swap of rows for a block writes besides the block.
+/// About what the swap of rows for a block writes besides the block and the rows.
 const PACKING_BYTES: usize = 64 * 1024;
 
 /// Free pages up to this many are left for the next commits to use.
@@ -163,10 +163,11 @@ impl Journal {
         // Retention goes on without compression, since it may be what makes room on a full disk.
         it.phase = Phase::Removing;
         let packed = packed?;
-        if transaction_without_overwriting(&self.db, |db| packed.store(db))? {
+        if transaction(&self.db, |db| packed.store(db))? {
             it.packed = packed.next;
-            for (block, _) in &packed.blocks {
-                self.checkpointer.wrote(block.stored_bytes() + PACKING_BYTES);
+            for (block, members) in &packed.blocks {
+                let overwritten: usize = members.iter().map(|member| member.stored_bytes).sum();
+                self.checkpointer.wrote(block.stored_bytes() + overwritten + PACKING_BYTES);
                 if block.is_stderr {
                     it.retention.note_stderr();
                 }
@@ -183,7 +184,7 @@ impl Journal {
         it.has_freed = true;
         if it.retention.step(&circumstances)? {
             it.phase = Phase::Removing;
-            self.checkpointer.wrote(STEP_BYTES as usize / 8);
+            self.checkpointer.wrote(STEP_BYTES as usize / 2);
         } else {
             it.has_grown = self.snapshot_head > it.until;
             self.checkpointer.shrink();
