@@ -19,23 +19,25 @@ use crate::core::{Outcome, to_json};
 
 const DEFAULT_TURNS: u64 = 50;
 
-/// A place between two frames: in the session with this index, before this sequence of this epoch.
+/// A place between two frames: in the session with this index, before this sequence.
 struct Cursor {
     session: usize,
-    epoch: u64,
     sequence: u64,
 }
 
 impl Cursor {
     fn parse(text: &str, sessions: &[SessionRef]) -> Option<Self> {
-        let mut numbers = text.strip_prefix("turns-")?.split('-').map(|number| number.parse::<u64>().ok());
-        let cursor = Self { session: numbers.next()?? as usize, epoch: numbers.next()??, sequence: numbers.next()?? };
-        let is_valid = numbers.next().is_none() && sessions.get(cursor.session)?.epoch == cursor.epoch;
-        (is_valid && cursor.sequence <= END).then_some(cursor)
+        let mut fields = text.strip_prefix("turns-")?.splitn(3, '-');
+        let epoch: u64 = fields.next()?.parse().ok()?;
+        let sequence = fields.next()?.parse().ok().filter(|sequence| *sequence <= END)?;
+        let id = fields.next()?;
+        Some(Self { session: sessions.iter().rposition(|it| it.id == id && it.epoch == epoch)?, sequence })
     }
 
-    fn text(&self) -> String {
-        format!("turns-{}-{}-{}", self.session, self.epoch, self.sequence)
+    /// It names the session by its id, since the index changes when an earlier session is deleted.
+    fn text(&self, sessions: &[SessionRef]) -> String {
+        let SessionRef { id, epoch, .. } = &sessions[self.session];
+        format!("turns-{epoch}-{}-{id}", self.sequence)
     }
 }
 
@@ -63,7 +65,7 @@ impl Reader {
             Ok(format!(
                 r#"{{"parts":[{}],"cursor":{},"removed":{removed}}}"#,
                 parts.join(","),
-                to_json(&cursor.map(|cursor| cursor.text()))
+                to_json(&cursor.map(|cursor| cursor.text(&sessions)))
             ))
         })
     }
@@ -95,18 +97,22 @@ fn find_turns<'a>(
     for (index, session) in sessions[..last].iter().enumerate().rev() {
         let length = history::length(db, session)?;
         let until = end.as_ref().filter(|end| end.session == index).map_or(length, |end| end.sequence.min(length));
+        let beginning = floors::beginning(db, session)?;
         // One more than is wanted tells whether there are earlier ones.
-        let beginning = floors::beginning(db, session)?.min(until);
         let mut starts = floors::last_marks(db, session, Mark::Turn, until, wanted + 1)?;
         starts.retain(|start| *start >= beginning);
         if starts.len() as u64 > wanted {
             let from = starts[..wanted as usize].last().copied().unwrap_or(until);
             stretches.extend((from < until).then_some((session, from..until)));
             stretches.reverse();
-            return Ok((stretches, Some(Cursor { session: index, epoch: session.epoch, sequence: from })));
+            return Ok((stretches, Some(Cursor { session: index, sequence: from })));
         }
         wanted -= starts.len() as u64;
-        stretches.push((session, beginning..until));
+        stretches.push((session, beginning.min(until)..until));
+        // To go on with an earlier session would hide that turns are missing in between.
+        if beginning > 0 {
+            break;
+        }
     }
     stretches.reverse();
     Ok((stretches, None))

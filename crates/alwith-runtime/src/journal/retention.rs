@@ -53,8 +53,17 @@ pub struct Retention {
 #[derive(Clone, Copy)]
 struct Pass {
     from: u64,
-    /// The first pass spares the sessions that have an agent.
-    live_too: bool,
+    /// It spares the sessions whose use is above this.
+    up_to: Use,
+}
+
+/// How much a session is in use. A subagent's is as much so as the session that shows it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Use {
+    Ended,
+    Live,
+    /// All that is left of it may belong to a turn that is running.
+    Running,
 }
 
 /// Removal goes a tenth further than the limit asks, so that it does not start again with the next commit.
@@ -122,7 +131,7 @@ impl Retention {
             self.pass = self.trim_all(now, pass)?;
             return Ok(self.pass.is_some());
         } else if total_size(now)? > self.total_limit {
-            self.pass = Some(Pass { from: 0, live_too: false });
+            self.pass = Some(Pass { from: 0, up_to: Use::Ended });
         } else {
             return Ok(false);
         }
@@ -177,12 +186,16 @@ impl Retention {
         let mut oldest = now.db.prepare_cached(&oldest)?;
         let found: Vec<Candidate> = oldest.query_map([pass.from, now.packed], candidate)?.collect::<Result<_, _>>()?;
         if found.is_empty() {
-            return Ok((!pass.live_too).then_some(Pass { from: 0, live_too: true }));
+            let next = [Use::Live, Use::Running].into_iter().find(|next| *next > pass.up_to);
+            return Ok(next.map(|up_to| Pass { from: 0, up_to }));
+        }
+        let mut uses = HashMap::new();
+        for id in BTreeSet::from_iter(found.iter().filter_map(|row| row.session.as_ref())) {
+            uses.insert(id.clone(), self.use_of(now, id)?);
         }
         let mut removal = Removal::of(wanted);
         for row in found {
-            let held = row.session.as_ref().and_then(|id| now.state.sessions.get(id)).filter(|it| it.agent.is_some());
-            let stays = now.spared.has(&row) || (held.is_some() && !pass.live_too);
+            let stays = now.spared.has(&row) || row.session.as_ref().is_some_and(|id| uses[id] > pass.up_to);
             let id = row.session.as_ref().filter(|_| !stays && row.end > row.sequence);
             let session = id.map(|id| current(now.db, id)).transpose()?.flatten().filter(|it| it.epoch == row.epoch);
             if removal.is_full() || (session.is_some() && !removal.is_empty()) {
@@ -192,9 +205,11 @@ impl Retention {
             if let Some(session) = session {
                 let reach = reach(now, &session, wanted.min(row.size), self.total_limit)?;
                 let floor = floors::floor(now.db, &session)?;
-                let goes_on = held.is_some_and(|it| it.turn.is_running());
+                let goes_on = now.state.sessions.get(&session.id).is_some_and(|it| it.turn.is_running());
                 let next = match next_floor(now.db, &session, reach)? {
                     Some(turn) if turn > floor => turn,
+                    // These rows were left below the floor, since they were too new or the runtime ended.
+                    _ if reach <= floor => floor,
                     _ if goes_on || session_size(now, &session.id)? > goal(self.total_limit) => reach,
                     _ => history::length(now.db, &session)?,
                 };
@@ -207,6 +222,26 @@ impl Retention {
         }
         removal.remove(now.db, &now.spared).map(|()| Some(pass))
     }
+
+    fn use_of(&self, now: &Circumstances, id: &str) -> Result<Use> {
+        let topmost = topmost(now.db, id)?;
+        let Some(held) = now.state.sessions.get(&topmost).filter(|it| it.agent.is_some()) else {
+            return Ok(Use::Ended);
+        };
+        if !held.turn.is_running() || session_size(now, id)? > goal(self.total_limit) {
+            return Ok(Use::Live);
+        }
+        let Some(session) = current(now.db, id)?.filter(|_| id == topmost) else { return Ok(Use::Running) };
+        let last_turn = floors::last_marks(now.db, &session, Mark::Turn, END, 1)?.pop().unwrap_or_default();
+        Ok(if last_turn > floors::floor(now.db, &session)? { Use::Live } else { Use::Running })
+    }
+}
+
+/// The session that this one is a subagent of, at any depth; or else itself.
+fn topmost(db: &Connection, id: &str) -> Result<String> {
+    let select = "WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT parent FROM line JOIN sessions USING (id))
+        SELECT id FROM line JOIN sessions USING (id) WHERE parent IS NULL";
+    Ok(rows::column(db, select, [id])?.pop().unwrap_or_else(|| id.to_owned()))
 }
 
 fn total_size(now: &Circumstances) -> Result<u64> {

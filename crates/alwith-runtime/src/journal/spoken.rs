@@ -48,6 +48,10 @@ impl Reader {
                     break;
                 }
                 paragraphs.splice(0..0, transcript::paragraphs(&fold_last(db, session, &mut room)?));
+                if floors::beginning(db, session)? > 0 {
+                    is_whole = paragraphs.is_empty();
+                    break;
+                }
             }
             Ok(to_json(&transcript::join(&paragraphs, is_whole && room > 0, budget)))
         })

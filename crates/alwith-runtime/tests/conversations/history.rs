@@ -33,6 +33,21 @@ fn pages_of_turns_join_up_across_sessions() {
 }
 
 #[test]
+fn a_cursor_outlasts_the_deletion_of_an_earlier_session() {
+    let (_stage, mut client) = stage(&[]);
+    let id = client.open("v2");
+    let first = client.run(&id, "a")["sessionId"].take();
+    client.act(&id, "conversationSwitch");
+    for prompt in [";b", "c", "d"] {
+        client.run(&id, prompt);
+    }
+    let cursor = client.call("conversationHistory", on(&id, json!({"turns": 1})))["cursor"].take();
+    client.call("sessionDelete", json!({"sessionId": first}));
+    let page = client.call("conversationHistory", on(&id, json!({"turns": 1, "cursor": cursor})));
+    assert_eq!(history_text(&entries(&page)), "c");
+}
+
+#[test]
 fn a_stretch_has_the_settings_before_it_and_live_frames_follow_its_end() {
     let (_stage, mut client) = stage(&[]);
     let id = client.open_with(json!({"launch": {"engine": "v2"}, "options": {"model": "large"}}));

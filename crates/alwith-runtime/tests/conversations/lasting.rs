@@ -93,6 +93,22 @@ fn a_damaged_block_is_reported_to_every_reader_and_can_be_deleted() {
 }
 
 #[test]
+fn no_word_of_a_deleted_conversation_is_left_in_the_pages_that_the_blocks_of_another_took_over() {
+    let (stage, mut client) = quiet(&[]);
+    let (deleted, kept) = (client.open("v2"), client.open("v2"));
+    // Only blocks of certain sizes leave the end of a page unused, so these have many sizes.
+    for turn in 0..40 {
+        let name = turn.to_string();
+        client.tell(&deleted, &name, &format!("say {}; flood 64", "secretword ".repeat(4000)));
+        client.ended(&deleted, &name);
+        client.run(&kept, &format!("noise 64 {}", 2100 + 7 * turn));
+    }
+    eventually("the history is compressed", || disk_used(&stage) < 5 * MIB);
+    client.act(&deleted, "conversationDelete");
+    assert!(!stores(&stage.sandbox, "secretword"));
+}
+
+#[test]
 fn a_tool_that_resends_its_output_pushes_nothing_out_and_opens_small() {
     let (stage, mut client) = quiet(&["--max-session-history", "4MiB"]);
     let id = client.open("v2");
@@ -141,6 +157,102 @@ fn only_a_turn_that_is_over_the_limit_by_itself_loses_frames() {
     let history = client.act(&id, "conversationHistory");
     let said = history_text(&entries(&history));
     assert!(history["removed"] == true && said.ends_with("last") && said.len() > 500_000, "{} bytes", said.len());
+}
+
+fn is_cut(client: &mut Client, id: &str) -> bool {
+    client.call("conversationHistory", on(id, json!({"turns": 1})))["removed"] == true
+}
+
+/// Fills a limit of 2 MiB in a new conversation, until that has lost turns itself.
+fn overfill(client: &mut Client) {
+    let id = client.open("v2");
+    for turn in 0..14 {
+        client.tell(&id, &turn.to_string(), "noise 15 16000");
+    }
+    client.ended(&id, "13");
+    eventually("it has lost turns", || is_cut(client, &id));
+}
+
+#[test]
+fn a_running_turn_and_its_subagent_outlast_the_newer_turns_of_others() {
+    let (stage, mut client) = quiet(&["--max-history", "2MiB"]);
+    let (id, mut puppet, _) = stage.running(&mut client, 2);
+    puppet.say("s", "begun");
+    puppet.update("s", json!({"sessionUpdate": "subagent_update", "sessionId": "child"}));
+    puppet.say("child", "found");
+    overfill(&mut client);
+    assert_eq!(client.said_in(&id), "begun");
+    assert_eq!(history_text(&client.history("child")), "found");
+}
+
+#[test]
+fn the_subagent_of_a_former_agent_is_spared_with_its_conversation() {
+    let (stage, mut client) = quiet(&["--max-history", "2MiB"]);
+    let (id, mut puppet, prompt) = stage.running(&mut client, 2);
+    puppet.update("s", json!({"sessionUpdate": "subagent_update", "sessionId": "child"}));
+    puppet.say("child", "found");
+    end_turn(&mut puppet, 2, &prompt);
+    client.ended(&id, "first");
+    client.act(&id, "conversationStop");
+    client.act(&id, "conversationWake");
+    let mut woken = stage.puppet(2);
+    woken.serve("session/resume", json!({}));
+    client.call("conversationWake", on(&id, json!({"wait": true})));
+
+    let ended = client.open("v2");
+    client.run(&ended, "noise 100 16000");
+    client.act(&ended, "conversationStop");
+    let live = client.open("v2");
+    client.run(&live, "noise 100 16000");
+    eventually("the ended one is removed", || is_cut(&mut client, &ended));
+    assert!(!is_cut(&mut client, &id));
+    assert_eq!(history_text(&client.history("child")), "found");
+}
+
+#[test]
+fn a_removal_that_a_kill_cut_short_costs_no_further_turn() {
+    let (mut stage, mut client) = quiet(&["--max-history", "4MiB"]);
+    let id = client.open("v2");
+    client.run(&id, "noise 100 16000");
+    client.run(&id, "say kept");
+    client.act(&id, "conversationStop");
+    stage.kill();
+    let raise =
+        "INSERT INTO session_floors SELECT session, epoch, max(sequence), '[]' FROM session_marks WHERE mark = 0";
+    assert_eq!(Connection::open(stage.sandbox.path("state/journal.db")).unwrap().execute(raise, []), Ok(1));
+
+    let mut client = stage.restart();
+    let session = client.get(&id)["sessionId"].take();
+    let other = client.open("v2");
+    client.run(&other, "noise 270 16000");
+    eventually("the first turn is removed", || {
+        client.call("sessionEvents", json!({"sessionId": session, "limit": 1}))[0]["sequence"] != 0
+    });
+    assert_eq!(client.said_in(&id), "kept");
+}
+
+#[test]
+fn history_and_transcript_begin_after_the_turns_that_a_later_session_has_lost() {
+    let (_stage, mut client) = quiet(&["--max-session-history", "1MiB"]);
+    let id = client.open("v2");
+    let first = client.run(&id, "say first")["sessionId"].take();
+    client.act(&id, "conversationSwitch");
+    client.run(&id, ";noise 100 16000");
+    client.run(&id, "say last");
+    eventually("the large turn is cut", || is_cut(&mut client, &id));
+
+    let history = client.act(&id, "conversationHistory");
+    assert_eq!((items(&history["parts"]).len(), &history["cursor"]), (1, &Value::Null));
+    assert!(history_text(&entries(&history)).ends_with("last"));
+    let alone = client.call("conversationHistory", on(&id, json!({"sessionId": first})));
+    assert_eq!(history_text(&entries(&alone)), "first");
+    client.call("conversationSwitch", on(&id, json!({"budget": 2_000_000})));
+    let mut carried = Value::Null;
+    eventually("the transcript is made", || {
+        carried = client.get(&id)["carried"].take();
+        carried.is_string()
+    });
+    assert!(text(&carried).starts_with("(Earlier parts are left out.)") && !text(&carried).contains("say first"));
 }
 
 #[test]
