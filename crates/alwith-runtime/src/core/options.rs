@@ -56,10 +56,9 @@ impl Core {
                 Chosen::Legacy(category, value) => ("category", category, value.into()),
             };
             options.choose(field, &name, value);
-            // It counts as chosen even if it had that value already: the next agent may begin with another.
-            for (_, value) in former.iter_mut().filter(|(id, _)| *id == name) {
-                *value = Value::Null;
-            }
+            // It counts as chosen even if it was unlisted or had that value: the next agent may begin with another.
+            former.retain(|(id, _)| *id != name);
+            former.push((name, Value::Null));
         }
         let options = self.options_answered(key, id, result);
         self.notice_options(id, former);
