@@ -69,3 +69,26 @@ test("a list hears that the others change, and none of their frames", async () =
   await port.onConversationChanged(() => {})
   expect(await overheard()).toEqual(["conversationChanged"])
 })
+
+test("a back end that only sends turns receives no stream, until it listens or subscribes", async () => {
+  const rig = await Rig.start()
+  onTestFinished(() => rig.dispose())
+  const port = new CountingClient(rig.url, rig.token)
+  onTestFinished(() => port.close())
+  const { conversationId } = await port.conversationOpen({ launch: { engine: "v2", cwd: rig.dir } })
+  async function eventsOfTurn(): Promise<string[]> {
+    port.types.length = 0
+    const { turnId } = await port.conversationSend({ conversationId, prompt: "flood 50" })
+    expect(await port.conversationTurn({ conversationId, turnId, wait: true })).toMatchObject({ state: "completed" })
+    return port.types
+  }
+  expect(await eventsOfTurn()).toEqual([])
+  const unsubscribe = await port.onAcpNotification(() => {})
+  expect(await eventsOfTurn()).toContain("acpNotification")
+  unsubscribe()
+  expect(await eventsOfTurn()).toEqual([])
+  await port.conversationSubscribe({ conversationIds: [conversationId] })
+  const stopListening = await port.onExit(() => {})
+  stopListening()
+  expect(await eventsOfTurn()).toContain("acpNotification")
+})

@@ -46,6 +46,8 @@ export interface Shown {
   hasSession(sessionId: string): boolean
 }
 
+const NONE_SHOWN: Shown = { conversationIds: () => [], hasSession: () => false }
+
 interface OpenRequest {
   method: string
   line: string
@@ -60,8 +62,10 @@ export abstract class FrameConnection {
   #lastId = 0
   #subscribed = false
   #closed: string | null = null
-  /** Null until this client has shown a conversation. */
+  /** Null until this client has shown a conversation, or worked with one that it does not show. */
   #shown: Shown | null = null
+  /** Whether the application has called `conversationSubscribe` itself. */
+  #narrowedByHand = false
   /** The params of the last `conversationSubscribe`, as text, and its response. */
   #narrowing = { params: "{}", done: Promise.resolve() }
   /** How many of the application's listeners want to hear of all conversations: their streams, or only the list. */
@@ -182,6 +186,17 @@ export abstract class FrameConnection {
   show(shown: Shown): Promise<void> {
     this.#shown = shown
     return this.#narrow()
+  }
+
+  /** @internal Spares a client that only sends turns and reads their results the streams that it has no listener for. */
+  protected narrowToListeners(): void {
+    if (this.#shown === null && !this.#narrowedByHand) void this.show(NONE_SHOWN)
+  }
+
+  /** @internal Undoes `narrowToListeners` for good, since the application says itself what it wants. */
+  protected leaveNarrowingToCaller(): void {
+    this.#narrowedByHand = true
+    if (this.#shown === NONE_SHOWN) this.#shown = null
   }
 
   /** @internal Whether other clients use the same connection to the runtime, so that narrowing would cut them off. */

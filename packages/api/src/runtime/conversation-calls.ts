@@ -36,11 +36,13 @@ export abstract class ConversationCalls extends FrameConnection {
 
   /** Puts a turn in line, and resolves once it is stored. */
   conversationSend(params: Params<"conversationSend">): Result<"conversationSend"> {
+    this.narrowToListeners()
     return this.request("conversationSend", params)
   }
 
   /** Gives a turn; with `wait`, once it has ended. */
   conversationTurn(params: Params<"conversationTurn">): Result<"conversationTurn"> {
+    this.narrowToListeners()
     return this.request("conversationTurn", params)
   }
 
@@ -121,6 +123,7 @@ export abstract class ConversationCalls extends FrameConnection {
 
   /** Narrows this connection's events. A client that has shown a `Conversation` calls it by itself. */
   conversationSubscribe(params: Params<"conversationSubscribe">): Result<"conversationSubscribe"> {
+    this.leaveNarrowingToCaller()
     return this.request("conversationSubscribe", params)
   }
 
