@@ -6,7 +6,7 @@ import { pathToFileURL } from "node:url"
 import { execa } from "execa"
 import { beforeAll, expect, test } from "vitest"
 import { ROOT } from "../harness/engines.ts"
-import { BUILD_MS, Project, TURN, VERSION } from "./project.ts"
+import { BUILD_MS, Project, SCRIPTED, TURN, VERSION } from "./project.ts"
 
 const project = new Project()
 const REPOSITORY = join(ROOT, "target/packages/repository")
@@ -44,6 +44,10 @@ test("cargo install gives a runtime that runs a turn", async () => {
 
 test("npm install gives an SDK that runs a turn on the runtime on PATH", async () => {
   expect((await project.run("node", "spawn.mjs")).stdout).toMatch(TURN)
+})
+
+test("the SDK from git runs a scripted agent on a test runtime", async () => {
+  expect((await project.run("node", "scripted.mjs")).stdout).toBe(SCRIPTED)
 })
 
 test("the SDK from git has every entry's types, and the crate", async () => {

@@ -1,7 +1,7 @@
 // The tarballs under each JavaScript engine, installed by its own package manager.
 
 import { beforeAll, describe, expect, test } from "vitest"
-import { BUILD_MS, Project, TURN, tarball, VERSION } from "./project.ts"
+import { BUILD_MS, Project, SCRIPTED, TURN, tarball, VERSION } from "./project.ts"
 
 describe.each([
   { from: "node@20", engine: "node", version: /^v20\./, installer: "npm" },
@@ -26,6 +26,10 @@ describe.each([
     project.serving([], async (url, token) => {
       expect((await project.run(engine, "connect.mjs", url, token)).stdout).toMatch(TURN)
     }))
+
+  test("runs a scripted agent on a test runtime", async () => {
+    expect((await project.run(engine, "scripted.mjs")).stdout).toBe(SCRIPTED)
+  })
 
   test("has the command, at the packages' version", async () => {
     expect(await project.tool("alwith-runtime", "--version")).toBe(`alwith-runtime ${VERSION}`)

@@ -15,6 +15,9 @@ export const BUILD_MS = 1_800_000
 /** What the programs in app/ print after a turn of the demo agent, which has echoed the prompt and listed the folder. */
 export const TURN = /^end_turn: .*demo agent.*你好.*browser-types\.ts/s
 
+/** What app/scripted.mjs prints. */
+export const SCRIPTED = "你好 0, 你好 1, cleared away"
+
 const PATH = (process.env.PATH ?? "").split(delimiter).filter((directory) => !directory.startsWith(ROOT))
 
 const TOOL_ENV = {

@@ -1,12 +1,13 @@
 // `@alwith/api/node`: a runtime that lives and ends with this process, reached over its stdio; or the running daemon.
 
 import { type ChildProcess, spawn } from "node:child_process"
-import { createRequire } from "node:module"
 import { FrameRuntimeClient } from "../runtime/frame-client.js"
 import { Listeners } from "../runtime/listeners.js"
 import type { RuntimeLaunch, RuntimeProcessExit, Unsubscribe } from "../runtime/types.js"
+import { installedBinary } from "./binary.js"
 import { readLines } from "./lines.js"
 
+export { startTestRuntime, type TestRuntime, type TestRuntimeOptions } from "../testing/runtime.js"
 export { type ConnectOptions, connect } from "./connect.js"
 
 const STDERR_LINES_KEPT = 10
@@ -109,13 +110,4 @@ export class ProcessRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntimeCl
 function inheritedVariables(): Record<string, string | undefined> {
   const ofAnotherRuntime = /^ALWITH_RUNTIME_(?!ENGINES$)/i
   return Object.fromEntries(Object.entries(process.env).filter(([name]) => !ofAnotherRuntime.test(name)))
-}
-
-function installedBinary(): string {
-  const name = process.platform === "win32" ? "alwith-runtime.exe" : "alwith-runtime"
-  try {
-    return createRequire(import.meta.url).resolve(`@alwith/runtime/bin/${process.platform}-${process.arch}/${name}`)
-  } catch {
-    return name
-  }
 }
