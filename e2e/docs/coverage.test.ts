@@ -4,7 +4,7 @@ import { existsSync } from "node:fs"
 import { dirname, join } from "node:path"
 import { expect, test } from "vitest"
 import { ROOT } from "../harness/index.ts"
-import { PAGES, read } from "./fences.ts"
+import { PAGES, quotesOf, read } from "./fences.ts"
 
 const PACKAGE = "packages/api"
 const entries: Record<string, { types?: string }> = JSON.parse(read(`${PACKAGE}/package.json`)).exports
@@ -94,4 +94,10 @@ test.each([...PAGES, "PROTOCOL.md"])("the links in %s lead somewhere", (page) =>
     return !existsSync(join(ROOT, file)) || (anchor && !anchorsOf(file).includes(anchor))
   })
   expect(broken).toEqual([])
+})
+
+test("what the docs quote of an example is in its file", () => {
+  const quotes = PAGES.flatMap(quotesOf)
+  expect(quotes.length).toBeGreaterThan(0)
+  for (const { file, code } of quotes) expect(read(file)).toContain(code)
 })

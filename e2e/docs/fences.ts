@@ -34,6 +34,7 @@ export function samplesOf(page: string, text = read(page)): Sample[] {
     const line = text.slice(0, fence.index).split("\n").length
     const name = `${page}:${line}`
     const marker = info.trim()
+    if (language === "js" && marker.startsWith("examples/")) continue
     if (/^(typescript|javascript|m?js|jsx)$/.test(language)) throw new Error(`${name}: tag it ts, so that it is tested`)
     if (language !== "ts" && language !== "tsx") continue
     if (marker && !MARKERS.includes(marker)) throw new Error(`${name}: ${marker} is none of ${MARKERS.join(", ")}`)
@@ -47,4 +48,10 @@ export function samplesOf(page: string, text = read(page)): Sample[] {
     sample.prints.push(...Array.from(body.matchAll(/\/\/ prints: (.*)/g), ([, promised = ""]) => promised))
   }
   return samples
+}
+
+/** The fences tagged `js examples/FILE`, each of which claims to be a part of that file. */
+export function quotesOf(page: string): { file: string; code: string }[] {
+  const fences = read(page).matchAll(/^```js (examples\/.*)\n([\s\S]*?)^```$/gm)
+  return Array.from(fences, ([, file = "", code = ""]) => ({ file, code }))
 }

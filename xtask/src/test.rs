@@ -66,7 +66,12 @@ fn vitest(sh: &Shell, dir: &str, arguments: &[&str]) -> Result<()> {
 }
 
 fn sdk(sh: &Shell) -> Result<()> {
-    vitest(sh, "packages/api", &[])
+    vitest(sh, "packages/api", &[])?;
+    // The example's tests find the runtime on PATH, as a user's do.
+    let inherited = std::env::var_os("PATH").unwrap_or_default();
+    let directories = [workspace::target(sh).join("debug")].into_iter().chain(std::env::split_paths(&inherited));
+    let _path = sh.push_env("PATH", std::env::join_paths(directories)?);
+    Ok(cmd!(sh, "node --test examples/issue-bot/bot.test.mjs").run()?)
 }
 
 fn e2e(sh: &Shell) -> Result<()> {

@@ -1,0 +1,73 @@
+// The issue bot with a real agent, and the commands of its guide. Its own tests are beside it.
+
+import { spawn } from "node:child_process"
+import { existsSync, readFileSync } from "node:fs"
+import { join } from "node:path"
+import { startTestRuntime } from "@alwith/api/testing"
+import { execa } from "execa"
+import { expect, onTestFinished, test } from "vitest"
+import { BINARY, firstLine, Rig, ROOT, stopProcess } from "../harness/index.ts"
+
+async function startBot(cwd: string, env: Record<string, string>) {
+  const bot = spawn(process.execPath, [join(ROOT, "examples/issue-bot/bot.mjs")], {
+    cwd,
+    env: { ...env, BOT_PORT: "0" },
+    stdio: ["ignore", "pipe", "inherit"],
+  })
+  onTestFinished(() => stopProcess(bot))
+  const address = `http://127.0.0.1:${(await firstLine(bot)).replace("port ", "")}`
+  return {
+    address,
+    kill: () => stopProcess(bot, "SIGKILL"),
+    post: (id: string, prompt: string) =>
+      fetch(`${address}/tasks/42/${id}`, { method: "POST", body: JSON.stringify({ prompt }) }),
+    answer: async (id: string) => (await fetch(`${address}/tasks/42/${id}?wait`)).json(),
+  }
+}
+
+test("Claude works under the rules while the bot is dead, and knows the task at a follow-up", async () => {
+  const rig = await Rig.start({ real: true })
+  onTestFinished(() => rig.dispose())
+  const cwd = rig.folder()
+  const env = { ALWITH_RUNTIME_JOURNAL: rig.state }
+  const first = await startBot(cwd, env)
+  const { conversationId } = await (await first.post("edit", "Take notes [edit]")).json()
+  expect((await first.post("shell", "[shell]")).status).toBe(202)
+  await first.kill()
+  const port = rig.connect()
+  for (const [turnId, by] of Object.entries({ edit: "rules[1]", shell: "rules[3]" })) {
+    const turn = await port.conversationTurn({ conversationId, turnId, wait: true })
+    expect(turn).toMatchObject({ state: "completed", answers: [{ by }] })
+  }
+  expect(readFileSync(join(cwd, "notes.txt"), "utf8")).toBe("written by the mock\n")
+  expect(existsSync(join(cwd, "hello.txt"))).toBe(false)
+
+  const second = await startBot(cwd, env)
+  const edit = await second.answer("edit")
+  expect(edit).toMatchObject({ state: "completed", text: expect.stringContaining("The tool has answered.") })
+  expect(edit.cost.amount).toBeGreaterThan(0)
+  await second.post("recall", "[recall]")
+  expect((await second.answer("recall")).text).toContain("You first said: Take notes")
+})
+
+test("the guide's commands print what it shows", async () => {
+  const runtime = await startTestRuntime({
+    binary: BINARY,
+    agents: {
+      claude({ history, spend }) {
+        spend({ cost: history.length === 0 ? 0.12 : 0.03 })
+        return history.length === 0 ? "It passes now." : "An index was off by one."
+      },
+    },
+  })
+  onTestFinished(runtime.close)
+  const { address } = await startBot(runtime.cwd, runtime.env)
+  const steps = [...readFileSync(join(ROOT, "docs/issue-bot.md"), "utf8").matchAll(/^\$ (.*)\n(.*)/gm)]
+  expect(steps).toHaveLength(4)
+  const withoutId = (line: string) => line.replace(/c\d+-\w+/, "ID")
+  for (const [, command = "", shown = ""] of steps) {
+    const options = { shell: true, extendEnv: false, env: { PATH: process.env.PATH, HOME: runtime.cwd } }
+    const { stdout } = await execa(command.replace("http://127.0.0.1:8080", address), options)
+    expect(withoutId(stdout)).toBe(withoutId(shown))
+  }
+})
