@@ -232,8 +232,13 @@ impl Retention {
             return Ok(Use::Live);
         }
         let Some(session) = current(now.db, id)?.filter(|_| id == topmost) else { return Ok(Use::Running) };
-        let last_turn = floors::last_marks(now.db, &session, Mark::Turn, END, 1)?.pop().unwrap_or_default();
-        Ok(if last_turn > floors::floor(now.db, &session)? { Use::Live } else { Use::Running })
+        let turns = floors::last_marks(now.db, &session, Mark::Turn, END, 2)?;
+        let has_ended_turn = match floors::floor(now.db, &session)? {
+            // What precedes the first turn is no turn.
+            0 => turns.len() > 1,
+            floor => turns.first().is_some_and(|last| *last > floor),
+        };
+        Ok(if has_ended_turn { Use::Live } else { Use::Running })
     }
 }
 

@@ -176,11 +176,18 @@ fn overfill(client: &mut Client) {
 #[test]
 fn a_running_turn_and_its_subagent_outlast_the_newer_turns_of_others() {
     let (stage, mut client) = quiet(&["--max-history", "2MiB"]);
-    let (id, mut puppet, _) = stage.running(&mut client, 2);
+    let id = client.open("puppet");
+    client.tell(&id, "first", "go");
+    let mut puppet = stage.puppet(2);
+    let request = puppet.expect("session/new");
+    puppet.update("s", json!({"sessionUpdate": "available_commands_update", "availableCommands": []}));
+    puppet.answer(&request, json!({"sessionId": "s"}));
+    begin_turn(&mut puppet, 2);
     puppet.say("s", "begun");
     puppet.update("s", json!({"sessionUpdate": "subagent_update", "sessionId": "child"}));
     puppet.say("child", "found");
     overfill(&mut client);
+    assert!(!is_cut(&mut client, &id));
     assert_eq!(client.said_in(&id), "begun");
     assert_eq!(history_text(&client.history("child")), "found");
 }
