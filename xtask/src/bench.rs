@@ -6,11 +6,12 @@ use xshell::{Shell, cmd};
 use crate::{released, workspace};
 
 /// The parts that are measured in Node or a browser. `crates/bench` has the others.
-const SCRIPTS: [(&str, &str); 6] = [
+const SCRIPTS: [(&str, &str); 7] = [
     ("sdk", "e2e/bench/sdk.mjs"),
     ("tools", "e2e/bench/tools.mjs"),
     ("history", "e2e/bench/history.mjs"),
     ("history", "e2e/bench/traffic.mjs"),
+    ("wake", "e2e/bench/wake.mjs"),
     ("session", "packages/api/bench/session.mjs"),
     ("app", "e2e/bench/app.mjs"),
 ];
@@ -35,22 +36,25 @@ pub fn run(arguments: &[String]) -> Result<()> {
 
     let native: Vec<_> = arguments.iter().filter(|argument| SCRIPTS.iter().all(|(part, _)| part != argument)).collect();
     let all = arguments.is_empty() || matches!(arguments, [flag, _] if flag == "--chart");
-    if all || arguments.iter().any(|argument| argument == "history") {
-        prepare_real_traffic(&sh)?;
+    let wants = |part: &str| all || arguments.iter().any(|argument| argument == part);
+    if wants("history") || wants("wake") {
+        workspace::install(&sh, "e2e/agents", "package.json", &["install", "--ignore-scripts", "--no-package-lock"])?;
+    }
+    if wants("history") {
+        prepare_released(&sh)?;
     }
     if all || !native.is_empty() {
         sh.cmd(built("bench")).args(native).run()?;
     }
-    for (_, script) in SCRIPTS.iter().filter(|(part, _)| all || arguments.iter().any(|a| a == part)) {
+    for (_, script) in SCRIPTS.iter().filter(|(part, _)| wants(part)) {
         cmd!(sh, "node {script}").run()?;
     }
     Ok(())
 }
 
-/// Installs the real agents, and builds the released runtime unless the environment names one.
-fn prepare_real_traffic(sh: &Shell) -> Result<()> {
+/// Builds the released runtime unless the environment names one.
+fn prepare_released(sh: &Shell) -> Result<()> {
     const VARIABLE: &str = "ALWITH_RELEASED_RUNTIME";
-    workspace::install(sh, "e2e/agents", "package.json", &["install", "--ignore-scripts", "--no-package-lock"])?;
     if sh.var_os(VARIABLE).is_none() {
         ensure!(released::is_in_checkout(sh), "the released commit is not in this checkout; run git fetch --unshallow");
         released::build(sh)?;

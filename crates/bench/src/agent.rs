@@ -86,7 +86,8 @@ pub fn run(load: Load) -> Result<()> {
     for line in std::io::stdin().lock().lines() {
         let request: Value = serde_json::from_str(&line?)?;
         let result = match request["method"].as_str() {
-            Some("initialize") => json!({"protocolVersion": 1, "agentCapabilities": {}}),
+            Some("initialize") => json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": true}}),
+            Some("session/load") => json!({}),
             Some("session/new") => json!({"sessionId": sessions.next()}),
             Some("session/prompt") if load.rate == 0 => {
                 out.write_all(&buffer)?;

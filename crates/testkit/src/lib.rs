@@ -31,6 +31,7 @@
 //! | `--exit CODE` | writes `giving up` to stderr and exits before the handshake |
 //! | `--deaf` | never reads stdin |
 //! | `--stubborn` | ignores SIGTERM and the end of stdin |
+//! | `--saves FILE` | writes `saved` to that file a second after the end of stdin, and then exits |
 //! | `--puppet ADDR` | does only what a [`Puppet`] dictates |
 //!
 //! Session ids are `s<pid>-<n>`. A session has the option `model` (`small`, `large`), and on v1 the modes `ask` and

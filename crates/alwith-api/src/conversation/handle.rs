@@ -202,6 +202,11 @@ impl Conversation {
         self.client.conversation_update(params!(self, ConversationUpdateParams { rules }))
     }
 
+    /// Sets how long its agent may be without work before it is stopped: a `Duration`, or [`SleepAfter::Never`].
+    pub fn set_sleep_after(&self, time: impl Into<SleepAfter>) -> Call<ConversationUpdateParams, ()> {
+        self.client.conversation_update(params!(self, ConversationUpdateParams { sleep_after_ms: Some(time.into()) }))
+    }
+
     /// Says that the user has seen its last answer.
     pub async fn mark_read(&self) -> Result<(), ResponseError> {
         match self.info().await?.session_id {

@@ -43,6 +43,9 @@ wire_params! {
         /// MCP servers for the agent to connect to. Never stored.
         #[cfg_attr(feature = "typescript", ts(type = "Array<McpServer>", optional))]
         pub mcp_servers: Option<Vec<Value>>,
+        /// How long its agent may be without work before it is stopped. A new conversation has 15 minutes.
+        #[cfg_attr(feature = "typescript", ts(type = "number | \"never\"", optional))]
+        pub sleep_after_ms: Option<super::SleepAfter>,
         /// ACP's `additionalDirectories`.
         pub additional_directories: Option<Vec<String>>,
         /// The `_meta` of the requests that open its sessions.
@@ -95,6 +98,9 @@ wire_params! {
         pub options: Option<BTreeMap<String, Value>>,
         /// Rules that answer its permission requests, in place of those that it has. The first that matches decides.
         pub rules: Option<Vec<Rule>>,
+        /// How long its agent may be without work before it is stopped.
+        #[cfg_attr(feature = "typescript", ts(type = "number | \"never\"", optional))]
+        pub sleep_after_ms: Option<super::SleepAfter>,
         /// How to start its next agent, which resumes the same session. `conversationSwitch` begins a new one.
         pub launch: Option<Launch>,
         /// MCP servers for its next agent. Never stored.

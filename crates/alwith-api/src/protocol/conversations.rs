@@ -94,6 +94,10 @@ wire_structs! {
         /// The rules that answer its permission requests.
         #[serde(default, deserialize_with = "super::rules::shown")]
         pub rules: Vec<Rule>,
+        /// How long its agent may be without work before it is stopped.
+        #[serde(default)]
+        #[cfg_attr(feature = "typescript", ts(type = "number | \"never\""))]
+        pub sleep_after_ms: super::SleepAfter,
         /// Its current session, which is the last of `sessions`; null until an agent has made one.
         pub session_id: Option<String>,
         /// Its sessions, oldest first.

@@ -34,6 +34,7 @@ mod params;
 mod request;
 mod results;
 mod rules;
+mod sleep;
 #[cfg(all(test, feature = "typescript"))]
 mod typescript;
 
@@ -48,6 +49,7 @@ pub use params::*;
 pub use request::*;
 pub use results::*;
 pub use rules::*;
+pub use sleep::SleepAfter;
 
 /// The WebSocket subprotocol that names this protocol.
 pub const SUBPROTOCOL: &str = "alwith-runtime-v1";

@@ -24,6 +24,9 @@ pub struct Limits {
     /// How long a conversation's agent may take to open its session, or to set an option
     #[arg(long, value_name = "TIME", default_value = "120s", value_parser = duration, help_heading = SESSIONS)]
     pub open_timeout: Duration,
+    /// Agents that run for conversations. A turn that finds no place puts the longest idle one to sleep, or waits
+    #[arg(long, value_name = "N", value_parser = at_least_one, help_heading = SESSIONS)]
+    pub max_awake: Option<usize>,
     /// Stderr kept of all agents together; at most a sixteenth of --max-history
     #[arg(long, value_name = "SIZE", default_value = "16MiB", value_parser = size, help_heading = SESSIONS)]
     pub max_stderr_history: usize,
@@ -74,6 +77,10 @@ impl Default for Limits {
         let flags = Self::augment_args(clap::Command::new("limits")).get_matches_from(["limits"]);
         Self::from_arg_matches(&flags).expect("every limit has a default")
     }
+}
+
+fn at_least_one(text: &str) -> Result<usize, String> {
+    text.parse().ok().filter(|count| *count > 0).ok_or_else(|| "expected a whole number, 1 or more".into())
 }
 
 fn size(text: &str) -> Result<usize, String> {

@@ -16,6 +16,8 @@ pub(super) struct Driver<'a> {
     pub layer: &'a mut Layer,
     /// Whether its row is to be removed.
     pub is_gone: bool,
+    /// Whether this `advance` has asked for a place in vain.
+    pub stands_in_line: bool,
 }
 
 impl<'a> Driver<'a> {
@@ -26,11 +28,18 @@ impl<'a> Driver<'a> {
         tables: &'a mut Tables,
         layer: &'a mut Layer,
     ) -> Self {
-        Self { key, it, core, tables, layer, is_gone: false }
+        Self { key, it, core, tables, layer, is_gone: false, stands_in_line: false }
     }
 
     pub fn finish(self) {
+        let former_ticket = self.tables.conversations.get(&self.key).and_then(|it| it.ticket);
+        let (ticket, sleeper) = if self.is_gone { (None, None) } else { (self.it.ticket, self.as_sleeper()) };
+        self.layer.places.update(self.key, former_ticket, ticket, sleeper);
+        if let Some(time) = self.layer.clock.alarm.take() {
+            self.layer.alarms.set(self.key, time);
+        }
         if self.is_gone {
+            self.layer.alarms.clear(self.key);
             self.tables.conversations.remove(&self.key);
         } else if self.tables.conversations.get(&self.key) != Some(&self.it) {
             self.tables.conversations.insert(self.key, self.it);
@@ -42,10 +51,13 @@ impl<'a> Driver<'a> {
         let agents = &self.core.state.agents;
         self.it.leaving.retain(|agent| agents.contains_key(agent));
         if self.it.deleter.is_some() {
+            self.it.ticket = None;
+            self.it.idle = None;
             return self.finish_deletion();
         }
         self.check_turn_timeout();
         self.judge_next_question();
+        self.advance_switch();
         self.advance_waking();
         self.stop_spare_agent();
         self.advance_login();
@@ -66,7 +78,9 @@ impl<'a> Driver<'a> {
             self.fail_login(&error);
             self.refuse_waiters(&error);
         }
+        self.it.ticket.take_if(|_| !self.stands_in_line);
         self.refresh_status();
+        self.advance_sleep();
     }
 
     /// Takes the next step towards a ready agent, and gives that the next turn.
@@ -103,6 +117,10 @@ impl<'a> Driver<'a> {
             self.question_judged(outcome);
         } else if self.it.carry == super::rows::Carry::Writing(id) {
             self.transcript_written(outcome);
+        } else if self.it.own_processes.as_ref().is_some_and(|own| own.request == Some(id)) {
+            self.own_processes_scanned(outcome);
+        } else if self.it.idle.as_ref().and_then(|idle| idle.scan).is_some_and(|(request, _)| request == id) {
+            self.idle_agent_scanned(outcome);
         } else {
             self.answer_waiters(Until::Response(id), &outcome.map(|_| "null".into()));
         }

@@ -3,17 +3,21 @@
 //!
 //! It reads the core's state and changes it only through [`Input::Directive`]. Both are committed in one transaction.
 
+mod alarms;
 mod commands;
 mod driver;
 mod ending;
+mod footprint;
 mod login;
 mod options;
+mod places;
 mod questions;
 mod queue;
 pub mod rows;
 mod rules;
 mod sessions;
 mod settings;
+mod sleep;
 mod status;
 mod switching;
 pub mod tables;
@@ -23,8 +27,10 @@ mod waking;
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use alwith_api::{RuntimeEvent, WaitsFor};
+use alarms::Alarms;
+use alwith_api::RuntimeEvent;
 use driver::Driver;
+use places::Places;
 use rows::Conversation;
 use settings::Secrets;
 use tables::Tables;
@@ -50,7 +56,10 @@ pub struct Machines {
 /// What the layer holds that is never stored.
 struct Layer {
     secrets: BTreeMap<ConversationKey, Secrets>,
+    /// Its alarm is that of the conversation which is being changed.
     clock: Clock,
+    alarms: Alarms,
+    places: Places,
     /// The conversations that have been looked at since the last publication.
     touched: BTreeSet<ConversationKey>,
     /// The turns that have changed since, in order, each with whether its prompt is news.
@@ -71,6 +80,8 @@ impl Machines {
         let layer = Layer {
             secrets: BTreeMap::new(),
             clock: Clock { now, alarm: None },
+            alarms: Alarms::default(),
+            places: Places::load(&stored.conversations),
             touched: BTreeSet::new(),
             changed_turns: Vec::new(),
             responses: Vec::new(),
@@ -87,6 +98,7 @@ impl Machines {
     pub fn roll_back(&mut self, stored: Stored) {
         self.core.roll_back(stored.core, stored.head);
         self.tables = stored.conversations;
+        self.layer.places = Places::load(&self.tables);
         let mut notices = self.notices_that_matter();
         // The core says this again at the end of the outage.
         notices.retain(|(_, notice)| !matches!(notice, Notice::Session(_)));
@@ -104,13 +116,15 @@ impl Machines {
     /// Acts on one input.
     pub fn handle(&mut self, now: Millis, input: Input) {
         self.layer.clock.now = now;
-        let is_due = matches!(input, Input::Alarm) && self.layer.clock.alarm.is_some_and(|alarm| alarm <= now);
+        let is_alarm = matches!(input, Input::Alarm);
         let has_recovered = matches!(input, Input::Recovered);
         let is_ending = matches!(input, Input::End);
         self.core.handle(now, input);
         let mut notices = self.core.take_notices();
-        if is_due || has_recovered || is_ending {
-            self.layer.clock.alarm = None;
+        while is_alarm && let Some(key) = self.layer.alarms.take_due(now) {
+            notices.push((key, Notice::Agent));
+        }
+        if has_recovered || is_ending {
             notices.extend(self.tables.conversations.keys().map(|key| (*key, Notice::Agent)));
         }
         if has_recovered {
@@ -125,7 +139,7 @@ impl Machines {
 
     /// When either machine next wants [`Input::Alarm`].
     pub fn alarm(&self) -> Option<Millis> {
-        self.core.alarm().into_iter().chain(self.layer.clock.alarm).min()
+        self.core.alarm().into_iter().chain(self.layer.alarms.next()).min()
     }
 
     /// Lets the two machines answer each other until both have nothing more to say, and then tells the clients.
@@ -139,9 +153,17 @@ impl Machines {
                 }
                 notices = self.core.take_notices();
             }
-            let Some(key) = unsettled.pop_first() else { break };
-            self.drive(key, Driver::advance);
+            let has_more = match unsettled.pop_first() {
+                Some(key) => {
+                    self.drive(key, Driver::advance);
+                    true
+                }
+                None => self.share_places(),
+            };
             notices = self.core.take_notices();
+            if !has_more && notices.is_empty() {
+                break;
+            }
         }
         self.publish();
     }
@@ -149,11 +171,8 @@ impl Machines {
     /// Takes one notice, and gives the conversations that it concerns.
     fn hear(&mut self, key: ConversationKey, notice: Notice) -> Vec<ConversationKey> {
         match notice {
-            Notice::PlaceFreed => {
-                let waiting = self.tables.conversations.iter();
-                let waiting = waiting.filter(|(_, it)| it.status.waits_for == Some(WaitsFor::Place));
-                return waiting.map(|(key, _)| *key).collect();
-            }
+            // Places are shared out once all else is settled.
+            Notice::PlaceFreed => return Vec::new(),
             Notice::Command(caller, command) => return Vec::from_iter(self.command(key, caller, *command)),
             Notice::Session(id) => {
                 self.adopt_session(key, &id);

@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use alwith_api::{
     ConversationInfo, ConversationSession, ConversationState, Launch, LoginInfo, QuestionInfo, ResponseError, Rule,
-    TurnAnswer, TurnCost, TurnInfo, TurnState, WaitsFor,
+    SleepAfter, TurnAnswer, TurnCost, TurnInfo, TurnState, WaitsFor,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::footprint::Footprint;
 use crate::core::state::{AgentKey, Caller, Cost, Millis, Owner, SessionRef};
 use crate::core::to_json;
 use crate::framing::frame;
@@ -64,7 +65,11 @@ pub struct Conversation {
     pub wants_wake: bool,
     /// The agent that was last started for it.
     pub agent: Option<AgentKey>,
+    /// Its number in the line for a place among the agents.
+    pub ticket: Option<u64>,
     pub waking: Option<Waking>,
+    pub own_processes: Option<OwnProcesses>,
+    pub idle: Option<Idle>,
     /// The agents that it has told to stop. The next one waits for them, since they may hold its session.
     pub leaving: Vec<AgentKey>,
     /// Who is to own its agent once there is one.
@@ -99,6 +104,7 @@ pub struct Settings {
     pub info: Option<Json>,
     pub capabilities: Option<Json>,
     pub acp_version: Option<u8>,
+    pub sleep_after: SleepAfter,
 }
 
 /// The transcript for a new session.
@@ -116,7 +122,7 @@ pub enum Carry {
 /// An agent that is being made ready.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Waking {
-    /// `None` if it could not be started, which the response to `request` is about to say.
+    /// `None` while it has no place, or if it could not be started, which the response to `request` is about to say.
     pub agent: Option<AgentKey>,
     pub step: WakeStep,
     /// The request of this step.
@@ -131,6 +137,8 @@ pub struct Waking {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WakeStep {
+    /// A switch waits for a place for its agent.
+    Place,
     Start,
     Handshake,
     /// It waits for somebody to log in.
@@ -149,6 +157,29 @@ pub struct Switch {
     pub launch_has_secrets: bool,
     pub options: BTreeMap<String, Value>,
     pub budget: usize,
+    /// Who is to own the new agent.
+    #[serde(default)]
+    pub claim: Option<Owner>,
+}
+
+/// What an agent runs for itself.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OwnProcesses {
+    pub agent: AgentKey,
+    /// The request for the scan, until that is done.
+    pub request: Option<u64>,
+    pub footprint: Footprint,
+}
+
+/// An agent that waits for a prompt, and may fall asleep.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Idle {
+    pub agent: AgentKey,
+    pub since: Millis,
+    /// When it last turned out to have something running.
+    pub found_at_work: Option<Millis>,
+    /// The request for a scan of its processes, and the time of its last frame before that.
+    pub scan: Option<(u64, Millis)>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -252,10 +283,11 @@ impl Conversation {
             || matches!(self.carry, Carry::Due(_) | Carry::Writing(_))
     }
 
-    /// Whether a new runtime has to look at it: it is busy, or that runtime will lack secrets that this one has.
+    /// Whether a new runtime has to look at it: it is busy or is to fall asleep, or that runtime will lack secrets that
+    /// this one has.
     pub fn concerns_a_restart(&self) -> bool {
         let has_secrets = self.settings.launch_has_secrets || self.settings.has_mcp_servers;
-        self.is_busy() || (has_secrets && self.status.waits_for != Some(WaitsFor::Launch))
+        self.is_busy() || self.idle.is_some() || (has_secrets && self.status.waits_for != Some(WaitsFor::Launch))
     }
 
     pub fn info(&self) -> ConversationInfo {
@@ -280,6 +312,7 @@ impl Conversation {
             cwd: self.settings.launch.cwd.clone().unwrap_or_default(),
             options: self.options.clone(),
             rules: self.rules.clone(),
+            sleep_after_ms: self.settings.sleep_after,
             session_id: self.session().map(|session| session.id.clone()),
             sessions: self.sessions.iter().map(session).collect(),
             agent_id: self.status.agent_id.clone(),

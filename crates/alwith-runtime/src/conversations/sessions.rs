@@ -48,6 +48,7 @@ impl Machines {
             is_used: true,
             ..Conversation::default()
         };
+        conversation.settings.sleep_after = former.settings.sleep_after;
         let last = &conversation.sessions[conversation.sessions.len() - 1];
         let Some(session) = self.core.state.sessions.fetch(&last.id).filter(|it| it.conversation == key) else {
             return key;

@@ -143,6 +143,7 @@ impl Machines {
         }
         let Some(launch) = launch else { return Err(nothing_to_open(params)) };
         conversation.name.clone_from(&params.key);
+        conversation.settings.sleep_after = super::sleep::DEFAULT;
         conversation.settings.launch.engine.clone_from(&launch.engine);
         conversation.sessions.extend(session.map(|session| SessionRef { engine: launch.engine.clone(), ..session }));
         conversation.updated_at = self.core.state.counters.next_stamp(self.core.now());
@@ -226,6 +227,7 @@ impl Driver<'_> {
         settings.info = params.info.as_ref().map(Json::of).or(settings.info.take());
         settings.capabilities = params.capabilities.as_ref().map(Json::of).or(settings.capabilities.take());
         settings.acp_version = params.acp_version.or(settings.acp_version);
+        settings.sleep_after = params.sleep_after_ms.unwrap_or(settings.sleep_after);
     }
 
     pub fn update(&mut self, params: ConversationUpdateParams) -> Handled {
@@ -242,6 +244,7 @@ impl Driver<'_> {
         self.replace_options(options);
         self.set_rules(params.rules);
         self.set_mcp_servers(params.mcp_servers);
+        self.it.settings.sleep_after = params.sleep_after_ms.unwrap_or(self.it.settings.sleep_after);
         if let Some(title) = params.title {
             self.it.keeps_title = !title.is_empty();
             self.it.title = title;

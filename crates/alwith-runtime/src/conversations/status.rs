@@ -63,7 +63,7 @@ impl Driver<'_> {
             Some(WaitsFor::Options)
         } else if has_no_agent && self.lacks_secrets() {
             Some(WaitsFor::Launch)
-        } else if has_no_agent && self.wants_agent() && !self.has_place() {
+        } else if self.it.ticket.is_some() && self.it.running.is_none() {
             Some(WaitsFor::Place)
         } else {
             None

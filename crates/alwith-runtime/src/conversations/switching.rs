@@ -1,12 +1,13 @@
 //! Going on in a new session, which is given a transcript of the former ones.
 
-use alwith_api::{ConversationSwitchParams, Reason, ResponseError, TurnState};
+use alwith_api::{ConversationSwitchParams, Launch, Reason, ResponseError, TurnState};
 
 use super::commands::{Handled, Reply};
 use super::driver::Driver;
-use super::rows::{Carry, Configuring, Switch, Until};
+use super::places::{self, holds_a_place};
+use super::rows::{Carry, Configuring, Switch, Until, WakeStep, Waking};
 use super::settings::{check_launch, launch_needed, merge_options, split_secrets};
-use crate::core::state::{Caller, Owner, Work};
+use crate::core::state::{AgentKey, Caller, Owner, Work};
 use crate::core::{Directive, Outcome};
 use crate::framing::frame;
 
@@ -29,15 +30,58 @@ impl Driver<'_> {
         self.abandon_waking();
         let (public, whole) = split_secrets(launch.clone());
         let budget = params.budget.map_or(DEFAULT_BUDGET, |budget| budget.min(MAX_BUDGET) as usize);
-        let switch = Switch { caller, launch: public, launch_has_secrets: whole.is_some(), options, budget };
+        let claim = (params.claim == Some(true)).then_some(Owner { client: caller.client, label: params.owner });
+        let switch = Switch { caller, launch: public, launch_has_secrets: whole.is_some(), options, budget, claim };
         self.edit_secrets(|secrets| secrets.next_launch = whole);
-        self.start_agent(launch, Some(switch));
-        if let Some(agent) =
-            self.it.waking.as_ref().and_then(|waking| waking.agent).filter(|_| params.claim == Some(true))
-        {
-            self.direct(Directive::SetOwner(agent, Owner { client: caller.client, label: params.owner }));
+        if self.has_spare_place() {
+            self.start_agent_for(switch, launch);
+        } else {
+            self.wait_for_place(switch);
         }
         Ok(Reply::Later)
+    }
+
+    fn start_agent_for(&mut self, switch: Switch, launch: Launch) {
+        let claim = switch.claim.clone();
+        self.start_agent(launch, Some(switch));
+        if let (Some(agent), Some(owner)) = (self.it.waking.as_ref().and_then(|waking| waking.agent), claim) {
+            self.direct(Directive::SetOwner(agent, owner));
+        }
+    }
+
+    /// There is no room for two agents, so the former one goes first and leaves its place to the new one.
+    fn wait_for_place(&mut self, switch: Switch) {
+        let is_its_own = |agent: &AgentKey| self.core.conversations_of(*agent) == [self.key];
+        if let Some(former) = self.holder().filter(|agent| holds_a_place(self.core, *agent)).filter(is_its_own) {
+            if self.it.running.is_some() {
+                self.cancel_running(Some(TurnState::Cancelled));
+            }
+            self.stop_agent(former);
+        }
+        if self.it.leaving.iter().any(|agent| holds_a_place(self.core, *agent)) {
+            self.it.ticket = Some(places::FIRST);
+        }
+        let (step, since) = (WakeStep::Place, self.now());
+        self.it.waking = Some(Waking { agent: None, step, request: 0, since, switch: Some(switch), began_here: true });
+    }
+
+    /// Starts the agent of a switch that has waited for a place, once there is one.
+    pub fn advance_switch(&mut self) {
+        let Some(Waking { step: WakeStep::Place, switch: Some(switch), .. }) = self.it.waking.clone() else { return };
+        if self.core.is_ending() {
+            return self.fail_waking(&ResponseError::refused(Reason::SpawnFailed, "the runtime is ending"));
+        }
+        let launch = match self.secrets().and_then(|secrets| secrets.next_launch.clone()) {
+            Some(launch) => launch,
+            None if switch.launch_has_secrets => {
+                let message = "the runtime restarted before the switch, and its secrets were not stored; try it again";
+                return self.fail_waking(&ResponseError::refused(Reason::LaunchNeeded, message));
+            }
+            None => switch.launch.clone(),
+        };
+        if self.take_place() {
+            self.start_agent_for(switch, launch);
+        }
     }
 
     /// Ends a switch that is under way, and leaves the conversation as it was.

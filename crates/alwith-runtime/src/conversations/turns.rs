@@ -1,7 +1,7 @@
 //! The running turn: giving it to the agent, its time limit, and its outcome.
 
 use alwith_api::session::transcript;
-use alwith_api::{PromptParams, Reason, Request, ResponseError, TurnCost, TurnState, WaitsFor};
+use alwith_api::{PromptParams, Reason, Request, ResponseError, TurnCost, TurnState};
 use serde_json::{Value, json};
 
 use super::driver::Driver;
@@ -217,10 +217,19 @@ impl Driver<'_> {
         }
     }
 
+    /// The time that a turn waits for a place does not count.
+    pub fn reset_turn_timeout(&mut self) {
+        if let Some(id) = self.first_waiting().cloned()
+            && let Some(turn) = self.tables.turns.edit(&(self.key, id))
+        {
+            turn.deadline = None;
+        }
+    }
+
     /// Starts the clock of the turn that is first in line, and ends that turn when its time is up.
     pub fn check_turn_timeout(&mut self) {
         // Waiting for a place is waiting in another line.
-        while self.it.status.waits_for != Some(WaitsFor::Place) || self.it.waking.is_some() {
+        while self.it.ticket.is_none() || self.it.running.is_some() {
             let running = self.it.running.as_ref();
             let Some(id) = running.map(|running| &running.turn).or(self.first_waiting()).cloned() else { return };
             let key = (self.key, id.clone());

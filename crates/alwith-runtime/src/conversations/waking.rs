@@ -62,15 +62,12 @@ impl Driver<'_> {
         if self.it.login.is_some() && self.it.logging_in.is_none() {
             return;
         }
-        match self.whole_launch().filter(|_| !self.lacks_secrets()) {
-            Some(launch) if self.has_place() => self.start_agent(launch, None),
-            Some(_) => {}
-            None => self.refuse_waiters(&launch_needed(&self.it)),
+        let Some(launch) = self.whole_launch().filter(|_| !self.lacks_secrets()) else {
+            return self.refuse_waiters(&launch_needed(&self.it));
+        };
+        if self.take_place() {
+            self.start_agent(launch, None);
         }
-    }
-
-    pub fn has_place(&self) -> bool {
-        self.core.state.agents.len() < self.core.config().limits.max_agents
     }
 
     pub fn start_agent(&mut self, launch: Launch, switch: Option<Switch>) {
@@ -124,7 +121,7 @@ impl Driver<'_> {
             }
             WakeStep::Handshake => self.open_session(agent),
             WakeStep::Create | WakeStep::Resume => self.session_opened(agent, step, &result),
-            WakeStep::Login | WakeStep::Settle => {}
+            WakeStep::Place | WakeStep::Login | WakeStep::Settle => {}
         }
     }
 
@@ -260,11 +257,14 @@ impl Driver<'_> {
                     None if agent.can_resume() => since + SILENCE,
                     None => since + REPLAY_BEGINS_WITHIN,
                 };
-                if self.layer.clock.is_due(settled_at) {
+                let gives_up_at = since + limit.as_millis() as u64;
+                if self.layer.clock.is_due(settled_at)
+                    && (self.knows_own_processes(key) || self.layer.clock.is_due(gives_up_at))
+                {
                     self.it.waking = None;
                 }
             }
-            WakeStep::Start | WakeStep::Handshake | WakeStep::Login => {}
+            WakeStep::Place | WakeStep::Start | WakeStep::Handshake | WakeStep::Login => {}
         }
     }
 

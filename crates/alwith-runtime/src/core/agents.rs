@@ -1,5 +1,7 @@
 //! An agent's life: its start, the records of its keeper, and its end.
 
+use std::time::Duration;
+
 use alwith_api::{AgentInfo, Reason, ResponseError, RuntimeEvent, StartParams};
 
 use super::requests::{Handled, LATER, now};
@@ -11,6 +13,12 @@ use crate::framing::lines;
 use crate::keeper::protocol::{Record, Status};
 
 const RECENT_EXITS: usize = 16;
+
+/// How long a stopped agent may take to save its state and leave, once its stdin has ended.
+pub const STOP_GRACE: Duration = Duration::from_secs(2);
+
+/// The same for one that falls asleep, for which a person is seldom waiting.
+const SLEEP_GRACE: Duration = Duration::from_secs(5);
 
 /// What a run state says has cut a turn short.
 const AGENT_EXITED: &str = "agent exited";
@@ -119,8 +127,20 @@ impl Core {
 
     pub(super) fn stop(&mut self, key: AgentKey, cause: StopCause) {
         let Some(agent) = self.state.agents.edit(&key) else { return };
-        agent.stopping.get_or_insert(cause);
+        let cause = *agent.stopping.get_or_insert(cause);
+        self.out.effects.extend(self.grace(key, cause).map(|grace| Effect::Grace(key, grace)));
         self.out.effects.push(Effect::Stop(key));
+    }
+
+    /// Some agents go on with a turn after their stdin has ended, so one that is stopped at work gets no extra time.
+    fn grace(&self, key: AgentKey, cause: StopCause) -> Option<Duration> {
+        let sessions = &self.state.sessions;
+        match cause {
+            StopCause::Sleep => Some(SLEEP_GRACE),
+            StopCause::Asked if sessions.of(key).iter().any(|id| sessions[id].turn.is_running()) => None,
+            StopCause::Asked | StopCause::RuntimeEnding => Some(STOP_GRACE),
+            StopCause::Untracked => None,
+        }
     }
 
     /// Stops an agent that the runtime cannot follow any more.

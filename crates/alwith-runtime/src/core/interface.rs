@@ -129,6 +129,8 @@ pub enum Effect {
     Spawn(AgentKey, Box<Launch>),
     /// Give an agent the frame with this number.
     Write(AgentKey, u64, Arc<str>),
+    /// Give an agent that is about to be stopped this long to leave by itself.
+    Grace(AgentKey, Duration),
     /// End an agent's tree.
     Stop(AgentKey),
     /// The agent's end is stored: its keeper may go.
@@ -151,9 +153,8 @@ impl Effect {
     /// Whether it must be dropped if the commit before it fails.
     pub fn needs_commit(&self) -> bool {
         match self {
-            Self::Spawn(..) | Self::Write(..) | Self::Stop(_) | Self::Release(_) | Self::Pace(_) | Self::Work(..) => {
-                true
-            }
+            Self::Spawn(..) | Self::Write(..) | Self::Grace(..) | Self::Stop(_) | Self::Release(_) => true,
+            Self::Pace(_) | Self::Work(..) => true,
             Self::Job(_, job) => matches!(job, Job::Relay(..)),
             Self::Subscribe(..) | Self::Close(_) | Self::Shutdown => false,
         }

@@ -34,6 +34,8 @@ pub enum Directive {
         work: Work,
     },
     Stop(AgentKey),
+    /// Stop an idle agent, and leave it ample time to save its state.
+    Sleep(AgentKey),
     /// Cancel the turn of this session.
     Cancel(String),
     /// Take this session from an agent that has others.
@@ -153,6 +155,7 @@ impl Core {
                 self.ask_for_work(caller, work);
             }
             Directive::Stop(agent) => self.stop(agent, StopCause::Asked),
+            Directive::Sleep(agent) => self.stop(agent, StopCause::Sleep),
             Directive::Cancel(session) => {
                 // If the agent takes no more input, it is about to end.
                 if let Some(agent) = self.state.sessions.holder(&session) {

@@ -35,6 +35,7 @@ mod writes;
 use std::collections::{BTreeMap, VecDeque};
 
 use agents::RecentExit;
+pub use agents::STOP_GRACE;
 use alwith_api::{ModuleInfo, Reason, ResponseError};
 pub use answers::foreign_error;
 pub use answers::id_key;

@@ -42,6 +42,7 @@ impl Core {
         let request = prompt.caller.filter(|caller| caller.is_layer()).map(|caller| caller.id);
         self.notice_of_session(id, Notice::TurnBegan { call: prompt.call.clone(), request, place });
         self.edit_agent(key).is_replaying = false;
+        self.edit_agent(key).has_worked = true;
         let agent = &self.state.agents[&key];
         let session = self.state.sessions.edit_held(id);
         session.draft = false;
@@ -103,6 +104,9 @@ impl Core {
         };
         session.turn.report(state);
         session.clear_attention();
+        if !self.agent(key).has_worked {
+            self.edit_agent(key).has_worked = true;
+        }
     }
 
     fn take_steps(&mut self, key: AgentKey, id: &str, steps: Vec<Step>) {

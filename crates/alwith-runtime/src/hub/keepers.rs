@@ -199,6 +199,11 @@ impl Keepers {
         self.accounts.values().all(|account| account.pid.is_some() || account.lost.is_some())
     }
 
+    /// The process id of an agent's keeper, once that has been reached.
+    pub fn pid(&self, agent: AgentKey) -> Option<u32> {
+        self.accounts.get(&agent)?.pid
+    }
+
     /// The keepers' process ids.
     pub fn pids(&self) -> Vec<(AgentKey, u32)> {
         let mut pids = Vec::from_iter(self.accounts.iter().filter_map(|(agent, account)| Some((*agent, account.pid?))));

@@ -7,6 +7,7 @@ mod judging;
 mod keepers;
 mod outage;
 mod panics;
+mod scans;
 mod work;
 
 use std::sync::Arc;
@@ -27,8 +28,8 @@ use work::Workers;
 
 use crate::conversations::Machines;
 use crate::core::entry::{Batch, Kind};
-use crate::core::state::{AgentKey, Millis, Peer};
-use crate::core::{Config, Effect, Input, Job, Message};
+use crate::core::state::{AgentKey, Millis, Peer, WorkKey};
+use crate::core::{Config, Effect, Input, Job, Message, Outcome, STOP_GRACE};
 use crate::journal::{Journal, Packed, Reader};
 use crate::keeper::protocol::{Order, Record};
 use crate::link::{Origin, Report, Setting};
@@ -67,6 +68,8 @@ pub enum Event {
     DiskCaughtUp,
     /// Another thread has compressed some history.
     Packed(Result<Packed>),
+    /// Another thread has scanned the processes of some agents.
+    Scanned(Vec<(WorkKey, Outcome)>),
     /// End the runtime.
     End,
 }
@@ -158,6 +161,7 @@ impl Hub {
         }
         if !keep_agents {
             self.machines.handle(now(), Input::End);
+            self.keepers.order_all(&Order::Grace(STOP_GRACE));
             self.keepers.order_all(&Order::Stop);
             self.commit()?;
             let are_gone = |hub: &Self| {
@@ -306,6 +310,16 @@ impl Hub {
                     tracing::warn!("cannot compress history: {error:#}");
                 }
             }
+            Event::Scanned(outcomes) => {
+                self.workers.scans.ended();
+                for (key, outcome) in outcomes {
+                    self.workers.done(key);
+                    // Nothing may fall asleep while that cannot be stored. The core asks again afterwards.
+                    if self.outage.is_none() {
+                        self.machines.handle(now(), Input::WorkDone(key, outcome));
+                    }
+                }
+            }
             Event::End => self.ending = true,
         }
         Ok(())
@@ -345,6 +359,7 @@ impl Hub {
         for effect in output.effects {
             self.carry_out(effect);
         }
+        self.workers.scans.begin(&self.keepers);
         // A module that takes no more is refused through the core.
         if self.machines.core.output_bytes() > 0 { self.commit() } else { Ok(()) }
     }
@@ -364,6 +379,7 @@ impl Hub {
         match effect {
             Effect::Spawn(agent, launch) => self.keepers.link(agent, Origin::Launch(launch)),
             Effect::Write(agent, number, line) => self.keepers.write(agent, number, &line),
+            Effect::Grace(agent, grace) => self.keepers.order(agent, Order::Grace(grace)),
             Effect::Stop(agent) => self.keepers.order(agent, Order::Stop),
             Effect::Release(agent) => self.keepers.release(agent),
             Effect::Pace(pace) => self.keepers.set_pace(pace),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc::Sender;
 
+use super::scans::Scans;
 use super::{Event, judging};
 use crate::core::state::{Erasure, Work, WorkKey};
 use crate::core::{Input, to_json};
@@ -32,11 +33,13 @@ pub(super) struct Workers {
     under_way: BTreeSet<WorkKey>,
     erasures: VecDeque<(WorkKey, Erasure)>,
     pace: Pace,
+    pub scans: Scans,
 }
 
 impl Workers {
     pub fn new(hub: Sender<Event>, reader: Arc<Reader>) -> Self {
-        Self { hub, reader, under_way: BTreeSet::new(), erasures: VecDeque::new(), pace: Pace::Going(0) }
+        let scans = Scans::new(hub.clone());
+        Self { hub, reader, scans, under_way: BTreeSet::new(), erasures: VecDeque::new(), pace: Pace::Going(0) }
     }
 
     pub fn begin(&mut self, key: WorkKey, work: Work) {
@@ -52,6 +55,7 @@ impl Workers {
                     hub.blocking_send(Event::Core(Input::WorkDone(key, Ok(index)))).is_ok()
                 });
             }
+            Work::Scan(agent) => self.scans.add(key, agent),
             Work::Transcript { sessions, budget } => {
                 let reader = self.reader.clone();
                 let hub = self.hub.clone();

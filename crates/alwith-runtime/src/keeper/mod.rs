@@ -153,6 +153,7 @@ impl Keeper {
                     }
                     Some(Order::Acknowledge(record)) => self.acknowledge(record),
                     Some(Order::Stop) => self.shared.update(|state| state.stop = true),
+                    Some(Order::Grace(grace)) => self.shared.update(|state| state.grace = grace),
                     Some(Order::Pace(pace)) => self.shared.update(|state| state.pace = pace),
                     Some(Order::Input(..)) | None => {}
                 }

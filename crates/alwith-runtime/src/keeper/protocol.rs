@@ -103,6 +103,8 @@ pub enum Order {
     Acknowledge(u64),
     /// End the agent and everything that it started.
     Stop,
+    /// When the agent is ended, give it this long to leave by itself. A keeper of the first release skips this.
+    Grace(Duration),
     /// Pause this long before each line of stdout.
     Pace(Duration),
 }
@@ -178,6 +180,7 @@ impl Order {
             Self::Input(number, bytes) => Message::new(b'i', number, bytes),
             Self::Acknowledge(record) => Message::new(b'k', record, Vec::new()),
             Self::Stop => Message::new(b's', 0, Vec::new()),
+            Self::Grace(time) => Message::new(b'g', time.as_millis() as u64, Vec::new()),
             Self::Pace(pause) => Message::new(b'p', pause.as_millis() as u64, Vec::new()),
         }
     }
@@ -197,6 +200,7 @@ impl Order {
             b'i' => Self::Input(number, payload),
             b'k' => Self::Acknowledge(number),
             b's' => Self::Stop,
+            b'g' => Self::Grace(Duration::from_millis(number)),
             b'p' => Self::Pace(Duration::from_millis(number)),
             _ => return None,
         })

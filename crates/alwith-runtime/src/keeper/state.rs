@@ -20,6 +20,8 @@ pub struct State {
     pub acknowledged: u64,
     /// Whether the agent is to be ended.
     pub stop: bool,
+    /// How long it may then take to leave by itself, if that is longer than usual.
+    pub grace: Duration,
     /// How the agent's own process ended.
     pub status: Option<Status>,
     /// Whether the keeper has no child process left.

@@ -7,7 +7,7 @@ pub use platform::Tree;
 use super::state::{SharedState, State};
 use crate::system::processes::{self, Force};
 
-/// How long a stopped agent has to leave by itself, once its stdin is closed.
+/// How long a stopped agent has to leave by itself, once its stdin is closed, unless the runtime gives it more.
 const AFTER_EOF: Duration = Duration::from_millis(400);
 
 /// How long a stopped agent's tree has between SIGTERM and SIGKILL.
@@ -25,7 +25,7 @@ impl Tree {
     /// Ends the agent and all that it started: politely first, then by force.
     pub fn end(&self, shared: &SharedState) {
         let grace = if shared.read(|state| state.status.is_some()) { AFTER_DEATH } else { AFTER_STOP };
-        shared.wait_at_most(AFTER_EOF, |state| state.status.is_some());
+        shared.wait_at_most(shared.read(|state| state.grace.max(AFTER_EOF)), |state| state.status.is_some());
         // Only a subreaper knows, from having no children, that it has no descendants.
         let gone = |state: &State| cfg!(target_os = "linux") && state.childless;
         if shared.wait_at_most(Duration::from_millis(5), gone) {

@@ -180,8 +180,10 @@ async fn take_orders<T>(
     watchdog: &Watchdog,
 ) -> T {
     while let Some(order) = orders.recv().await {
-        if matches!(order, Order::Stop) {
-            watchdog.expect_end();
+        match order {
+            Order::Stop => watchdog.expect_end(),
+            Order::Grace(grace) => watchdog.allow_grace(grace),
+            _ => {}
         }
         let _ = unwritten.send(order);
     }

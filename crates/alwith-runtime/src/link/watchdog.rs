@@ -3,7 +3,8 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-/// How long a keeper may be silent once it is told to stop. Ending a tree that resists takes it about 1.5 s.
+/// How long a keeper may be silent once it is told to stop, besides its agent's grace. Ending a tree that resists takes
+/// it about 1.5 s.
 pub const STOP_PATIENCE: Duration = Duration::from_secs(5);
 
 const TICK: Duration = Duration::from_millis(250);
@@ -24,6 +25,7 @@ pub struct Watchdog {
     /// What the link begins with and how long that may take, until it has come.
     opening: Cell<Option<(Opening, Duration)>>,
     stopping: Cell<bool>,
+    grace: Cell<Duration>,
     ended: Cell<bool>,
     /// Whether the link is waiting for its owner, and so is not listening to the keeper.
     reporting: Cell<bool>,
@@ -51,6 +53,11 @@ impl Watchdog {
             self.silence.set(Duration::ZERO);
             self.armed.notify_one();
         }
+    }
+
+    /// The keeper may wait this long for its agent to leave.
+    pub fn allow_grace(&self, grace: Duration) {
+        self.grace.set(self.grace.get().max(grace));
     }
 
     /// A record has come. After the last one, it is the keeper that waits.
@@ -92,7 +99,7 @@ impl Watchdog {
         if self.ended.get() {
             None
         } else if self.stopping.get() {
-            Some(STOP_PATIENCE)
+            Some(STOP_PATIENCE + self.grace.get())
         } else {
             self.opening.get().map(|(_, patience)| patience)
         }

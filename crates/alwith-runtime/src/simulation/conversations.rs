@@ -31,6 +31,8 @@ impl Conversations {
             if rng.u8(..4) == 0 {
                 params["rules"] = json!([{"then": pick(rng, &["allow", "deny", "ask"])}]);
             }
+            params["sleepAfterMs"] =
+                [json!(0), json!(0), json!(1000), json!(null), json!("never")][rng.usize(..5)].clone();
             match rng.u8(..4) {
                 0 => params["sessionId"] = pick(rng, &SESSIONS).into(),
                 _ => params["key"] = pick(rng, &["k", "l", "m"]).into(),

@@ -6,6 +6,7 @@ mod client;
 mod conversations;
 mod ledger;
 mod process;
+mod sleep;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -19,7 +20,7 @@ use serde_json::{Value, json};
 use crate::config::limits::Limits;
 use crate::conversations::Machines;
 use crate::core::state::{AgentKey, ClientKey, Millis, Peer, Work, WorkKey};
-use crate::core::{Config, Effect, Input, Job, Urgent};
+use crate::core::{Config, Effect, Input, Job, Urgent, to_json};
 use crate::journal::Journal;
 use crate::server::request;
 
@@ -51,8 +52,8 @@ struct World {
     uncommitted: Vec<(usize, u64)>,
 }
 
-fn boot(journal: &mut Journal, now: Millis) -> Machines {
-    let limits = Limits { max_requests: 8, max_input: 4096, ..Limits::default() };
+fn boot(journal: &mut Journal, now: Millis, max_awake: Option<usize>) -> Machines {
+    let limits = Limits { max_requests: 8, max_input: 4096, max_awake, ..Limits::default() };
     let engines = [("v1".into(), 1), ("v2".into(), 2)].into();
     let config = Config {
         limits,
@@ -79,7 +80,7 @@ impl World {
                 }
             }
             (4, _) if self.rng.bool() => self.fill_disk(),
-            (5, _) => self.work(),
+            (5 | 9..16, _) => self.work(),
             (4..30, Some(key)) => self.processes.get_mut(&key).unwrap().act(&mut self.rng),
             (30..70, Some(key)) => self.deliver(key),
             _ => {
@@ -114,11 +115,14 @@ impl World {
         let Some((key, work)) = self.work.first_key_value() else { return };
         let result = match work {
             Work::Erase(erasure) if self.journal.erase(erasure).unwrap() => return,
-            Work::Erase(_) => "null",
-            Work::Judge(case) => &crate::core::to_json(&case.judge()),
-            Work::Transcript { .. } => r#""what was said""#,
+            Work::Judge(case) => to_json(&case.judge()),
+            Work::Erase(_) => "null".into(),
+            Work::Transcript { .. } => r#""what was said""#.into(),
+            Work::Scan(agent) => to_json(&self.processes.get(agent).map(Process::scan).unwrap_or_default()),
         };
-        self.machines.handle(self.now, Input::WorkDone(*key, Ok(result.into())));
+        let awake = sleep::Awake::now(&self.machines);
+        self.machines.handle(self.now, Input::WorkDone(*key, Ok(result)));
+        self.ledger.seen.extend(awake.check_who_fell_asleep(&self.machines, &self.processes));
         self.work.pop_first();
     }
 
@@ -181,6 +185,7 @@ impl World {
         }
         self.carry_out(output.effects);
         self.ledger.check(&self.machines, &self.processes);
+        self.ledger.seen.extend(sleep::check_places(&self.machines));
     }
 
     fn carry_out(&mut self, effects: Vec<Effect>) {
@@ -210,7 +215,7 @@ impl World {
 
     /// Loses all that is not committed.
     fn restart(&mut self) {
-        self.machines = boot(&mut self.journal, self.now);
+        self.machines = boot(&mut self.journal, self.now, self.machines.core.config().limits.max_awake);
         self.work.clear();
         for (key, process) in &mut self.processes {
             process.rewind(self.machines.core.state.agents[key].record);
@@ -282,7 +287,7 @@ fn run(seed: u64) -> BTreeSet<String> {
     std::fs::File::create(&path).unwrap();
     let mut journal = Journal::open(&path, false, &Limits::default()).unwrap();
     let (rng, now, clients) = (Rng::with_seed(seed), 1, [Some("one"), Some("two"), None].map(Client::new));
-    let machines = boot(&mut journal, now);
+    let machines = boot(&mut journal, now, [None, Some(1), Some(2)][(seed % 3) as usize]);
     let share_of_conversations = (seed % 5) as u8;
     let (processes, work, ledger, uncommitted) = Default::default();
     let mut world =
@@ -316,7 +321,7 @@ fn the_invariants_hold_under_random_inputs() {
         agent_exited agent_running spawn_failed not_owner session_claimed request_settled turn_running limit \
         cancel_unconfirmed handshake_timeout outcome_unknown sessionDelete storage urgent conversationSend conversationAnswer conversationSwitch \
         conversationDelete conversationClaim conversationLogin session_forgotten turn-completed turn-failed turn-stopped turn-timed_out \
-        turn-withdrawn waits-launch waits-login waits-options waits-question";
+        turn-withdrawn waits-launch waits-login waits-options waits-question waits-place fell-asleep made-room prompt-while-falling-asleep";
     let missed = Vec::from_iter(wanted.split(' ').filter(|kind| !seen.contains(*kind)));
     assert!(runs < 40 || missed.is_empty(), "no run came to {missed:?}");
 }

@@ -10,12 +10,15 @@ use super::{SESSIONS, parse, pick};
 use crate::core::Input;
 use crate::core::state::{Agent, AgentKey};
 use crate::keeper::protocol::{Record, Status};
+use crate::system::scan::{Scan, ScannedProcess};
 
 #[derive(Default)]
 pub struct Process {
     pub id: String,
     pub stopping: bool,
     pub ended: bool,
+    /// Whether a turn has left a command running.
+    pub runs_command: bool,
     v2: bool,
     records: Vec<Record>,
     /// Whether the keeper vanishes after its records.
@@ -111,6 +114,12 @@ impl Process {
         }
     }
 
+    /// Its own process, a helper's, and the command if it runs one.
+    pub fn scan(&self) -> Scan {
+        let pids = [2, 3].into_iter().chain(self.runs_command.then_some(4));
+        Scan { processes: pids.map(|pid| ScannedProcess { pid, ..Default::default() }).collect(), ports: vec![80] }
+    }
+
     pub fn obey_stop(&mut self) {
         if self.stopping {
             self.exit();
@@ -127,6 +136,9 @@ impl Process {
             return self.say(
                 json!({"id": call["id"], "error": {"code": pick(rng, &[-32602, -32603, -32000]), "message": "no"}}),
             );
+        }
+        if call["method"] == "session/prompt" {
+            self.runs_command = rng.u8(..4) == 0;
         }
         let result = match call["method"].as_str().unwrap() {
             "initialize" => json!({

@@ -4,3 +4,4 @@ pub mod fault_injection;
 pub mod memory;
 pub mod ports;
 pub mod processes;
+pub mod scan;

@@ -1,10 +1,28 @@
 //! Finds the TCP ports that each agent's process tree listens on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 
 use sysinfo::ProcessRefreshKind;
 
 use crate::system::processes::Table;
+
+/// The machine's listening TCP ports, each with a process that holds it.
+pub struct Listeners(Vec<(u16, u32)>);
+
+impl Listeners {
+    pub fn read() -> Option<Self> {
+        let sockets = listeners::get_all().ok()?.into_iter().filter(|socket| {
+            socket.protocol == listeners::Protocol::TCP && socket.state == listeners::SocketState::Listen
+        });
+        Some(Self(sockets.map(|socket| (socket.socket.port(), socket.process.pid)).collect()))
+    }
+
+    /// The ports that these processes hold, in order.
+    pub fn ports_of(&self, pids: &HashSet<u32>) -> Vec<u16> {
+        let held = self.0.iter().filter(|(_, pid)| pids.contains(pid));
+        Vec::from_iter(BTreeSet::from_iter(held.map(|(port, _)| *port)))
+    }
+}
 
 /// Remembers the machine's listening sockets, so that a scan is nearly free while they stay the same.
 #[derive(Default)]
@@ -20,18 +38,11 @@ impl Scanner {
         if sockets.is_some() && sockets == self.sockets && keepers == self.keepers {
             return None;
         }
-        let mut listeners = listeners::get_all().ok()?;
-        listeners.retain(|socket| {
-            socket.protocol == listeners::Protocol::TCP && socket.state == listeners::SocketState::Listen
-        });
+        let listeners = Listeners::read()?;
         let mut table = Table::default();
         table.refresh(ProcessRefreshKind::nothing());
-        let ports = |&(agent, keeper): &(u64, u32)| {
-            let tree = table.trees([keeper]);
-            let held = listeners.iter().filter(|listener| tree.contains(&listener.process.pid));
-            (agent, Vec::from_iter(held.map(|listener| listener.socket.port()).collect::<BTreeSet<_>>()))
-        };
-        let found = keepers.iter().map(ports).collect();
+        let found =
+            keepers.iter().map(|&(agent, keeper)| (agent, listeners.ports_of(&table.kept_by(keeper)))).collect();
         self.sockets = sockets;
         self.keepers = keepers;
         Some(found)

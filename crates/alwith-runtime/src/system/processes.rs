@@ -1,9 +1,10 @@
 //! The system's processes: which are below an agent, what they use, and how to end them.
 
 use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
 use std::process::Command;
 
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
 /// Everything that an agent starts inherits this variable, which names its keeper.
 pub const TAG_VARIABLE: &str = "ALWITH_AGENT_TAG";
@@ -21,11 +22,21 @@ pub enum Force {
 pub struct Table {
     system: System,
     children: HashMap<u32, Vec<u32>>,
+    /// Whether an orphan leaves its keeper's tree, as it does everywhere but on Linux. The next two find it then.
+    loses_orphans: bool,
+    by_tag: HashMap<OsString, Vec<u32>>,
+    by_session: HashMap<u32, Vec<u32>>,
 }
 
 impl Default for Table {
     fn default() -> Self {
-        Self { system: system(), children: HashMap::new() }
+        Self {
+            system: system(),
+            children: HashMap::new(),
+            loses_orphans: !cfg!(target_os = "linux"),
+            by_tag: HashMap::new(),
+            by_session: HashMap::new(),
+        }
     }
 }
 
@@ -33,20 +44,68 @@ fn system() -> System {
     System::new().expect("only systems that we do not build for have no process table")
 }
 
+/// The [`TAG_VARIABLE`] of a process with its value, if its environment was read.
+fn tag_of(process: &Process) -> Option<&OsStr> {
+    let is_tag = |variable: &&OsString| {
+        variable.as_encoded_bytes().strip_prefix(TAG_VARIABLE.as_bytes()).is_some_and(|rest| rest.starts_with(b"="))
+    };
+    process.environ().iter().find(is_tag).map(OsString::as_os_str)
+}
+
+/// The process that began the terminal session of this one. What Windows calls a session is something else.
+pub fn session_of(process: &Process) -> Option<u32> {
+    process.session_id().filter(|_| cfg!(unix)).map(Pid::as_u32)
+}
+
 impl Table {
     /// Reads the table again, with parents and whatever `details` asks for.
-    pub fn refresh(&mut self, details: ProcessRefreshKind) {
+    pub fn refresh(&mut self, mut details: ProcessRefreshKind) {
+        if self.loses_orphans {
+            details = details.with_environ(UpdateKind::OnlyIfNotSet);
+        }
         self.system.refresh_processes_specifics(ProcessesToUpdate::All, true, details.without_tasks());
         self.children.clear();
+        self.by_tag.clear();
+        self.by_session.clear();
         for (pid, process) in self.system.processes() {
             if let Some(parent) = process.parent() {
                 self.children.entry(parent.as_u32()).or_default().push(pid.as_u32());
             }
+            if !self.loses_orphans {
+                continue;
+            }
+            if let Some(tag) = tag_of(process) {
+                self.by_tag.entry(tag.to_owned()).or_default().push(pid.as_u32());
+            }
+            if let Some(session) = session_of(process) {
+                self.by_session.entry(session).or_default().push(pid.as_u32());
+            }
         }
     }
 
+    /// Reads the command lines of these processes.
+    pub fn read_commands(&mut self, pids: &HashSet<u32>) {
+        let pids = Vec::from_iter(pids.iter().copied().map(Pid::from_u32));
+        let details = ProcessRefreshKind::nothing().without_tasks().with_cmd(UpdateKind::OnlyIfNotSet);
+        self.system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), false, details);
+    }
+
+    pub fn process(&self, pid: u32) -> Option<&Process> {
+        self.system.process(Pid::from_u32(pid))
+    }
+
+    /// The agent of `keeper` and all that it started, orphans included. Where those leave the tree, they still have the
+    /// keeper's tag or its session: macOS hides the environment of its own shells, and a daemon leaves the session.
+    pub fn kept_by(&self, keeper: u32) -> HashSet<u32> {
+        let tagged = self.process(keeper).and_then(tag_of).and_then(|tag| self.by_tag.get(tag));
+        let orphans = tagged.into_iter().chain(self.by_session.get(&keeper)).flatten().copied();
+        let mut found = self.trees(orphans.chain([keeper]));
+        found.remove(&keeper);
+        found
+    }
+
     /// `roots` and their descendants.
-    pub fn trees(&self, roots: impl IntoIterator<Item = u32>) -> HashSet<u32> {
+    fn trees(&self, roots: impl IntoIterator<Item = u32>) -> HashSet<u32> {
         let mut found = HashSet::new();
         let mut next = Vec::from_iter(roots);
         while let Some(pid) = next.pop() {
@@ -57,10 +116,9 @@ impl Table {
         found
     }
 
-    /// Percent of a core and resident bytes of the processes below `root`.
-    pub fn usage_below(&self, root: u32) -> (f64, u64) {
-        let below = self.trees([root]).into_iter().filter(|pid| *pid != root);
-        let below = below.filter_map(|pid| self.system.process(Pid::from_u32(pid)));
+    /// Percent of a core and resident bytes of the processes that `keeper` keeps.
+    pub fn usage_below(&self, keeper: u32) -> (f64, u64) {
+        let below = self.kept_by(keeper).into_iter().filter_map(|pid| self.process(pid));
         below.fold((0.0, 0), |(cpu, memory), process| (cpu + f64::from(process.cpu_usage()), memory + process.memory()))
     }
 }
@@ -129,4 +187,41 @@ pub fn detach(command: &mut Command) -> &mut Command {
         std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
     }
     command
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::io::{BufRead, BufReader};
+    use std::process::Stdio;
+
+    use super::*;
+
+    /// The stand-in for a keeper is no subreaper, so its orphans leave its tree as they do on macOS.
+    #[test]
+    fn orphans_that_leave_the_tree_are_found_by_tag_or_by_session() {
+        let script = r#"
+            (setsid sh -c 'echo $$; exec sleep 60' &)
+            (env -i /bin/sh -c 'echo $$; exec sleep 60' &)
+            (env -i setsid /bin/sh -c 'echo -$$; exec sleep 60' &)
+            echo 0; read line"#;
+        let mut command = Command::new("setsid");
+        command.args(["sh", "-c", script]).env(TAG_VARIABLE, format!("test-{}", std::process::id()));
+        let mut keeper = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let lines = BufReader::new(keeper.stdout.take().unwrap()).lines().take(4);
+        let said = Vec::from_iter(lines.map(|line| line.unwrap().parse::<i32>().unwrap()));
+        let orphans = HashSet::from_iter(said.iter().filter(|pid| **pid > 0).map(|pid| pid.unsigned_abs()));
+
+        let found = |loses_orphans| {
+            let mut table = Table { loses_orphans, ..Table::default() };
+            table.refresh(ProcessRefreshKind::nothing());
+            table.kept_by(keeper.id())
+        };
+        let by_parents = found(false);
+        // A process has no environment to read for a moment while it begins another program.
+        let are_found = (0..100).any(|_| found(true) == orphans);
+        signal(&Vec::from_iter(said.iter().map(|pid| pid.unsigned_abs()).filter(|pid| *pid > 0)), Force::Kill);
+        drop(keeper.stdin.take());
+        keeper.wait().unwrap();
+        assert_eq!((by_parents.len(), orphans.len(), are_found), (0, 2, true));
+    }
 }

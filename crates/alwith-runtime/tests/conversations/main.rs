@@ -11,12 +11,14 @@ mod logins;
 mod opening;
 mod options;
 mod owners;
+mod places;
 mod questions;
 mod restarts;
 mod rules;
 #[allow(dead_code, unused_imports)] // The tests of the lower levels use the rest.
 #[path = "../wire/scene.rs"]
 mod scene;
+mod sleep;
 mod stage;
 mod stuck_agents;
 mod switching;

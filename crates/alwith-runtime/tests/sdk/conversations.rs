@@ -307,3 +307,21 @@ fn a_client_that_follows_one_conversation_is_sent_nothing_of_the_others() {
         assert_eq!(events_sent(), [Value::Null; 0]);
     });
 }
+
+#[test]
+fn a_conversation_sleeps_when_it_is_told_to() {
+    run(async {
+        let sandbox = Sandbox::new();
+        let runtime = sandbox.runtime().ws();
+        let chat = open(&connect(&runtime).await, "k", Launch::new("v2")).await;
+        assert_eq!(chat.info().await.unwrap().sleep_after_ms, SleepAfter::Millis(900_000));
+        chat.set_sleep_after(SleepAfter::Never).await.unwrap();
+        assert_eq!(chat.info().await.unwrap().sleep_after_ms, SleepAfter::Never);
+
+        say(&chat, "one").await;
+        let mut follower = chat.follow().await.unwrap();
+        chat.set_sleep_after(std::time::Duration::from_millis(10)).await.unwrap();
+        follower.wait_for(|snapshot| snapshot.info.state == ConversationState::Asleep).await.unwrap();
+        assert_eq!(say(&chat, "two").await, "two");
+    });
+}

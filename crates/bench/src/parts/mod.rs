@@ -3,6 +3,7 @@
 mod conversations;
 mod footprint;
 mod journal;
+mod places;
 mod sessions;
 mod streams;
 
@@ -14,7 +15,7 @@ use crate::report::Report;
 
 type Part = fn(&mut Report) -> Result<()>;
 
-pub const ALL: [(&str, Part); 15] = [
+pub const ALL: [(&str, Part); 16] = [
     ("flood", streams::flood),
     ("fanout", streams::fanout),
     ("steady", streams::steady),
@@ -30,6 +31,7 @@ pub const ALL: [(&str, Part); 15] = [
     ("unread", sessions::unread),
     ("deletion", sessions::deletion),
     ("conversations", conversations::list),
+    ("awake", places::crowd),
 ];
 
 const FLOOD_RATE: &str = "Flood to 1 client, thousand frames/s";

@@ -12,7 +12,7 @@ import { PromptLine } from "./line.js"
 import { Mirror } from "./mirror.js"
 import { Ownership } from "./ownership.js"
 import { RunStates } from "./run-state.js"
-import { Settings, settingsOf } from "./settings.js"
+import { Settings, settingsOf, sleepOnTheWire } from "./settings.js"
 import { describe } from "./snapshot.js"
 import { TURNS } from "./thread.js"
 import { promptResultOf, throughBreaks, turnHandle } from "./turn.js"
@@ -77,6 +77,7 @@ export class Conversation {
   static async open(port: FrameRuntimeClient, options: OpenConversationOptions): Promise<Conversation> {
     // The other options are the runtime's.
     const { handlers, policy, turns, maxInline, ...params } = options
+    params.sleepAfterMs = sleepOnTheWire(params.sleepAfterMs)
     return new Conversation(port, await port.conversationOpen(params), options, false).#load()
   }
 
@@ -86,7 +87,7 @@ export class Conversation {
     launch: RuntimeLaunch,
     options: ConversationOptions = {},
   ): Promise<Conversation> {
-    const info = await port.conversationOpen({ ...settingsOf(options), launch })
+    const info = await port.conversationOpen({ ...settingsOf(options), launch, sleepAfterMs: "never" })
     return new Conversation(port, info, { ...options, launch }, true).#load(true)
   }
 
@@ -105,7 +106,7 @@ export class Conversation {
     const info = await port.conversationOpen({ sessionId }).catch((error) => {
       if (reasonOf(error) !== "no_session" && reasonOf(error) !== "no_conversation") throw error
       if (!launch) throw refusal("attachSession", "no_session", `the runtime has no session ${sessionId}`)
-      return port.conversationOpen({ sessionId, launch })
+      return port.conversationOpen({ sessionId, launch, sleepAfterMs: "never" })
     })
     const conversation = new Conversation(port, info, options, true, sessionId)
     conversation.#ownership.watching = true
@@ -270,6 +271,10 @@ export class Conversation {
   setRules(rules: readonly Rule[]): Promise<void> {
     return this.#change("conversationUpdate", async (id) => {
       await this.#port.conversationUpdate({ ...id, rules: [...rules] })
+  /** Sets how long its agent may be without work before it is stopped. `Infinity` means `"never"`. */
+  setSleepAfter(milliseconds: number | "never"): Promise<void> {
+    return this.#change("conversationUpdate", async (id) => {
+      await this.#port.conversationUpdate({ ...id, sleepAfterMs: sleepOnTheWire(milliseconds) })
     })
   }
 

@@ -12,6 +12,14 @@ export function settingsOf({ mcpServers, meta, info, capabilities }: Conversatio
   return { mcpServers, meta, info, capabilities }
 }
 
+/** JSON would turn a number that is not finite into null, which the runtime takes for no wish at all. */
+export function sleepOnTheWire(time: ConversationOpenParams["sleepAfterMs"]): ConversationOpenParams["sleepAfterMs"] {
+  if (time === Number.POSITIVE_INFINITY) return "never"
+  if (typeof time === "number" && !Number.isFinite(time))
+    throw new RangeError(`sleepAfterMs is ${time}; expected a whole number of milliseconds, 0 or more, or "never"`)
+  return time
+}
+
 export class Settings {
   launch: RuntimeLaunch | undefined
 
@@ -69,7 +77,7 @@ export class Settings {
     if (deleted || Object.keys(info.options).length === 0) {
       params.options = Object.fromEntries(session.configOptions.map((it) => [it.configId, Object(it).currentValue]))
     }
-    const target = deleted ? { sessionId: sessionId || undefined } : { conversationId }
+    const target = deleted ? { sessionId: sessionId || undefined, sleepAfterMs: info.sleepAfterMs } : { conversationId }
     const opened = await this.#port.conversationOpen({ ...params, ...target })
     if (deleted) await this.#mirror.revive(opened)
   }

@@ -35,6 +35,7 @@ export function describe(
     labels: orEqual(info.labels, former?.labels),
     options: orEqual(info.options, former?.options),
     rules: orEqual(info.rules, former?.rules),
+    sleepAfterMs: info.sleepAfterMs,
     turnId: info.turnId,
     unread: info.unread,
     failed: info.failed,

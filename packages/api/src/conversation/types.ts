@@ -52,6 +52,11 @@ export interface OpenConversationOptions extends ConversationOptions {
   options?: Record<string, string | boolean | null>
   /** Rules that answer its permission requests, in place of those that it has. The first that matches decides. */
   rules?: Rule[]
+  /**
+   * How long its agent may be without work before it is stopped; the next prompt starts another. A new conversation has
+   * 15 minutes. `Infinity` means `"never"`.
+   */
+  sleepAfterMs?: number | "never"
   /** ACP's `additionalDirectories`. */
   additionalDirectories?: string[]
   /** 1 holds its agents to ACP v1. */
@@ -136,6 +141,8 @@ export interface ConversationSnapshot extends SessionView {
   options: Readonly<Record<string, string | boolean>>
   /** The rules that answer its permission requests. */
   rules: readonly Rule[]
+  /** How long its agent may be without work before it is stopped. */
+  sleepAfterMs: number | "never"
   /** The turn that is running. */
   turnId: string | null
   /** Whether a turn has ended since `markRead`. */

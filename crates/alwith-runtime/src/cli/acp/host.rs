@@ -99,7 +99,9 @@ impl Host {
             Err(_) => {
                 let missing = || ResponseError::new(ResponseError::INVALID_PARAMS, "cwd is missing");
                 let launch = Some(Launch::new(&self.engine).cwd(params["cwd"].as_str().ok_or_else(missing)?));
-                (Conversation::open(&self.client, ConversationOpenParams { launch, ..found }).await?, true)
+                let params =
+                    ConversationOpenParams { launch, sleep_after_ms: Some(alwith_api::SleepAfter::Never), ..found };
+                (Conversation::open(&self.client, params).await?, true)
             }
         };
         let info = conversation.info().await?;

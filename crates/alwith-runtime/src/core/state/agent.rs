@@ -41,6 +41,8 @@ pub enum Handshake {
 pub enum StopCause {
     /// Somebody called `stop`.
     Asked,
+    /// Its conversation is falling asleep.
+    Sleep,
     RuntimeEnding,
     /// The runtime cannot follow it any more, and so does not read its frames. `fault` says why.
     Untracked,
@@ -70,6 +72,9 @@ pub struct Agent {
     /// When it last sent such a frame.
     #[serde(skip)]
     pub replayed_at: Option<Millis>,
+    /// Whether any of its sessions has had a turn.
+    #[serde(default)]
+    pub has_worked: bool,
     /// The ACP version to offer.
     pub offer: u8,
     pub handshake: Handshake,
@@ -148,7 +153,7 @@ impl Agent {
     }
 
     pub fn was_asked_to_stop(&self) -> bool {
-        self.stopping == Some(StopCause::Asked)
+        matches!(self.stopping, Some(StopCause::Asked | StopCause::Sleep))
     }
 
     /// The error of the requests that were open when it ended with `status`.

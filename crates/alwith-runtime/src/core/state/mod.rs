@@ -260,6 +260,8 @@ pub enum Work {
         sessions: Vec<SessionRef>,
         budget: usize,
     },
+    /// List an agent's processes and ports. The outcome is a [`Scan`](crate::system::scan::Scan), and is never stored.
+    Scan(AgentKey),
 }
 
 /// A permission request, and all that it is judged by.

@@ -18,6 +18,7 @@ struct Flags {
     last_block: bool,
     deaf: bool,
     stubborn: bool,
+    saves: Option<PathBuf>,
 }
 
 fn main() {
@@ -35,6 +36,7 @@ fn main() {
             "--auth" => flags.auth = true,
             "--deaf" => flags.deaf = true,
             "--stubborn" => flags.stubborn = true,
+            "--saves" => flags.saves = Some(value().into()),
             "--noisy" => (0..value().parse::<usize>().unwrap() / 1000).for_each(|_| eprintln!("{}", "e".repeat(999))),
             "--exit" => {
                 eprintln!("giving up");
@@ -56,6 +58,10 @@ fn main() {
     if !flags.deaf {
         let agent: &agent::Agent = Box::leak(Box::new(agent::Agent::new(flags)));
         io::stdin().lock().lines().map_while(Result::ok).for_each(|line| agent.receive(&line));
+    }
+    if let Some(path) = &flags.saves {
+        thread::sleep(std::time::Duration::from_secs(1));
+        std::fs::write(path, "saved").unwrap();
     }
     if flags.deaf || flags.stubborn {
         idle_forever();
