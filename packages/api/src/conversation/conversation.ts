@@ -271,6 +271,9 @@ export class Conversation {
   setRules(rules: readonly Rule[]): Promise<void> {
     return this.#change("conversationUpdate", async (id) => {
       await this.#port.conversationUpdate({ ...id, rules: [...rules] })
+    })
+  }
+
   /** Sets how long its agent may be without work before it is stopped. `Infinity` means `"never"`. */
   setSleepAfter(milliseconds: number | "never"): Promise<void> {
     return this.#change("conversationUpdate", async (id) => {
