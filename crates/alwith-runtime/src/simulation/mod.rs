@@ -264,7 +264,7 @@ impl World {
                 process.news(*key, usize::MAX).into_iter().for_each(|input| self.machines.handle(self.now, input));
             }
             self.commit();
-            if self.ledger.open().is_empty()
+            if self.ledger.open().iter().all(|request| sleep::waits_for_place(&self.machines, request))
                 && (self.machines.core.is_ending() || self.ledger.conversations.unfinished().is_empty())
             {
                 return;

@@ -51,3 +51,9 @@ pub fn check_places(machines: &Machines) -> Option<String> {
     let races = conversations.any(|it| it.status.waiting > 0 && it.leaving.iter().any(falls_asleep));
     races.then(|| "prompt-while-falling-asleep".into())
 }
+
+/// Whether a request is for a conversation that stands in line, which it may do for as long as the others stay awake.
+pub fn waits_for_place(machines: &Machines, request: &str) -> bool {
+    let id = &super::parse(request.as_bytes())["params"]["conversationId"];
+    machines.tables.conversations.values().any(|it| it.ticket.is_some() && *id == it.id)
+}
