@@ -2,6 +2,7 @@
 
 mod agent;
 mod chart;
+mod echo;
 mod ours;
 mod parts;
 mod peers;
@@ -18,6 +19,9 @@ fn main() -> Result<()> {
     let mut arguments: Vec<String> = std::env::args().skip(1).collect();
     if arguments.first().is_some_and(|first| first == "agent") {
         return agent::run(agent::Load::parse(&arguments[1..])?);
+    }
+    if arguments == ["echo"] {
+        return echo::run();
     }
     let chart = match arguments.iter().position(|argument| argument == "--chart") {
         Some(at) => Some(arguments.drain(at..arguments.len().min(at + 2)).nth(1).context("--chart needs a file")?),

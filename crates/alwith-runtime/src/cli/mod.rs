@@ -13,6 +13,7 @@ mod logs;
 mod ps;
 mod run;
 mod sanitize;
+mod search;
 mod stop;
 mod tools;
 mod transcript;
@@ -38,6 +39,8 @@ pub enum Command {
     Attach(attach::Args),
     /// Print a session's history as Markdown or JSON
     Logs(logs::Args),
+    /// Find conversations by words in their titles, prompts and answers
+    Search(search::Args),
     /// End an agent and everything that it started
     Stop(stop::Args),
     /// Try each engine as far as a new session, and say how to mend what fails
@@ -90,6 +93,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Ps(args) => ps::run(args).await,
         Command::Attach(args) => attach::run(args).await,
         Command::Logs(args) => logs::run(args).await,
+        Command::Search(args) => search::run(args).await,
         Command::Stop(args) => stop::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Acp(args) => acp::run(args).await,

@@ -3,6 +3,7 @@
 
 mod connections;
 mod feed;
+mod indexing;
 mod judging;
 mod keepers;
 mod outage;
@@ -19,6 +20,7 @@ use anyhow::Result;
 use connections::Connections;
 pub use connections::{Admission, Mailbox, QueuedJob, StoredResponse};
 pub use feed::Feed;
+use indexing::Indexer;
 use keepers::Keepers;
 use outage::{Outage, Uncommitted};
 pub use panics::abort_on_panic;
@@ -28,9 +30,9 @@ use work::Workers;
 
 use crate::conversations::Machines;
 use crate::core::entry::{Batch, Kind};
-use crate::core::state::{AgentKey, Millis, Peer, WorkKey};
+use crate::core::state::{AgentKey, Millis, Peer, Work, WorkKey};
 use crate::core::{Config, Effect, Input, Job, Message, Outcome, STOP_GRACE};
-use crate::journal::{Journal, Packed, Reader};
+use crate::journal::{Journal, Packed, Plan, Reader};
 use crate::keeper::protocol::{Order, Record};
 use crate::link::{Origin, Report, Setting};
 use crate::system::{fault_injection, memory};
@@ -70,6 +72,10 @@ pub enum Event {
     Packed(Result<Packed>),
     /// Another thread has scanned the processes of some agents.
     Scanned(Vec<(WorkKey, Outcome)>),
+    /// A search asks to be told when the index has all that is stored by now.
+    Search(oneshot::Sender<()>),
+    /// Another thread has found out what the index lacks.
+    Planned(Result<Plan, ResponseError>),
     /// End the runtime.
     End,
 }
@@ -95,6 +101,7 @@ pub struct Hub {
     keepers: Keepers,
     connections: Connections,
     workers: Workers,
+    indexer: Indexer,
     events: mpsc::Receiver<Event>,
     feed: watch::Sender<Feed>,
     uncommitted: Vec<Uncommitted>,
@@ -127,6 +134,7 @@ impl Hub {
         let hub = Self {
             keepers: Keepers::new(setting, &journal.store, sender.clone()),
             connections: Connections::new(&config.limits),
+            indexer: Indexer::new(sender.clone(), reader.clone()),
             workers: Workers::new(sender.clone(), reader),
             machines: Machines::new(config, stored, now()),
             journal,
@@ -192,6 +200,7 @@ impl Hub {
         self.set_timer();
         let has_work = self.workers.has_step();
         let needs_upkeep = self.may_keep_up() && self.journal.needs_upkeep(now());
+        let needs_indexing = self.may_keep_up() && self.indexer.has_step(&self.journal, now());
         tokio::select! {
             biased;
             () = &mut self.timer, if self.timer_at.is_some() => self.on_timer(),
@@ -202,7 +211,7 @@ impl Hub {
                     next = self.events.try_recv().ok();
                 }
             },
-            () = tokio::task::yield_now(), if has_work || needs_upkeep => {}
+            () = tokio::task::yield_now(), if has_work || needs_upkeep || needs_indexing => {}
         }
         if self.acknowledges_early {
             self.keepers.committed(true);
@@ -212,6 +221,9 @@ impl Hub {
         self.commit()?;
         if has_work && let Some(before) = self.workers.step(&mut self.journal) {
             self.forget_before(before);
+        }
+        if needs_indexing && self.may_keep_up() {
+            self.indexer.step(&mut self.journal, now());
         }
         if needs_upkeep && self.may_keep_up() {
             match self.journal.keep_up(&self.machines.core.state, now()) {
@@ -234,7 +246,8 @@ impl Hub {
         }
         let alarm = self.machines.alarm().filter(|_| self.outage.is_none());
         let upkeep = self.journal.upkeep_alarm().filter(|_| self.may_keep_up());
-        let next = [alarm, upkeep, self.retry_at, self.trim.map(|(at, _)| at)].into_iter().flatten().min();
+        let indexing = self.indexer.alarm().filter(|_| self.may_keep_up());
+        let next = [alarm, upkeep, indexing, self.retry_at, self.trim.map(|(at, _)| at)].into_iter().flatten().min();
         if let Some(at) = next.filter(|_| next != self.timer_at) {
             self.timer.as_mut().reset(Instant::now() + Duration::from_millis(at.saturating_sub(now())));
         }
@@ -320,6 +333,10 @@ impl Hub {
                     }
                 }
             }
+            // Nothing is indexed while the journal cannot be written.
+            Event::Search(_) if self.outage.is_some() => {}
+            Event::Search(reply) => self.indexer.catch_up(&self.journal, reply),
+            Event::Planned(plan) => self.indexer.planned(plan, now()),
             Event::End => self.ending = true,
         }
         Ok(())
@@ -383,7 +400,12 @@ impl Hub {
             Effect::Stop(agent) => self.keepers.order(agent, Order::Stop),
             Effect::Release(agent) => self.keepers.release(agent),
             Effect::Pace(pace) => self.keepers.set_pace(pace),
-            Effect::Work(key, work) => self.workers.begin(key, work),
+            Effect::Work(key, work) => {
+                if matches!(work, Work::Erase(_)) {
+                    self.indexer.drop_plan();
+                }
+                self.workers.begin(key, work);
+            }
             Effect::Job(connection, job) => {
                 let relay = if let Job::Relay(key, _) = job { Some(key) } else { None };
                 if let (Err(error), Some(key)) = (self.connections.assign(connection, job, head), relay) {

@@ -1,14 +1,15 @@
 //! Reads of conversations and their turns.
 
 use alwith_api::{
-    ConversationPage, ConversationTurnParams, ConversationTurnsParams, ConversationsParams, ResponseError, TurnPage,
+    ConversationInfo, ConversationPage, ConversationTurnParams, ConversationTurnsParams, ConversationsParams,
+    ResponseError, TurnPage,
 };
 use anyhow::Result;
 use rusqlite::{Connection, params};
 
 use super::conversation_rows::{self, decode_turn, word};
 use super::history::{END, PAGE_BYTES};
-use super::{Reader, rows, spoken};
+use super::{Reader, Search, rows, spoken};
 use crate::conversations::no_turn;
 use crate::conversations::rows::Conversation;
 use crate::core::state::ConversationKey;
@@ -74,8 +75,8 @@ impl Reader {
         self.read(|db| Ok(to_json(&existing(db, key, id)?.info())))
     }
 
-    /// The result of `conversations`.
-    pub fn conversations(&self, params: &ConversationsParams) -> Outcome {
+    /// The result of `conversations`. `search` is what its `text` asks for.
+    pub fn conversations(&self, params: &ConversationsParams, search: Option<&Search>) -> Outcome {
         let paging = Paging::new("conversations", "before-", &params.cursor, params.limit)?;
         let labels = params.labels.clone().unwrap_or_default();
         let state = params.state.as_ref().map(word);
@@ -94,15 +95,22 @@ impl Reader {
         };
         self.read(|db| {
             let (name, value) = rarest(db, &labels)?.unzip();
-            let mut select =
-                db.prepare_cached(&format!("SELECT conversations.key, length(row) FROM {source} WHERE {filter}"))?;
+            let finder = search.map(|search| search.finder(db)).transpose()?;
+            let mut select = db.prepare_cached(&format!("SELECT conversations.key FROM {source} WHERE {filter}"))?;
             let values = params![paging.before, state, to_json(&labels), name, value];
             let count = select.parameter_count();
-            let found = select.query_map(&values[..count], |row| <(u64, usize)>::try_from(row))?.map(|found| {
-                let (key, size) = found?;
-                let conversation = existing(db, ConversationKey(key), "")?;
-                Ok((conversation.info(), conversation.updated_at, size))
-            });
+            let item = |key| {
+                let matched = finder.as_ref().map(|finder| finder.find(key)).transpose()?;
+                if matched == Some(None) {
+                    return Ok(None);
+                }
+                let conversation = existing(db, key, "")?;
+                let size = rows::column(db, "SELECT length(row) FROM conversations WHERE key = ?", [key.0])?.pop();
+                let info = ConversationInfo { matched: matched.flatten(), ..conversation.info() };
+                Ok(Some((info, conversation.updated_at, size.unwrap_or_default())))
+            };
+            let found = select.query_and_then(&values[..count], |row| item(ConversationKey(row.get(0)?)))?;
+            let found = found.filter_map(Result::transpose);
             let (items, cursor) = paging.take(found)?;
             Ok(to_json(&ConversationPage { items, cursor }))
         })

@@ -6,7 +6,7 @@ use rusqlite::{Connection, params};
 use serde_json::Value;
 
 use super::history::END;
-use super::{pragma, rows, transaction, vacuum_step};
+use super::{pragma, rows, search, transaction, vacuum_step};
 use crate::core::entry::{Kind, Run};
 use crate::core::state::Erasure;
 
@@ -36,12 +36,16 @@ pub fn step(db: &Connection, erasure: &Erasure) -> Result<bool> {
     {
         return Ok(true);
     }
+    if transaction(db, |db| search::erase(db, erasure))? {
+        return Ok(true);
+    }
     // The retention of earlier releases did not overwrite, so a free page may hold more of the same session.
     if pragma(db, "freelist_count")? > 0 {
         vacuum_step(db)?;
         return Ok(true);
     }
     transaction(db, |db| {
+        search::finish_erasure(db, erasure)?;
         db.execute("DELETE FROM conversation_agents WHERE conversation = ?", [erasure.conversation.0])?;
         for session in &erasure.sessions {
             db.prepare_cached("DELETE FROM session_sizes WHERE session = ? AND bytes = 0")?.execute([session])?;

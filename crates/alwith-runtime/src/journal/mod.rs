@@ -20,6 +20,7 @@ mod reader;
 mod removal;
 mod retention;
 mod rows;
+mod search;
 mod snapshot;
 mod spoken;
 mod upkeep;
@@ -33,6 +34,8 @@ use checkpoint::Checkpointer;
 pub use packing::{Job, Packed};
 pub use reader::Reader;
 use rusqlite::{Connection, params};
+use search::Backlog;
+pub use search::{Plan, Search};
 use upkeep::Upkeep;
 
 use crate::config::limits::Limits;
@@ -63,6 +66,7 @@ pub struct Journal {
     damaged_rows: Vec<(String, String)>,
     archive: StoredRows,
     upkeep: Upkeep,
+    backlog: Backlog,
     checkpointer: Checkpointer,
 }
 
@@ -80,6 +84,7 @@ impl Journal {
             damaged_rows: Vec::new(),
             archive: StoredRows::new(db.clone()),
             upkeep: Upkeep::new(&db, limits)?,
+            backlog: Backlog::new(&db)?,
             checkpointer: Checkpointer::start(path, durable)?,
             db,
         })
@@ -106,6 +111,7 @@ impl Journal {
         if batch.runs.is_empty() && !must_store {
             return Ok(());
         }
+        self.backlog.note_commit(batch, &machines.tables);
         self.rows_since_snapshot += batch.runs.len();
         self.bytes_since_snapshot += batch.bytes;
         let is_snapshot = must_store
@@ -136,6 +142,7 @@ impl Journal {
                 }
                 snapshot::write(db, &mut machines.core.state, output.batch.head)?;
                 conversation_rows::write(db, &machines.tables)?;
+                search::backlog::add_changes(db, &machines.tables)?;
                 snapshot::index_runs(db, self.snapshot_head)
             })?;
         self.snapshot_head = output.batch.head;
@@ -158,6 +165,7 @@ impl Journal {
 
     /// Does one short step of an erasure, and tells whether there is more to do. [`Self::scrub`] completes it.
     pub fn erase(&mut self, erasure: &Erasure) -> Result<bool> {
+        self.backlog.note_growth();
         erasure::step(&self.db, erasure)
     }
 

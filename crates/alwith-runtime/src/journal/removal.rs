@@ -7,7 +7,7 @@ use rusqlite::{Connection, Row};
 
 use super::blocks::Block;
 use super::history::END;
-use super::{rows, transaction};
+use super::{rows, search, transaction};
 use crate::core::state::{ClientKey, Millis, REMEMBERED, State};
 
 /// A step removes about this much: more than a commit adds, so that a flood cannot outrun it.
@@ -102,7 +102,12 @@ impl Removal {
     }
 
     pub fn remove(self, db: &Connection, spared: &Spared) -> Result<()> {
-        transaction(db, |db| self.rows.iter().try_for_each(|row| self.remove_row(db, row, spared)))
+        transaction(db, |db| {
+            for session in HashSet::<&String>::from_iter(self.rows.iter().filter_map(|row| row.session.as_ref())) {
+                search::backlog::add_session(db, session)?;
+            }
+            self.rows.iter().try_for_each(|row| self.remove_row(db, row, spared))
+        })
     }
 
     fn remove_row(&self, db: &Connection, row: &Candidate, spared: &Spared) -> Result<()> {

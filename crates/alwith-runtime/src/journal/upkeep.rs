@@ -80,6 +80,11 @@ impl Upkeep {
         }
     }
 
+    /// Notes that something else may have left free pages.
+    pub fn freed(&mut self) {
+        self.has_freed = true;
+    }
+
     /// Makes all rows before `head` this round's.
     fn take_on(&mut self, head: u64) {
         self.until = head;
@@ -184,6 +189,7 @@ impl Journal {
         it.has_freed = true;
         if it.retention.step(&circumstances)? {
             it.phase = Phase::Removing;
+            self.backlog.note_growth();
             self.checkpointer.wrote(STEP_BYTES as usize / 2);
         } else {
             it.has_grown = self.snapshot_head > it.until;

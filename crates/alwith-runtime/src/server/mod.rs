@@ -12,7 +12,7 @@ mod websocket;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use alwith_api::{AgentInfo, ModuleInfo, Reason, Request, ResponseError};
+use alwith_api::{AgentInfo, ConversationsParams, ModuleInfo, Reason, Request, ResponseError};
 use cursor::{Cursor, Outlet};
 use futures_util::{Stream, StreamExt};
 use sysinfo::ProcessRefreshKind;
@@ -23,11 +23,14 @@ use crate::core::state::{AgentKey, ClientKey, Peer};
 use crate::core::{Input, Message, Outcome, Query, to_json};
 use crate::framing::lines;
 use crate::hub::{Admission, Event};
-use crate::journal::Reader;
+use crate::journal::{Reader, Search};
 use crate::system::processes;
 
 /// How long a WebSocket's events wait for its first request, which may be a `resume` that moves its cursor.
 const FIRST_REQUEST: Duration = Duration::from_millis(200);
+
+/// How long a search waits for the index to catch up, before it goes by what is there.
+const INDEXING: Duration = Duration::from_secs(3);
 
 /// What all connections share.
 pub struct Server {
@@ -133,7 +136,7 @@ impl Server {
             Query::Replay(session) => self.read(move |reader| reader.replay(&session, max_replay)).await,
             Query::Sessions(params) => self.read(move |reader| reader.sessions(&params)).await,
             Query::Conversation(key, id) => self.read(move |reader| reader.conversation(key, &id)).await,
-            Query::Conversations(params) => self.read(move |reader| reader.conversations(&params)).await,
+            Query::Conversations(params) => self.list(params).await,
             Query::Turn(key, params) => return self.read(move |reader| reader.turn(key, &params)).await,
             Query::Turns(key, params) => self.read(move |reader| reader.turns(key, &params)).await,
             Query::History(key, params) => self.read(move |reader| reader.history(key, &params)).await,
@@ -141,6 +144,16 @@ impl Server {
             Query::Agents(agents) => self.measure(agents).await,
         };
         result.map(Some)
+    }
+
+    async fn list(&self, params: ConversationsParams) -> Outcome {
+        let search = params.text.as_deref().map(Search::parse).transpose()?;
+        if search.is_some() {
+            let (reply, indexed) = oneshot::channel();
+            self.tell(Event::Search(reply)).await;
+            let _ = tokio::time::timeout(INDEXING, indexed).await;
+        }
+        self.read(move |reader| reader.conversations(&params, search.as_ref())).await
     }
 
     async fn measure(&self, agents: Vec<(AgentKey, AgentInfo)>) -> Outcome {

@@ -8,4 +8,5 @@ mod demo;
 mod docs;
 mod doctor;
 mod run;
+mod search;
 mod shell;

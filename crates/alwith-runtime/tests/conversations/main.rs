@@ -18,6 +18,7 @@ mod rules;
 #[allow(dead_code, unused_imports)] // The tests of the lower levels use the rest.
 #[path = "../wire/scene.rs"]
 mod scene;
+mod search;
 mod sleep;
 mod stage;
 mod stuck_agents;

@@ -4,6 +4,7 @@ mod conversations;
 mod footprint;
 mod journal;
 mod places;
+mod search;
 mod sessions;
 mod streams;
 
@@ -15,7 +16,7 @@ use crate::report::Report;
 
 type Part = fn(&mut Report) -> Result<()>;
 
-pub const ALL: [(&str, Part); 16] = [
+pub const ALL: [(&str, Part); 17] = [
     ("flood", streams::flood),
     ("fanout", streams::fanout),
     ("steady", streams::steady),
@@ -32,6 +33,7 @@ pub const ALL: [(&str, Part); 16] = [
     ("deletion", sessions::deletion),
     ("conversations", conversations::list),
     ("awake", places::crowd),
+    ("search", search::search),
 ];
 
 const FLOOD_RATE: &str = "Flood to 1 client, thousand frames/s";
