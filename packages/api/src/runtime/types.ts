@@ -64,6 +64,7 @@ export type {
   RuleVerdict,
   RunState as SessionRunState,
   RuntimeEvent,
+  SearchMatch,
   StoredSession as RuntimeStoredSession,
   TurnInfo,
   TurnState,

@@ -28,7 +28,7 @@ pub fn conversation_of(id: u64) -> ConversationKey {
 }
 
 /// Where a passage is from. The default is the title.
-#[derive(Clone, Default, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Origin {
     pub session: Option<String>,
     pub epoch: u64,
@@ -67,6 +67,7 @@ impl Passage {
 }
 
 /// A passage that is ready to be stored, with little left to do for the writer.
+#[derive(Debug)]
 pub struct NewPassage {
     pub conversation: ConversationKey,
     pub terms: Terms,

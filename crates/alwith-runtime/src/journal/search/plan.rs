@@ -23,6 +23,7 @@ const LOOKUP_BYTES: usize = 1024;
 const STEP_ADDED_TERMS: usize = 1024;
 
 /// A row of `search_progress`.
+#[derive(Debug)]
 struct Progress {
     conversation: ConversationKey,
     session: SessionRef,
@@ -31,7 +32,7 @@ struct Progress {
 }
 
 /// Writes to the index, in the order in which they are done. That order lets a plan be dropped after any step.
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct Plan {
     /// Sessions whose progress is to be forgotten, but for these epochs, which are a JSON array.
     outdated: Vec<(ConversationKey, String, String)>,

@@ -103,6 +103,7 @@ fn pairs(words: &[Word]) -> impl Iterator<Item = u32> {
 }
 
 /// Terms as FTS5 takes them, both for a row and for a query that wants them all.
+#[derive(Debug)]
 pub struct Terms {
     pub text: String,
     pub count: usize,
