@@ -55,6 +55,8 @@ impl RuntimeClient {
 }
 
 fn none_runs(evidence: &str) -> io::Error {
-    let message = format!("no runtime is running ({evidence}); start one with `alwith-runtime --listen ws://`");
+    let advice =
+        "start one with `alwith-runtime daemon start`, or in the foreground with `alwith-runtime --listen ws://`";
+    let message = format!("no runtime is running ({evidence}); {advice}");
     io::Error::new(ErrorKind::NotFound, message)
 }

@@ -237,6 +237,9 @@ wire_params! {
         pub conversation_id: String,
         /// Whether to take its agent from another owner.
         pub force: Option<bool>,
+        /// Whether an agent that is started for this owner is offered questionnaires, whatever the conversation's
+        /// `capabilities` say.
+        pub questionnaires: Option<bool>,
         /// A label, such as a window's name, under which this connection acts.
         pub owner: Option<String>,
     }
@@ -293,6 +296,14 @@ wire_params! {
         pub conversation_id: String,
         /// The `uri` of a link that `conversationHistory` gave in the place of something large.
         pub uri: String,
+    }
+
+    /// For `conversationStderr`.
+    pub struct ConversationStderrParams {
+        /// The conversation.
+        pub conversation_id: String,
+        /// The `cursor` of the page before.
+        pub cursor: Option<String>,
     }
 
     /// For `conversationSubscribe`.

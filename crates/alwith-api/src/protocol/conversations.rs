@@ -275,6 +275,25 @@ wire_structs! {
         pub cursor: Option<String>,
     }
 
+    /// A page of stderr: agent after agent, and the oldest line first.
+    pub struct StderrPage {
+        /// The lines.
+        pub items: Vec<StderrLine>,
+        /// Leads to the next page; null after the last.
+        pub cursor: Option<String>,
+    }
+
+    /// A line that an agent wrote to stderr, or one on its stdout that was no frame.
+    pub struct StderrLine {
+        /// The agent.
+        pub agent_id: String,
+        /// The line, without its end.
+        pub line: String,
+        /// When it was stored, in epoch milliseconds.
+        #[serde(default)]
+        pub recorded_at: u64,
+    }
+
     /// Some turns of a conversation, across its sessions.
     pub struct ConversationHistory {
         /// One part for each session that they lie in, oldest first. The newest page always ends with the last session.

@@ -251,6 +251,11 @@ macro_rules! for_each_method {
                 target: Conversation(&p.conversation_id), access: Watch,
                 secrets: Secrets::None, full_disk: Unaffected,
             }
+            /// Reads a page of what the conversation's agents wrote to stderr, also after they have ended.
+            ConversationStderr conversation_stderr "conversationStderr" (p: ConversationStderrParams) -> StderrPage {
+                target: Conversation(&p.conversation_id), access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
             /// Narrows what this connection is sent to some conversations.
             ConversationSubscribe conversation_subscribe "conversationSubscribe" (p: ConversationSubscribeParams) -> () {
                 target: Connection, access: Watch,

@@ -8,15 +8,19 @@ use serde_json::json;
 
 use super::chat::{Chat, Policy};
 use super::connect::{self, Listen, Running};
+use super::lookup::{self, Named};
 use super::transcript::{BAD, DIM, Format, Transcript, failure};
 use super::{Exit, login};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A conversation's id or key, a session id, or the start of a session id
+    /// A conversation's id or key, a session id, or the start of an id
     session: String,
     #[command(flatten)]
     policy: Policy,
+    /// Print each session update as a line of JSON
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     runtime: Running,
 }
@@ -26,9 +30,10 @@ pub async fn run(args: Args) -> Result<Exit> {
     let conversation = find(&client, &args.session).await?;
     let info = conversation.info().await?;
     let label = format!("terminal-{}", connect::nonce());
-    let mut chat = Chat::new(&client, Transcript::new(Format::Terminal, &info.engine), args.policy)?;
+    let format = if args.json { Format::Json } else { Format::Terminal };
+    let mut chat = Chat::new(&client, Transcript::new(format, &info.engine), args.policy)?;
     let claiming = async {
-        match connect::take_over(&client, &conversation, &info, &label).await {
+        match connect::take_over(&client, &conversation, &info, &label, true).await {
             Ok(attached) => Ok(attached),
             Err(error) if error.is_auth_required() => Err(anyhow!("{error}\n{}", login_advice(&conversation).await?)),
             Err(error) if info.agent_id.is_none() && info.session_id.is_some() => {
@@ -48,23 +53,22 @@ pub async fn run(args: Args) -> Result<Exit> {
 }
 
 async fn find(client: &RuntimeClient, name: &str) -> Result<Conversation> {
-    let name_given = || Some(name.to_owned());
-    let by_session = |session_id| ConversationOpenParams { session_id, branch: Some(true), ..Default::default() };
-    let by_id = ConversationOpenParams { conversation_id: name_given(), ..Default::default() };
-    let by_key = ConversationOpenParams { key: name_given(), ..Default::default() };
+    let by_session = |id: &str| {
+        let params = ConversationOpenParams { session_id: Some(id.into()), branch: Some(true), ..Default::default() };
+        Conversation::open(client, params)
+    };
     // Without a launch, opening makes nothing.
-    for params in [by_session(name_given()), by_id, by_key] {
-        if let Ok(conversation) = Conversation::open(client, params).await {
-            return Ok(conversation);
-        }
+    if let Ok(conversation) = by_session(name).await {
+        return Ok(conversation);
     }
-    let session = connect::find_session(client, name).await?;
-    Ok(Conversation::open(client, by_session(Some(session.session_id))).await?)
+    Ok(match lookup::session_or_conversation(client, name).await? {
+        Named::Session(session) => by_session(&session.session_id).await?,
+        Named::Conversation(info) => lookup::handle(client, &info.conversation_id).await?,
+    })
 }
 
 async fn login_advice(conversation: &Conversation) -> Result<String> {
-    let info = conversation.info().await?;
-    Ok(login::advice(&info.engine, &json!(info.login.map(|login| login.methods))))
+    Ok(login::advice_for(&conversation.info().await?))
 }
 
 async fn converse(chat: &mut Chat, conversation: &Conversation) -> Result<Exit> {

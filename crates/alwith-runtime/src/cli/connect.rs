@@ -1,17 +1,20 @@
 //! How a command gets to a runtime, and to a session in it.
 
-use std::path::PathBuf;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
 use alwith_api::{
-    AttachInfo, ConnectOptions, Conversation, ConversationInfo, ConversationOpenParams, Launch, PromptResult,
+    AttachInfo, ConnectOptions, Conversation, ConversationInfo, ConversationOpenParams, Launch, PromptResult, Reason,
     ResponseError, RuntimeClient, StoredSession, TurnInfo, WaitsFor,
 };
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
+use super::Exit;
 use crate::config::engines::{self, Engines};
+use crate::config::state_dir;
 
 /// How long a command waits for agents to end before it exits.
 pub const GRACE: Duration = Duration::from_secs(10);
@@ -28,22 +31,40 @@ pub struct Running {
     journal: Option<PathBuf>,
     /// Connect to this ws:// address instead, with the token in ALWITH_RUNTIME_TOKEN
     #[arg(long)]
-    url: Option<String>,
+    pub url: Option<String>,
 }
 
 impl Running {
+    pub fn at(directory: &Path) -> Self {
+        Self { journal: Some(directory.to_owned()), url: None }
+    }
+
+    /// Its state directory, unless it is reached by its address.
+    pub fn directory(&self) -> Result<Option<PathBuf>> {
+        self.url.is_none().then(|| state_directory(self.journal.as_deref())).transpose()
+    }
+
     pub async fn connect(&self, listen: Listen) -> Result<RuntimeClient> {
         let mut options = ConnectOptions::default();
         options.give_up_after = RECONNECT;
         let client = match &self.url {
             Some(url) => {
                 let token = std::env::var(TOKEN).map_err(|_| anyhow!("--url needs the token in {TOKEN}"))?;
-                RuntimeClient::connect_with(url, &token, options).await?
+                RuntimeClient::connect_with(url, &token, options).await
             }
-            None => RuntimeClient::connect_local_with(self.journal.as_deref(), options).await?,
+            None => RuntimeClient::connect_local_with(self.journal.as_deref(), options).await,
         };
+        let client = client.map_err(|error| match error.kind() {
+            ErrorKind::NotFound | ErrorKind::ConnectionRefused => Exit::NoRuntime.because(error),
+            _ => error.into(),
+        })?;
         listen.subscribe(client).await
     }
+}
+
+/// The absolute path of the state directory that `--journal` names, or of the default one.
+pub fn state_directory(journal: Option<&Path>) -> Result<PathBuf> {
+    journal.map_or_else(state_dir::default_path, |path| Ok(std::path::absolute(path)?))
 }
 
 /// A stdio runtime that lasts as long as the command.
@@ -99,10 +120,35 @@ impl Listen {
     }
 }
 
+/// What this program offers an agent.
+pub fn capabilities() -> Value {
+    json!({"elicitation": {"form": {}}})
+}
+
+/// Who the history is to say has answered a question.
+pub fn user_name() -> String {
+    let mut named = ["USER", "LOGNAME", "USERNAME"].iter().filter_map(|name| std::env::var(name).ok());
+    named.find(|name| !name.is_empty()).unwrap_or_else(|| "the command line".into())
+}
+
+/// Says what a user can do about a conversation that another client has claimed.
+pub fn explain_owner(error: ResponseError) -> anyhow::Error {
+    match error.reason() {
+        Some(Reason::NotOwner) => {
+            anyhow!("a connected client has claimed this conversation; `alwith-runtime attach` takes it over")
+        }
+        _ => error.into(),
+    }
+}
+
 /// Shakes hands with an agent as this program.
 pub async fn introduce(client: &RuntimeClient, agent_id: &str) -> Result<Value, ResponseError> {
     let info = json!({"name": "alwith-runtime", "version": crate::VERSION});
-    client.initialize(agent_id).with(|params| params.info = Some(info)).await
+    let call = client.initialize(agent_id).with(|params| {
+        params.info = Some(info);
+        params.capabilities = Some(capabilities());
+    });
+    call.await
 }
 
 /// Every stored session, newest first.
@@ -134,17 +180,18 @@ pub async fn find_session(client: &RuntimeClient, start: &str) -> Result<StoredS
     });
     match sessions.len() {
         1 => Ok(sessions.remove(0)),
-        0 => bail!("there is no session {start:?}; `alwith-runtime ps --all` lists them"),
+        0 => bail!("there is no session or conversation {start:?}; `alwith-runtime ps --all` lists them"),
         count => bail!("{count} sessions begin with {start:?}; give more of the id"),
     }
 }
 
-/// Wakes a conversation, and takes its agent from whoever has it.
+/// Wakes a conversation, and takes its agent from whoever has it. One that is started now may be offered questionnaires.
 pub async fn take_over(
     client: &RuntimeClient,
     conversation: &Conversation,
     info: &ConversationInfo,
     label: &str,
+    questionnaires: bool,
 ) -> Result<AttachInfo, ResponseError> {
     // A restart forgot the launch's secrets. Do without, unless an application will come back for it by its key, or
     // has turns in line that count on them.
@@ -159,6 +206,7 @@ pub async fn take_over(
     }
     let claim = conversation.claim().with(|params| {
         params.force = Some(true);
+        params.questionnaires = Some(questionnaires);
         params.owner = Some(label.to_owned());
     });
     claim.await

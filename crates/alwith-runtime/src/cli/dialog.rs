@@ -2,26 +2,49 @@
 
 use std::collections::VecDeque;
 
-use alwith_api::session::{Diff, Tool};
-use alwith_api::{PendingRequest, RequestKind};
+use alwith_api::session::{Diff, Kind, Tool};
+use alwith_api::{AgentRequests, ConversationSnapshot, PendingAgentRequest, PendingRequest, QuestionInfo, RequestKind};
+use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
+use super::form::{Form, numbered, offered, pick, yes_or_no};
 use super::sanitize;
 use super::tools::content_text;
 use super::transcript::indent;
+
+pub const PERMISSION: &str = "session/request_permission";
+
+/// A question in the one shape that both versions of ACP are given.
+pub fn request(method: &str, params: Value) -> Result<PendingRequest> {
+    let mut ledger = AgentRequests::new();
+    let _ = ledger.receive(PendingAgentRequest { method: method.into(), params, ..Default::default() });
+    ledger.pending().first().cloned().with_context(|| format!("{method} is no question that this program knows"))
+}
+
+/// The id of the tool call that a request is about.
+pub fn tool_id(request: &PendingRequest) -> &Value {
+    let subject = &request.params["subject"];
+    subject["toolCall"].get("toolCallId").unwrap_or(&subject["toolCallId"])
+}
+
+/// What earlier updates said of that tool, which may be a subagent's.
+pub fn tool_in<'a>(conversation: &'a ConversationSnapshot, request: &PendingRequest) -> Option<&'a Tool> {
+    conversation.session_of(request.session_id.as_ref()?)?.items.find(Kind::Tool, tool_id(request).as_str()?)?.tool()
+}
 
 pub struct Dialog {
     pub request: PendingRequest,
     /// The tool call that a permission is about.
     tool: Value,
-    /// A questionnaire's fields that are still to ask, with their schemas.
-    fields: VecDeque<(String, Value)>,
+    pub form: Form,
+    /// The names of the form's fields that are still to ask.
+    fields: VecDeque<String>,
     content: Map<String, Value>,
 }
 
 impl Dialog {
     pub fn new(request: PendingRequest, known: Option<&Tool>) -> Self {
-        let properties = request.params["requestedSchema"]["properties"].as_object().cloned().unwrap_or_default();
+        let form = Form::new(&request.params);
         let subject = &request.params["subject"];
         let mut tool = subject["toolCall"].as_object().cloned().unwrap_or_default();
         tool.retain(|_, value| !value.is_null());
@@ -32,7 +55,13 @@ impl Dialog {
             tool.entry("content").or_insert_with(|| json!(known.content));
             tool.entry("locations").or_insert_with(|| json!(known.locations));
         }
-        Self { request, tool: tool.into(), fields: properties.into_iter().collect(), content: Map::new() }
+        Self { request, tool: tool.into(), fields: form.names().cloned().collect(), form, content: Map::new() }
+    }
+
+    pub fn of_question(question: &QuestionInfo, conversation: &ConversationSnapshot) -> Result<Self> {
+        let request = request(&question.method, question.params.clone())?;
+        let known = tool_in(conversation, &request);
+        Ok(Self::new(request, known))
     }
 
     /// What is asked.
@@ -80,26 +109,19 @@ impl Dialog {
 
     /// The choices, and the words before the cursor.
     pub fn question(&self) -> String {
-        let numbered = |choices: Vec<(Value, String)>| -> String {
-            choices
-                .iter()
-                .zip(1..)
-                .map(|((_, name), number)| format!("  {number}) {}\n", sanitize::line(name)))
-                .collect()
-        };
         match (self.request.kind, self.fields.front()) {
-            (RequestKind::Permission, _) => format!("{}Choose a number, or y/n: ", numbered(self.options())),
+            (RequestKind::Permission, _) => format!("{}Choose a number, or y/n: ", numbered(&self.options())),
             (_, None) => "Send this answer? y/n: ".into(),
-            (_, Some((name, schema))) => {
-                let label = sanitize::line(schema["description"].as_str().or(schema["title"].as_str()).unwrap_or(name));
-                let hint = match schema["type"].as_str() {
-                    Some("boolean") => " (y/n)",
-                    Some("array") => " (numbers, with spaces between)",
-                    _ => "",
-                };
-                format!("{}{label}{hint}: ", numbered(choices(schema)))
-            }
+            (_, Some(name)) => self.form.question(name),
         }
+    }
+
+    /// All options or fields at once, with the names that flags take for them.
+    pub fn overview(&self) -> String {
+        let line = |(id, name): (Value, String)| {
+            sanitize::line(&format!("--option {}: {name}", id.as_str().unwrap_or_default())) + "\n"
+        };
+        self.options().into_iter().map(line).collect::<String>() + &self.form.overview()
     }
 
     /// Takes a typed line, and gives the response once there is one. Otherwise there is a question to ask (again).
@@ -112,17 +134,12 @@ impl Dialog {
                 None => pick(&self.options(), line).map(selected),
             };
         }
-        let Some((name, schema)) = self.fields.front() else {
-            return Some(match yes_or_no(line)? {
-                true if self.request.params["mode"] == "url" => json!({"action": "accept"}),
-                true => json!({"action": "accept", "content": self.content}),
-                false => self.refusal(),
-            });
+        let Some(name) = self.fields.front() else {
+            return if yes_or_no(line)? { self.form.accept(self.content.clone()).ok() } else { Some(self.refusal()) };
         };
-        let required = self.request.params["requestedSchema"]["required"].as_array();
         if !line.is_empty() {
-            self.content.insert(name.clone(), field_value(schema, line)?);
-        } else if required.is_some_and(|required| required.iter().any(|field| field == name)) {
+            self.content.insert(name.clone(), self.form.read(name, line).ok()?);
+        } else if self.form.requires(name) {
             return None;
         }
         self.fields.pop_front();
@@ -142,6 +159,30 @@ impl Dialog {
         }
     }
 
+    /// Chooses an option by its id or its number.
+    pub fn choose(&self, option: &str) -> Result<Value, String> {
+        let options = self.options();
+        let chosen = offered(&options, option).or_else(|| pick(&options, option));
+        chosen
+            .map(selected)
+            .ok_or_else(|| format!("there is no option {option:?}; there are:\n{}", self.overview().trim_end()))
+    }
+
+    /// What a response comes to, in a word or two.
+    pub fn verdict(&self, response: &Value) -> &'static str {
+        let mut options = self.request.params["options"].as_array().into_iter().flatten();
+        let chosen = options.find(|option| option["optionId"] == response["outcome"]["optionId"]);
+        match chosen.map_or(&response["action"], |option| &option["kind"]).as_str() {
+            Some("allow_once") => "Allowed",
+            Some("allow_always") => "Allowed always",
+            Some("reject_once") => "Denied",
+            Some("reject_always") => "Denied always",
+            Some("decline") => "Declined",
+            None | Some("cancel") => "Cancelled",
+            Some(_) => "Answered",
+        }
+    }
+
     fn options(&self) -> Vec<(Value, String)> {
         let options = self.request.params["options"].as_array().into_iter().flatten();
         options.map(|option| (option["optionId"].clone(), option["name"].as_str().unwrap_or_default().into())).collect()
@@ -150,39 +191,4 @@ impl Dialog {
 
 fn selected(option: impl Into<Value>) -> Value {
     json!({"outcome": {"outcome": "selected", "optionId": option.into()}})
-}
-
-fn yes_or_no(line: &str) -> Option<bool> {
-    match line.to_lowercase().as_str() {
-        "y" | "yes" => Some(true),
-        "n" | "no" => Some(false),
-        _ => None,
-    }
-}
-
-fn pick(choices: &[(Value, String)], number: &str) -> Option<Value> {
-    choices.get(number.parse::<usize>().ok()?.checked_sub(1)?).map(|(value, _)| value.clone())
-}
-
-/// The values that a field may take, with their names.
-fn choices(schema: &Value) -> Vec<(Value, String)> {
-    let schema = schema.get("items").unwrap_or(schema);
-    let listed = ["oneOf", "anyOf", "enum"].iter().find_map(|list| schema[list].as_array()).into_iter().flatten();
-    let choice = |choice: &Value| {
-        let name = choice["title"].as_str().or(choice.as_str()).unwrap_or_default();
-        (choice.get("const").unwrap_or(choice).clone(), name.to_owned())
-    };
-    listed.map(choice).collect()
-}
-
-fn field_value(schema: &Value, line: &str) -> Option<Value> {
-    let choices = choices(schema);
-    match schema["type"].as_str()? {
-        "boolean" => yes_or_no(line).map(Value::from),
-        "integer" => line.parse::<i64>().ok().map(Value::from),
-        "number" => line.parse().ok().map(Value::Number),
-        "array" => line.split_whitespace().map(|number| pick(&choices, number)).collect(),
-        _ if choices.is_empty() => Some(line.into()),
-        _ => pick(&choices, line),
-    }
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use alwith_api::{ClientEvent, Events, PromptResult, ResponseError, RuntimeEvent};
+use alwith_api::{ClientEvent, ConversationInfo, Events, PromptResult, ResponseError, RuntimeEvent};
 use serde_json::Value;
 
 /// Claude gives its own look at its login up after 5 s, and then says nothing.
@@ -16,6 +16,11 @@ pub fn advice(engine: &str, methods: &Value) -> String {
         advice += &format!("\n- {}", words.join(": "));
     }
     advice
+}
+
+/// [`advice`] for a conversation's agent.
+pub fn advice_for(info: &ConversationInfo) -> String {
+    advice(&info.engine, &serde_json::json!(info.login.as_ref().map(|login| &login.methods)))
 }
 
 /// Why a turn broke. A logged-out Claude accepts the prompt, and asks for a login only here.

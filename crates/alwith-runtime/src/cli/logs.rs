@@ -1,108 +1,145 @@
-//! `logs`: prints a session's history, and claims nothing.
+//! `logs`: prints the history of a conversation or a session, or its agents' stderr. It claims nothing.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 
-use alwith_api::{ClientEvent, RuntimeClient, RuntimeEvent, StoredSession};
+use alwith_api::{
+    ClientEvent, ConversationInfo, ConversationState, ConversationStderrParams, ConversationSubscribeParams, Events,
+    RuntimeClient, RuntimeEvent,
+};
 use anyhow::{Result, bail};
 
-use super::connect::{self, Listen, Running};
-use super::transcript::{DIM, Format, Transcript};
+use super::connect::{Listen, Running};
+use super::history::Printer;
+use super::lookup::{self, Named};
+use super::transcript::timestamp;
 use super::{Exit, sanitize};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A session id, or the start of one
+    /// A conversation's id or key, a session id, or the start of an id
     session: String,
-    /// Keep printing until the session's agent ends
+    /// Keep printing until the agent ends
     #[arg(long, short)]
     follow: bool,
-    /// Print each stored frame as a line of JSON, in place of Markdown
+    /// Show when each thing happened, in UTC [default at a terminal]
+    #[arg(long, short)]
+    times: bool,
+    /// Print what the agents wrote to stderr instead, also after they have ended
+    #[arg(long, conflicts_with = "follow")]
+    stderr: bool,
+    /// Print each stored frame or line as a line of JSON, in place of Markdown
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     runtime: Running,
 }
 
-pub async fn run(args: Args) -> Result<Exit> {
-    let client = args.runtime.connect(Listen::Frames).await?;
-    let session = connect::find_session(&client, &args.session).await?;
-    let mut events = client.events();
-    let agent = client.agent_for_session(&session.session_id).await?.filter(|_| args.follow);
-    let transcript = (!args.json).then(|| Transcript::new(Format::Markdown, &session.engine));
-    let mut log = Log { client, session, next: 0, transcript };
-    log.print_new().await?;
-    let Some(agent) = agent else { return log.finish() };
-    // Events only say that there is more; the entries themselves are read from the history, a burst at a time.
-    let mut grown = false;
+pub async fn run(mut args: Args) -> Result<Exit> {
+    args.times |= io::stdout().is_terminal();
+    let client = args.runtime.connect(if args.follow { Listen::Frames } else { Listen::Exits }).await?;
+    let named = lookup::session_or_conversation(&client, &args.session).await?;
+    let mut printer = Printer::new(&client, args.json, args.times);
+    match named {
+        Named::Session(session) if args.stderr => {
+            print_stderr(&client, &lookup::conversation(&client, &session.session_id).await?, &args).await?;
+        }
+        Named::Conversation(info) if args.stderr => print_stderr(&client, &info, &args).await?,
+        Named::Session(session) => {
+            let events = client.events();
+            let agent = client.agent_for_session(&session.session_id).await?.filter(|_| args.follow);
+            printer.print(&session.session_id, &session.engine).await?;
+            if let Some(agent) = agent {
+                follow_session(events, &mut printer, &agent).await?;
+            }
+        }
+        Named::Conversation(info) if args.follow => {
+            follow_conversation(&client, &mut printer, &info.conversation_id).await?
+        }
+        Named::Conversation(info) => {
+            printer.print_conversation(&info).await?;
+            printer.tell_obstacle(&info)?;
+        }
+    }
+    printer.finish()?;
+    Ok(Exit::Done)
+}
+
+/// The next events. They only say that there is more; the entries are read from the history, a burst at a time.
+async fn next_burst(events: &mut Events, printer: &mut Printer, mut each: impl FnMut(RuntimeEvent)) -> Result<()> {
+    let mut next = Some(events.recv().await.ok_or_else(|| anyhow::anyhow!("the connection to the runtime ended"))?);
+    while let Some(event) = next {
+        match event {
+            ClientEvent::Runtime(event) => {
+                if let RuntimeEvent::EpochChanged { session_id, epoch, .. } = &event {
+                    printer.begin_epoch(session_id, *epoch);
+                }
+                each(event);
+            }
+            ClientEvent::Closed { reason } => bail!("the connection to the runtime ended: {reason}"),
+            _ => {}
+        }
+        next = events.recv_arrived().await;
+    }
+    Ok(())
+}
+
+async fn follow_session(mut events: Events, printer: &mut Printer, agent: &str) -> Result<()> {
     let mut ended = false;
     while !ended {
-        let mut next = events.recv().await;
-        while let Some(event) = next {
-            match event {
-                ClientEvent::Runtime(RuntimeEvent::EpochChanged { session_id, epoch, .. })
-                    if session_id == log.session.session_id =>
-                {
-                    log.session.epoch = epoch;
-                    log.next = 0;
-                    grown = true;
-                }
-                ClientEvent::Runtime(
-                    RuntimeEvent::AcpNotification { agent_id, .. }
-                    | RuntimeEvent::AcpAgentRequest { agent_id, .. }
-                    | RuntimeEvent::Outbound { agent_id, .. },
-                ) => grown |= agent_id == agent,
-                ClientEvent::Runtime(RuntimeEvent::Exit { agent_id, .. }) => ended |= agent_id == agent,
-                ClientEvent::Closed { reason } => bail!("the connection to the runtime ended: {reason}"),
-                _ => {}
-            }
-            next = events.recv_arrived().await;
-        }
-        if std::mem::take(&mut grown) {
-            log.print_new().await?;
+        let mut grown = false;
+        let note = |event| match event {
+            RuntimeEvent::EpochChanged { .. } => grown = true,
+            RuntimeEvent::AcpNotification { agent_id, .. }
+            | RuntimeEvent::AcpAgentRequest { agent_id, .. }
+            | RuntimeEvent::RequestSettled { agent_id, .. }
+            | RuntimeEvent::Outbound { agent_id, .. } => grown |= agent_id == agent,
+            RuntimeEvent::Exit { agent_id, .. } => ended |= agent_id == agent,
+            _ => {}
+        };
+        next_burst(&mut events, printer, note).await?;
+        if grown {
+            printer.print_new().await?;
         }
     }
-    log.finish()
+    Ok(())
 }
 
-struct Log {
-    client: RuntimeClient,
-    session: StoredSession,
-    next: u64,
-    /// `None` for JSON.
-    transcript: Option<Transcript>,
-}
-
-impl Log {
-    async fn print_new(&mut self) -> Result<()> {
-        loop {
-            let page = self.client.session_events(&self.session.session_id).with(|params| {
-                params.after_sequence = self.next.checked_sub(1).map(u64::cast_signed);
-                params.epoch = Some(self.session.epoch);
-                params.include_answered = Some(true);
-            });
-            let page = page.await?;
-            if page.is_empty() {
-                return Ok(());
-            }
-            for entry in page {
-                let expected = std::mem::replace(&mut self.next, entry.sequence + 1);
-                let Some(transcript) = &mut self.transcript else {
-                    writeln!(io::stdout(), "{}", sanitize::json(&entry))?;
-                    continue;
-                };
-                if entry.sequence > expected {
-                    transcript
-                        .note(DIM, &format!("[frames {expected} to {} are no longer stored]", entry.sequence - 1))?;
-                }
-                transcript.update(&alwith_api::parse_json::<serde_json::Value>(&entry.line)?["params"]["update"])?;
-            }
+/// Follows it into each new session, until it has no agent and needs none.
+async fn follow_conversation(client: &RuntimeClient, printer: &mut Printer, id: &str) -> Result<()> {
+    let mut events = client.events();
+    client
+        .conversation_subscribe(ConversationSubscribeParams { conversation_ids: Some(vec![id.into()]), list: None })
+        .await?;
+    client
+        .subscribe(Some(&["acpNotification", "requestSettled", "conversationChanged", "conversationDeleted"]))
+        .await?;
+    loop {
+        let info = lookup::info(client, id).await?;
+        printer.print_conversation(&info).await?;
+        printer.tell_obstacle(&info)?;
+        if info.state == ConversationState::Asleep {
+            return Ok(());
         }
+        next_burst(&mut events, printer, drop).await?;
     }
+}
 
-    fn finish(mut self) -> Result<Exit> {
-        if let Some(transcript) = &mut self.transcript {
-            transcript.finish()?;
+async fn print_stderr(client: &RuntimeClient, info: &ConversationInfo, args: &Args) -> Result<()> {
+    let mut params = ConversationStderrParams { conversation_id: info.conversation_id.clone(), cursor: None };
+    loop {
+        let page = client.conversation_stderr(params.clone()).await?;
+        let mut stdout = io::BufWriter::new(io::stdout());
+        for item in page.items {
+            match (args.json, args.times) {
+                (true, _) => writeln!(stdout, "{}", sanitize::json(&item))?,
+                (_, true) => writeln!(stdout, "{} {}", timestamp(item.recorded_at), sanitize::text(&item.line))?,
+                _ => writeln!(stdout, "{}", sanitize::text(&item.line))?,
+            }
         }
-        Ok(Exit::Done)
+        stdout.flush()?;
+        params.cursor = page.cursor;
+        if params.cursor.is_none() {
+            return Ok(());
+        }
     }
 }

@@ -1,48 +1,81 @@
 //! The command line. Every command is an ordinary client of a runtime, through `alwith-api`.
 
 mod acp;
+mod answer;
 mod attach;
 mod chat;
 mod columns;
 mod connect;
+mod daemon;
+mod detach;
 mod dialog;
 mod doctor;
+mod exit;
+mod filter;
+mod form;
+mod history;
 mod input;
+mod keyboard;
 mod login;
 mod logs;
+mod lookup;
 mod ps;
+mod remove;
 mod run;
 mod sanitize;
 mod search;
+mod send;
 mod stop;
 mod tools;
 mod transcript;
+mod values;
+mod wait;
 
-use std::fmt;
 use std::io::{self, Write};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{Args, Subcommand};
 
+use self::exit::Exit;
+
+const TURN_CODES: &str = "Exit codes: 0 done, 1 failure, 2 bad usage, 3 the agent stopped early, 4 cancelled or stopped, \
+    5 the turn timed out, 6 a person is needed, 7 not found, 8 no runtime, 124 the turn is still under way";
+
 /// What a user can ask for, beside running the daemon.
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run one turn of an agent, with no daemon
+    /// Run one turn of an agent: here, or with --detach in the running runtime
     #[command(
-        after_help = "Exit codes: 0 the turn ended, 1 failure, 2 bad usage, 3 the agent stopped early, 130 Ctrl-C"
+        after_help = "Exit codes: 0 the turn ended, 1 failure, 2 bad usage, 3 the agent stopped early, 8 no runtime for --detach, 130 Ctrl-C"
     )]
-    Run(run::Args),
-    /// List the sessions and agents of the running runtime
+    Run(Box<run::Args>),
+    /// Start a runtime in the background, show its status, or end it
+    #[command(subcommand)]
+    Daemon(daemon::Action),
+    /// Put a prompt in a conversation's line, and take nothing over
+    #[command(after_help = TURN_CODES)]
+    Send(send::Args),
+    /// Wait until a turn has ended or needs a person, and print its answer
+    #[command(after_help = TURN_CODES)]
+    Wait(wait::Args),
+    /// Answer a conversation's open question, and take nothing over
+    #[command(after_help = TURN_CODES)]
+    Answer(answer::Args),
+    /// List the conversations and agents of the running runtime
     Ps(ps::Args),
     /// Take a conversation over, and chat
     Attach(attach::Args),
-    /// Print a session's history as Markdown or JSON
+    /// Print a conversation's history, or its agents' stderr
     Logs(logs::Args),
     /// Find conversations by words in their titles, prompts and answers
     Search(search::Args),
     /// End an agent and everything that it started
     Stop(stop::Args),
+    /// Erase conversations, with all their history
+    Rm(remove::RmArgs),
+    /// Erase the conversations that have an age or a label
+    Prune(remove::PruneArgs),
     /// Try each engine as far as a new session, and say how to mend what fails
     Doctor(doctor::Args),
     /// Be an editor's ACP agent, hosted by the running runtime
@@ -54,42 +87,45 @@ pub enum Command {
     },
 }
 
-/// How a command ends. As an error, it ends the command at once and without a message.
-#[derive(Debug, Clone, Copy)]
-enum Exit {
-    Done = 0,
-    Failed = 1,
-    /// A stop reason such as `max_tokens` or `refusal`.
-    StoppedEarly = 3,
-    Interrupted = 130,
-    /// Nobody reads stdout any more. A shell shows the same for SIGPIPE.
-    Unread = 141,
-}
-
-impl fmt::Display for Exit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "exit code {}", *self as u8)
+impl Command {
+    /// Whether scripts count on it to exit with 1 for a name that is unknown and for a runtime that is missing.
+    fn has_one_failure_code(&self) -> bool {
+        match self {
+            Self::Run(args) => !args.detaching.detach,
+            other => matches!(
+                other,
+                Self::Ps(_) | Self::Attach(_) | Self::Logs(_) | Self::Stop(_) | Self::Doctor(_) | Self::Acp(_)
+            ),
+        }
     }
 }
 
 /// Runs a command, and reports its failure on stderr.
 pub fn run(command: Command) -> ExitCode {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-    let outcome = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(command)));
-    let exit = outcome.or_else(anyhow::Error::downcast).unwrap_or_else(|error| {
-        if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe) {
-            return Exit::Unread;
+    let has_one_failure_code = command.has_one_failure_code();
+    let outcome = match command {
+        Command::Daemon(daemon::Action::Start(args)) if args.be_daemon => daemon::be_daemon(*args),
+        command => {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(dispatch(command)))
         }
-        // An error may quote an agent.
-        let _ = writeln!(io::stderr(), "alwith-runtime: {}", sanitize::text(&format!("{error:#}")));
-        Exit::Failed
-    });
+    };
+    let exit = match outcome.unwrap_or_else(|error| Exit::report(&error)) {
+        Exit::NotFound | Exit::NoRuntime if has_one_failure_code => Exit::Failed,
+        exit => exit,
+    };
     ExitCode::from(exit as u8)
 }
 
 async fn dispatch(command: Command) -> Result<Exit> {
     match command {
-        Command::Run(args) => run::run(args).await,
+        Command::Run(args) => run::run(*args).await,
+        Command::Daemon(action) => daemon::run(action).await,
+        Command::Send(args) => send::run(args).await,
+        Command::Wait(args) => wait::run(args).await,
+        Command::Answer(args) => answer::run(args).await,
+        Command::Rm(args) => remove::rm(args).await,
+        Command::Prune(args) => remove::prune(args).await,
         Command::Ps(args) => ps::run(args).await,
         Command::Attach(args) => attach::run(args).await,
         Command::Logs(args) => logs::run(args).await,

@@ -1,49 +1,50 @@
-//! `run`: one turn, in a runtime of its own.
+//! `run`: one turn, in a runtime of its own unless it is detached.
 
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use alwith_api::{Launch, Reason, ResponseError, RuntimeClient};
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 
 use super::chat::{Chat, Policy};
 use super::connect::{self, Listen, Private};
 use super::transcript::{BAD, Format, Transcript};
-use super::{Exit, doctor, login, sanitize};
+use super::{Exit, detach, doctor, login, sanitize, values};
 
 const AGENT: &str = "run";
 
 #[derive(clap::Args)]
 pub struct Args {
     /// The engine to start; `demo` needs no model or key
-    engine: String,
+    pub engine: String,
     /// What to ask, or - to read it from stdin
-    prompt: String,
-    /// The agent's working directory
-    #[arg(long, value_name = "DIR", default_value = ".")]
-    cwd: PathBuf,
+    pub prompt: String,
+    /// The agent's working directory [default: .]
+    #[arg(long, value_name = "DIR")]
+    pub cwd: Option<PathBuf>,
     /// Set one of the session's options first, such as model=NAME or mode=plan
-    #[arg(long = "set", value_name = "OPTION=VALUE", value_parser = setting)]
-    settings: Vec<(String, String)>,
+    #[arg(long = "set", value_name = "OPTION=VALUE", value_parser = values::pair)]
+    pub settings: Vec<(String, String)>,
     #[command(flatten)]
-    policy: Policy,
+    pub policy: Policy,
     /// Print each session update as a line of JSON, and then the result
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     #[command(flatten)]
     runtime: Private,
-}
-
-fn setting(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(option, value)| (option.into(), value.into())).ok_or("it has no =")
+    #[command(flatten)]
+    pub detaching: detach::Args,
 }
 
 pub async fn run(mut args: Args) -> Result<Exit> {
-    if args.prompt == "-" {
-        args.prompt = io::read_to_string(io::stdin()).context("cannot read the prompt from stdin")?;
+    args.prompt = values::prompt(&args.prompt)?;
+    if args.detaching.detach {
+        return detach::run(args).await;
     }
-    ensure!(!args.prompt.trim().is_empty(), "the prompt is empty");
+    if args.detaching.runtime.url.is_some() {
+        return Err(Exit::Usage.because("--url needs --detach"));
+    }
     let client = args.runtime.spawn(Listen::Frames).await?;
     let outcome = converse(&client, args).await;
     client.close(connect::GRACE).await;
@@ -54,7 +55,7 @@ async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
     let mut transcript = Transcript::new(if args.json { Format::Json } else { Format::Terminal }, &args.engine);
     transcript.shows_prompts = false;
     let mut chat = Chat::new(client, transcript, args.policy)?;
-    let cwd = std::path::absolute(&args.cwd)?;
+    let cwd = std::path::absolute(args.cwd.as_deref().unwrap_or(".".as_ref()))?;
     let opening = async {
         let started = client.start(AGENT, Launch::new(&args.engine).cwd(cwd.to_string_lossy())).await;
         started.map_err(|error| match doctor::absence(&args.engine, &args.runtime) {
@@ -65,8 +66,7 @@ async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
         let session =
             client.session_new(AGENT, &cwd).await.map_err(|error| explain(error, &args.engine, &handshake))?;
         for (option, value) in &args.settings {
-            let value = value.parse().map_or_else(|_| json!(value), Value::Bool);
-            let set = client.set_config_option(AGENT, &session.session_id, option, value).await;
+            let set = client.set_config_option(AGENT, &session.session_id, option, values::option(value)).await;
             set.with_context(|| format!("cannot set {option}"))?;
         }
         Ok((session.session_id, handshake))

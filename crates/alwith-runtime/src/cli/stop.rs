@@ -1,18 +1,25 @@
 //! `stop`: ends an agent and everything that it started.
 
-use alwith_api::{Activity, Reason, RuntimeClient};
-use anyhow::{Context, Result, bail};
+use std::io::{self, Write};
 
-use super::Exit;
+use alwith_api::{Activity, ConversationInfo, ConversationParams, ConversationState, Reason, RuntimeClient};
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::json;
+
 use super::connect::{self, Listen, Running};
+use super::lookup::{self, Named};
+use super::{Exit, sanitize};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// An agent id, a session id, or the start of a session id
+    /// An agent id, a conversation's id or key, a session id, or the start of either id
     target: String,
     /// Stop it even if a connected client owns it, or another of its sessions is at work
     #[arg(long, short)]
     force: bool,
+    /// Print a JSON object
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     runtime: Running,
 }
@@ -20,23 +27,47 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<Exit> {
     let client = args.runtime.connect(Listen::Exits).await?;
     let agent_id = if client.agents().await?.iter().any(|agent| agent.agent_id == args.target) {
-        args.target
+        Some(stop_agent(&client, args.target, args.force).await?)
     } else {
-        let session = connect::find_session(&client, &args.target).await?;
-        let agent_id = session.agent_id.with_context(|| format!("session {} has no live agent", session.session_id))?;
-        if !args.force {
-            spare_others(&client, &agent_id, &session.session_id).await?;
+        match lookup::session_or_conversation(&client, &args.target).await? {
+            Named::Conversation(info) => stop_conversation(&client, *info, args.force).await?,
+            Named::Session(session) => {
+                let agent_id =
+                    session.agent_id.with_context(|| format!("session {} has no live agent", session.session_id))?;
+                if !args.force {
+                    spare_others(&client, &agent_id, &session.session_id).await?;
+                }
+                Some(stop_agent(&client, agent_id, args.force).await?)
+            }
         }
-        agent_id
     };
-    if args.force {
-        let sessions = connect::sessions(&client).await?;
+    if args.json {
+        writeln!(io::stdout(), "{}", sanitize::json(&json!({"agentId": agent_id})))?;
+    }
+    Ok(Exit::Done)
+}
+
+/// Also withdraws its waiting turns, which is all there is to do while it has no agent yet. Gives the agent's id.
+async fn stop_conversation(client: &RuntimeClient, info: ConversationInfo, force: bool) -> Result<Option<String>> {
+    let conversation_id = info.conversation_id;
+    ensure!(info.state != ConversationState::Asleep, "conversation {conversation_id} has no live agent");
+    if info.owner.is_some() {
+        ensure!(force, "conversation {conversation_id} belongs to a connected client; --force stops it all the same");
+        client.attach_session(info.session_id.unwrap_or_default()).await?;
+    }
+    client.conversation_stop(ConversationParams { conversation_id, owner: None }).await?;
+    Ok(info.agent_id)
+}
+
+async fn stop_agent(client: &RuntimeClient, agent_id: String, force: bool) -> Result<String> {
+    if force {
+        let sessions = connect::sessions(client).await?;
         if let Some(held) = sessions.iter().find(|session| session.agent_id.as_ref() == Some(&agent_id)) {
             client.attach_session(&held.session_id).await?;
         }
     }
     match client.stop(&agent_id).await {
-        Err(error) if error.reason() == Some(Reason::NotOwner) => match args.force {
+        Err(error) if error.reason() == Some(Reason::NotOwner) => match force {
             true => {
                 bail!("agent {agent_id} belongs to a connected client, and has no session by which to take it over")
             }
@@ -44,7 +75,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         },
         stopped => stopped?,
     }
-    Ok(Exit::Done)
+    Ok(agent_id)
 }
 
 /// Whoever names one session does not mean to cut short the turn of another.

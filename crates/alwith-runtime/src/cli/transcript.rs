@@ -1,6 +1,7 @@
 //! Prints a session's updates as they come, in either version of ACP.
 
 use std::io::{self, Write};
+use std::time::{Duration, UNIX_EPOCH};
 
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
@@ -13,6 +14,9 @@ pub const BOLD: Style = Style::new().bold();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default();
 pub const ASKING: Style = AnsiColor::Yellow.on_default().bold();
+
+/// A longer prompt is no line to edit.
+const LONGEST_RECALLED_PROMPT: usize = 16 * 1024;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -46,6 +50,10 @@ pub struct Transcript {
     last_was_message: Option<bool>,
     pub tools: Tools,
     plan: Vec<String>,
+    /// When the update that is being printed was stored, if a document is to say so.
+    pub time: Option<u64>,
+    /// The prompts that were printed at a terminal, for the line editor's history.
+    prompts: Vec<String>,
 }
 
 impl Transcript {
@@ -60,7 +68,29 @@ impl Transcript {
             last_was_message: None,
             tools: Tools::new(engine),
             plan: Vec::new(),
+            time: None,
+            prompts: Vec::new(),
         }
+    }
+
+    /// Goes on with the updates of another session.
+    pub fn begin_session(&mut self, engine: &str) -> io::Result<()> {
+        self.finish()?;
+        self.prompt_announced = false;
+        self.tools = Tools::new(engine);
+        Ok(())
+    }
+
+    /// Whether [`update`](Self::update) may print something for this.
+    pub fn prints(&self, update: &Value) -> bool {
+        let kind = update["sessionUpdate"].as_str().unwrap_or_default();
+        let printed = ["user_", "agent_", "tool_call", "plan", "notice", "state_update"];
+        self.format == Format::Json || printed.iter().any(|start| kind.starts_with(start))
+    }
+
+    /// The prompts that were printed since the last call.
+    pub fn take_prompts(&mut self) -> Vec<String> {
+        std::mem::take(&mut self.prompts)
     }
 
     pub fn update(&mut self, update: &Value) -> io::Result<()> {
@@ -99,16 +129,27 @@ impl Transcript {
         }
     }
 
+    /// Prints an item of a document's list of what the agent did.
+    pub fn event(&mut self, text: &str) -> io::Result<()> {
+        self.give_floor(true)?;
+        self.note(DIM, &format!("- {text}{}", self.when()))
+    }
+
+    fn when(&self) -> String {
+        self.time.map(|time| format!(" · {}", timestamp(time))).unwrap_or_default()
+    }
+
     pub fn is_mid_line(&self) -> bool {
         self.message.as_ref().is_some_and(|(_, _, text)| !text.ends_with('\n'))
     }
 
     /// Ends the line of the message being printed.
     pub fn end_message(&mut self) -> io::Result<()> {
-        match self.message.take() {
-            Some((voice, _, text)) if !text.ends_with('\n') => self.write(voice, "\n"),
-            _ => Ok(()),
+        let Some((voice, _, text)) = self.message.take() else { return Ok(()) };
+        if voice == Voice::User && self.format == Format::Terminal && text.len() <= LONGEST_RECALLED_PROMPT {
+            self.prompts.push(sanitize::text(text.trim_end()));
         }
+        if text.ends_with('\n') { Ok(()) } else { self.write(voice, "\n") }
     }
 
     fn begin_block(&mut self, message: bool) -> io::Result<()> {
@@ -127,7 +168,7 @@ impl Transcript {
         let changes = std::mem::replace(&mut self.agent_has_floor, agent) != agent || !agent;
         if self.format == Format::Markdown && changes {
             self.begin_block(true)?;
-            writeln!(io::stdout(), "## {}", if agent { "Agent" } else { "User" })?;
+            writeln!(io::stdout(), "## {}{}", if agent { "Agent" } else { "User" }, self.when())?;
         }
         Ok(())
     }
@@ -181,7 +222,7 @@ impl Transcript {
             Progress::Ended { title, succeeded, output } => (title, succeeded, output),
         };
         let (style, mark) = if succeeded { (GOOD, "✓") } else { (BAD, "✗") };
-        self.note(style, &format!("{}{mark} {title}", if markdown { "- " } else { "" }))?;
+        self.note(style, &format!("{}{mark} {title}{}", if markdown { "- " } else { "" }, self.when()))?;
         match (output.as_str(), markdown) {
             ("", _) => Ok(()),
             (output, true) => self.note(DIM, &format!("\n{}", indent(output, 6))),
@@ -228,12 +269,19 @@ impl Transcript {
             Some("cancelled") => "The turn was cancelled.".into(),
             Some(reason) => format!("The turn ended early: {reason}"),
         };
-        self.note(BAD, &ending)
+        self.note(BAD, &(ending + &self.when()))
     }
 }
 
 pub fn failure(error: &Value) -> String {
     format!("The turn failed: {}", error["message"].as_str().unwrap_or("the agent gave no reason"))
+}
+
+/// Epoch milliseconds as a date and time in UTC.
+pub fn timestamp(time: u64) -> String {
+    // The formatter fails beyond the year 9999.
+    let seconds = (time / 1000).min(253_402_300_799);
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
 }
 
 pub fn indent(text: &str, by: usize) -> String {

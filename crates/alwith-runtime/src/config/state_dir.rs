@@ -76,20 +76,47 @@ impl StateDir {
     }
 }
 
-fn lock(path: &Path) -> Result<File> {
-    let (mut directory, mut file) = (DirBuilder::new(), File::options());
+/// Makes the directory at `path`, unless it is there.
+pub fn make(path: &Path) -> std::io::Result<()> {
+    let mut directory = DirBuilder::new();
     #[cfg(unix)]
     {
-        use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt, PermissionsExt};
+        use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
         directory.mode(0o700);
-        file.mode(0o600);
         // A directory that has other uses keeps its mode; what we put in it is private all the same.
         if fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none()) {
             fs::set_permissions(path, fs::Permissions::from_mode(0o700))?;
         }
     }
-    directory.recursive(true).create(path.join(socket::DIRECTORY))?;
+    directory.recursive(true).create(path.join(socket::DIRECTORY))
+}
+
+/// Opens a file for writing. One that is not there is made, and only the user can read it.
+pub fn private_file() -> fs::OpenOptions {
+    let mut file = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut file, 0o600);
     file.write(true).create(true).truncate(false);
+    file
+}
+
+/// Whether a runtime holds the directory at `path`.
+pub fn is_held(path: &Path) -> bool {
+    File::open(path.join("lock")).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Where the runtime that holds the directory at `path` listens. One that was killed leaves its file behind.
+pub fn live_endpoint(path: &Path) -> Option<Endpoint> {
+    let endpoint: Endpoint = serde_json::from_slice(&fs::read(path.join(ENDPOINT)).ok()?).ok()?;
+    // Windows lets nobody read a file that is locked.
+    let holder = fs::read_to_string(path.join("lock")).ok();
+    let is_the_holders = holder.is_none_or(|holder| holder.trim() == endpoint.pid.to_string());
+    (is_the_holders && is_held(path)).then_some(endpoint)
+}
+
+fn lock(path: &Path) -> Result<File> {
+    make(path)?;
+    let file = private_file();
     let (mut lock, started) = (file.open(path.join("lock"))?, Instant::now());
     while let Err(error) = lock.try_lock() {
         match error {

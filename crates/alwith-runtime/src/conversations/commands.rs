@@ -38,6 +38,7 @@ impl Driver<'_> {
             Command::Claim(params) => {
                 let reply = self.ask_to_wake(Some((caller, Until::Claimed)));
                 self.it.claim = Some(Owner { client: caller.client, label: params.owner });
+                self.it.claim_has_questionnaires = params.questionnaires == Some(true);
                 Ok(reply)
             }
             Command::Login(params) => self.log_in(caller, params),

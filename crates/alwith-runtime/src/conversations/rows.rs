@@ -74,6 +74,8 @@ pub struct Conversation {
     pub leaving: Vec<AgentKey>,
     /// Who is to own its agent once there is one.
     pub claim: Option<Owner>,
+    /// Whoever claimed it last can fill in questionnaires.
+    pub claim_has_questionnaires: bool,
     pub login: Option<LoginInfo>,
     pub logging_in: Option<LoggingIn>,
     pub configuring: Configuring,

@@ -111,7 +111,12 @@ impl Driver<'_> {
         match step {
             WakeStep::Start => {
                 let settings = &self.it.settings;
-                let capabilities = Some(with_folded_updates(read(&settings.capabilities)));
+                let mut offered = with_folded_updates(read(&settings.capabilities));
+                let is_claimed = self.it.claim.is_some() || self.core.owner(agent).is_some();
+                if is_claimed && self.it.claim_has_questionnaires && offered["elicitation"].is_null() {
+                    offered["elicitation"] = json!({"form": {}});
+                }
+                let capabilities = Some(offered);
                 let params = InitializeParams { info: read(&settings.info), capabilities, ..Default::default() };
                 let request = self.ask(agent, Request::Initialize(params));
                 self.set_step(WakeStep::Handshake, request);

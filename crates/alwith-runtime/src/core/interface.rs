@@ -222,6 +222,7 @@ pub enum Query {
     Turns(ConversationKey, ConversationTurnsParams),
     History(ConversationKey, ConversationHistoryParams),
     Content(ConversationKey, alwith_api::ConversationContentParams),
+    Stderr(ConversationKey, alwith_api::ConversationStderrParams),
     /// These agents, with what their processes use filled in.
     Agents(Vec<(AgentKey, AgentInfo)>),
 }

@@ -206,6 +206,7 @@ impl Core {
             Request::ConversationTurns(params) => read(Query::Turns(key(&params.conversation_id)?, params)),
             Request::ConversationHistory(params) => read(Query::History(key(&params.conversation_id)?, params)),
             Request::ConversationContent(params) => read(Query::Content(key(&params.conversation_id)?, params)),
+            Request::ConversationStderr(params) => read(Query::Stderr(key(&params.conversation_id)?, params)),
             Request::ConversationQuestion(params) => {
                 let (_, question) = self.question_of(key(&params.conversation_id)?, &params.question_id)?;
                 now(&question.info(params.question_id, question.params()))

@@ -1,5 +1,6 @@
 //! Puts the parts together, says `ready`, and ends in order.
 
+pub mod background;
 mod ending;
 mod modules;
 mod options;

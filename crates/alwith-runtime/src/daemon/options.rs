@@ -14,7 +14,7 @@ use crate::config::limits::{self, Limits};
 pub struct Options {
     /// Where to listen: stdio:// or ws://[host:port]
     #[arg(long, value_name = "URL", default_value = "stdio://")]
-    pub(super) listen: String,
+    pub listen: String,
     /// The engine table, as JSON [default: the JSON in ALWITH_RUNTIME_ENGINES, else demo and the agents on PATH]
     #[arg(long, value_name = "FILE")]
     pub(super) engines: Option<PathBuf>,
@@ -26,7 +26,7 @@ pub struct Options {
     pub(super) addr: String,
     /// The state directory [default: the user's data directory for ws://, a temporary one for stdio://]
     #[arg(long, env = "ALWITH_RUNTIME_JOURNAL", value_name = "DIR")]
-    pub(super) journal: Option<PathBuf>,
+    pub journal: Option<PathBuf>,
     /// End in order when this process is gone
     #[arg(long, env = "ALWITH_RUNTIME_PARENT_PID", value_name = "PID")]
     pub(super) parent_pid: Option<u32>,

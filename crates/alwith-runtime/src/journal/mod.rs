@@ -23,6 +23,7 @@ mod rows;
 mod search;
 mod snapshot;
 mod spoken;
+mod stderr;
 mod upkeep;
 
 use std::path::{Path, PathBuf};

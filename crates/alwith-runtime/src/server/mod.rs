@@ -141,6 +141,7 @@ impl Server {
             Query::Turns(key, params) => self.read(move |reader| reader.turns(key, &params)).await,
             Query::History(key, params) => self.read(move |reader| reader.history(key, &params)).await,
             Query::Content(key, params) => self.read(move |reader| reader.content(key, &params)).await,
+            Query::Stderr(key, params) => self.read(move |reader| reader.stderr(key, &params)).await,
             Query::Agents(agents) => self.measure(agents).await,
         };
         result.map(Some)

@@ -178,6 +178,15 @@ pub fn start_time(pid: u32) -> Option<u64> {
     Some(process.start_time().saturating_sub(System::boot_time().unwrap_or_default()))
 }
 
+/// The name of the process `pid`, which Linux cuts to 15 bytes.
+pub fn name(pid: u32) -> Option<String> {
+    let mut system = system();
+    let pid = Pid::from_u32(pid);
+    let details = ProcessRefreshKind::nothing().without_tasks();
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
+    Some(system.process(pid)?.name().to_string_lossy().into_owned())
+}
+
 /// On Windows, gives a child no console window and keeps the terminal's Ctrl-C from it.
 pub fn detach(command: &mut Command) -> &mut Command {
     #[cfg(windows)]

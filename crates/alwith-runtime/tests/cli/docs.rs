@@ -45,3 +45,15 @@ fn help_completions_and_the_docs_cover_every_command() {
         }
     }
 }
+
+#[test]
+fn the_docs_cover_the_flags_of_the_commands_for_unattended_work() {
+    let sandbox = Sandbox::new();
+    for name in ["send", "wait", "answer", "rm", "prune", "daemon status", "daemon stop"] {
+        let help = cli(&sandbox, &Vec::from_iter(name.split(' ').chain(["--help"]))).with(0, "").stdout;
+        assert!(DOCS.contains(&format!("`{name}`")), "{name} is not documented");
+        for flag in help.split_whitespace().filter(|word| word.starts_with("--")) {
+            assert!(DOCS.contains(flag.trim_end_matches(|char: char| !char.is_alphabetic())), "{name} {flag}");
+        }
+    }
+}

@@ -2,11 +2,15 @@
 #![cfg(target_os = "linux")]
 
 mod acp;
+mod background;
 mod conversations;
 mod daemon;
 mod demo;
 mod docs;
 mod doctor;
+mod editing;
+mod listing;
 mod run;
 mod search;
 mod shell;
+mod tasks;

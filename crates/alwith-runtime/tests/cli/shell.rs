@@ -32,6 +32,10 @@ impl Ended {
         self
     }
 
+    pub fn json(&self) -> Value {
+        parse(&self.stdout)
+    }
+
     pub fn json_lines(&self) -> Vec<Value> {
         self.stdout.lines().map(parse).collect()
     }
@@ -49,6 +53,12 @@ pub fn finish(mut command: Command, stdin: &str) -> Ended {
 
 pub fn cli(sandbox: &Sandbox, args: &[&str]) -> Ended {
     finish(command(sandbox, args), "")
+}
+
+/// Starts a task under `key`, and gives the id of its conversation.
+#[track_caller]
+pub fn detach(sandbox: &Sandbox, key: &str, prompt: &str, flags: &[&str]) -> String {
+    cli(sandbox, &[&["run", "--detach", "v2", prompt, "--key", key], flags].concat()).with(0, "").stdout.trim().into()
 }
 
 /// A command that is still running. Dropping it is `kill -9`.

@@ -108,7 +108,7 @@ impl Host {
         let woken = info.agent_id.is_none() || info.login.is_some();
         let claimed = match woken {
             true => self.wake(&conversation, &info, &params).await,
-            false => connect::take_over(&self.client, &conversation, &info, &self.name).await,
+            false => connect::take_over(&self.client, &conversation, &info, &self.name, false).await,
         };
         if is_new && claimed.is_err() {
             conversation.delete().await?;
@@ -153,7 +153,7 @@ impl Host {
             ..Default::default()
         };
         let info = self.client.conversation_open(settings).await?;
-        let mut claimed = connect::take_over(&self.client, conversation, &info, &self.name).await;
+        let mut claimed = connect::take_over(&self.client, conversation, &info, &self.name, false).await;
         if let Some(agent_id) = conversation.info().await?.agent_id {
             // With no room for the label, the agent merely outlasts the editor.
             let _ = conversation.set_label(WOKEN, Some(&agent_id)).await;

@@ -1,0 +1,95 @@
+//! `run --detach`: gives a task to the running runtime, and returns.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use alwith_api::{ConversationInfo, ConversationOpenParams, Launch, Reason};
+use anyhow::{Result, ensure};
+use serde_json::{Map, Value, json};
+
+use super::connect::{self, Listen, Running};
+use super::send::{self, Sending};
+use super::{Exit, lookup, values};
+use crate::config::limits;
+
+#[derive(clap::Args)]
+#[group(id = "detaching")]
+#[command(next_help_heading = "In the background")]
+pub struct Args {
+    /// Give the task to the running runtime, print the conversation's id, and return
+    #[arg(long, short, conflicts_with = "engines")]
+    pub detach: bool,
+    /// A name of your own for the conversation; one that has it already is carried on
+    #[arg(long, requires = "detach")]
+    key: Option<String>,
+    /// Label the conversation; may be repeated
+    #[arg(long = "label", value_name = "NAME=VALUE", value_parser = values::pair, requires = "detach")]
+    labels: Vec<(String, String)>,
+    /// A JSON list of rules that answer permission requests; --allow or --deny then decides the rest
+    #[arg(long, value_name = "FILE", requires = "detach")]
+    rules: Option<PathBuf>,
+    /// End the turn if it takes longer than this
+    #[arg(long, value_name = "TIME", value_parser = values::timeout, requires = "detach")]
+    timeout: Option<Duration>,
+    /// Stop the agent after this long without work; the next prompt wakes it [default: 15min]
+    #[arg(long, value_name = "TIME", value_parser = limits::duration, requires = "detach")]
+    sleep_after: Option<Duration>,
+    /// The turn's id; with --key, repeating the command then runs nothing twice
+    #[arg(long, requires = "key")]
+    id: Option<String>,
+    #[command(flatten)]
+    pub runtime: Running,
+}
+
+pub async fn run(args: super::run::Args) -> Result<Exit> {
+    let own = &args.detaching;
+    let rules = rules(&args)?;
+    let cwd = std::path::absolute(args.cwd.as_deref().unwrap_or(".".as_ref()))?;
+    // Nobody would be there to hear of it later.
+    ensure!(own.runtime.url.is_some() || cwd.is_dir(), "there is no directory {}", cwd.display());
+    let client = own.runtime.connect(Listen::Exits).await?;
+    let by_key = |key| ConversationOpenParams { key: Some(key), ..Default::default() };
+    let known = match own.key.clone() {
+        Some(key) => match client.conversation_open(by_key(key)).await {
+            Err(error) if error.reason() == Some(Reason::NoConversation) => None,
+            opened => Some(opened?),
+        },
+        None => None,
+    };
+    if let Some(ConversationInfo { conversation_id, engine, .. }) = &known {
+        ensure!(*engine == args.engine, "that key names conversation {conversation_id}, whose engine is {engine}");
+    }
+
+    // What is null stays as it is, so a conversation that is carried on keeps its directory and its secrets.
+    let launch = (known.is_none() || args.cwd.is_some()).then(|| Launch::new(&args.engine).cwd(cwd.to_string_lossy()));
+    let params = json!({
+        "key": own.key,
+        "launch": launch,
+        "capabilities": known.is_none().then(connect::capabilities),
+        "labels": Map::from_iter(own.labels.iter().map(|(name, value)| (name.clone(), json!(value)))),
+        "options": Map::from_iter(args.settings.iter().map(|(id, value)| (id.clone(), values::option(value)))),
+        "rules": rules,
+        "sleepAfterMs": own.sleep_after.map(|time| time.as_millis() as u64),
+    });
+    // The rules go as they were written, for the runtime to say what is wrong with one.
+    let info: ConversationInfo = serde_json::from_value(client.request("conversationOpen", Some(params)).await?)?;
+    let conversation = lookup::handle(&client, &info.conversation_id).await?;
+    let sending = Sending { id: own.id.clone(), timeout: own.timeout };
+    let turn = send::send(&conversation, &args.prompt, sending).await?;
+    send::print_receipt(&conversation, &turn, args.json, conversation.id()).await
+}
+
+/// The rules of the file, and behind them the one that `--allow` or `--deny` stands for.
+fn rules(args: &super::run::Args) -> Result<Option<Vec<Value>>> {
+    let mut rules = match &args.detaching.rules {
+        Some(file) => match values::json_file(file)? {
+            Value::Array(rules) => Some(rules),
+            _ => anyhow::bail!("{} must hold a list of rules", file.display()),
+        },
+        None => None,
+    };
+    if args.policy.allow || args.policy.deny {
+        rules.get_or_insert_default().push(json!({"then": if args.policy.allow { "allow" } else { "deny" }}));
+    }
+    Ok(rules)
+}
