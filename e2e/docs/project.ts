@@ -17,6 +17,9 @@ declare const launch: import("@alwith/api").RuntimeLaunch
 declare function draw(...anything: unknown[]): void
 `
 
+/** What the sample of a webhook's receiver reads. */
+const RECEIVER = { PORT: "0", ALWITH_RUNTIME_WEBHOOK_SECRET: `whsec_${"A".repeat(32)}` }
+
 const COMPILER_OPTIONS = {
   strict: true,
   noUncheckedIndexedAccess: true,
@@ -70,7 +73,7 @@ export class Project {
     // So that `connect()` finds the rig's runtime where a daemon keeps its state by default.
     const XDG_DATA_HOME = rig.folder()
     symlinkSync(rig.state, join(XDG_DATA_HOME, "alwith-runtime"))
-    const env = { ...rig.env, PATH, XDG_DATA_HOME, ALWITH_RUNTIME_ENGINES: JSON.stringify(rig.engines) }
+    const env = { ...rig.env, ...RECEIVER, PATH, XDG_DATA_HOME, ALWITH_RUNTIME_ENGINES: JSON.stringify(rig.engines) }
     return node([runner, join(this.dir, `${stem}.js`), given], { cwd, env })
   }
 

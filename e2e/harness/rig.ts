@@ -17,6 +17,8 @@ export interface RigOptions {
   engines?: Record<string, Engine>
   /** More flags for the runtime. */
   flags?: string[]
+  /** More variables for the runtime. */
+  env?: Record<string, string>
 }
 
 export class Rig {
@@ -37,8 +39,9 @@ export class Rig {
     mkdirSync(this.env.HOME)
   }
 
-  static async start({ real = false, engines, flags = [] }: RigOptions = {}): Promise<Rig> {
+  static async start({ real = false, engines, flags = [], env }: RigOptions = {}): Promise<Rig> {
     const rig = new Rig(flags)
+    Object.assign(rig.env, env)
     try {
       rig.engines = { ...offlineEngines(rig.folder()), ...(real && (await rig.#startModel())), ...engines }
       await rig.launch()

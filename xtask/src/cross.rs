@@ -13,6 +13,9 @@ const TOOLCHAIN: &str = "1.96.0";
 
 const TARGETS: [&str; 2] = ["x86_64-pc-windows-msvc", "aarch64-apple-darwin"];
 
+/// The `links` names of the crates that build C. That of ring has its version in it.
+const C_LIBRARIES: [&str; 2] = ["zstd", "ring_core_0_17_14_"];
+
 /// Fails on any error or warning for either target.
 pub fn run() -> Result<()> {
     let sh = workspace::shell()?;
@@ -23,8 +26,10 @@ pub fn run() -> Result<()> {
     let toolchain = directory.join(format!("rust-{TOOLCHAIN}"));
     install(&sh, &toolchain)?;
     let targets = TARGETS.map(|target| format!("--target={target}"));
-    // Bundling SQLite or zstd would need each target's C compiler. This setting takes the place of zstd's build script.
-    let unbuilt = TARGETS.map(|target| format!("--config=target.{target}.zstd.rustc-link-lib=['zstd']"));
+    // Bundling SQLite, zstd or ring would need each target's C compiler. These settings take the place of build scripts.
+    let unbuilt = TARGETS.iter().flat_map(|target| {
+        C_LIBRARIES.map(|library| format!("--config=target.{target}.{library}.rustc-link-lib=['{library}']"))
+    });
     // The other crates are the tests and benchmarks, for Linux.
     let crates = ["-palwith-runtime", "-palwith-api", "-pxtask"];
     cmd!(sh, "cargo check --locked {crates...} --no-default-features {targets...} {unbuilt...}")

@@ -9,15 +9,19 @@ mod core;
 mod daemon;
 mod demo;
 mod framing;
+mod http_client;
 mod hub;
 mod journal;
 mod keeper;
 mod link;
+mod logging;
+mod metrics;
 mod rules;
 mod server;
 #[cfg(test)]
 mod simulation;
 mod system;
+mod webhook;
 
 use std::process::ExitCode;
 
@@ -69,5 +73,5 @@ pub fn main() -> ExitCode {
         Some(Command::DemoAgent) => demo::run(),
         None => daemon::run(arguments.daemon),
     };
-    ended.map_err(|error| eprintln!("alwith-runtime: {error:#}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    ended.map_err(|error| logging::fatal(&error)).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -90,6 +90,7 @@ impl Private {
         }
         // The daemon's modules might answer this command's questions.
         command.env_remove("ALWITH_MODULES_DIR").stderr(Stdio::piped());
+        command.env_remove("ALWITH_RUNTIME_WEBHOOK");
         // Ctrl-C is for this command, which cancels the turn. On Windows the runtime has a console of its own.
         #[cfg(unix)]
         command.process_group(0);

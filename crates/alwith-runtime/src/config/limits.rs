@@ -1,5 +1,6 @@
 //! Every bound of the runtime, with its flag and its default.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use alwith_api::{Reason, ResponseError};
@@ -83,7 +84,8 @@ fn at_least_one(text: &str) -> Result<usize, String> {
     text.parse().ok().filter(|count| *count > 0).ok_or_else(|| "expected a whole number, 1 or more".into())
 }
 
-fn size(text: &str) -> Result<usize, String> {
+/// Reads `65536`, `64MiB` and the like.
+pub fn size(text: &str) -> Result<usize, String> {
     usize::try_from(text.parse::<ByteSize>()?.as_u64()).map_err(|error| error.to_string())
 }
 
@@ -113,6 +115,17 @@ pub fn too_large(what: &str, bytes: usize, flag: &str) -> ResponseError {
 /// The refusal of one more than `count` of `what`.
 pub fn too_many(what: &str, count: usize, flag: &str) -> ResponseError {
     ResponseError::refused(Reason::Limit, format!("the limit of {count} {what} is reached (--{flag})"))
+}
+
+/// The flag that the message of [`too_large`] or [`too_many`] names.
+pub fn flag_in(message: &str) -> Option<String> {
+    let (_, flag) = message.strip_suffix(')')?.rsplit_once("(--")?;
+    // An agent's error may look like the runtime's, so only a real flag counts.
+    static FLAGS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        let command = Limits::augment_args(clap::Command::new("limits"));
+        command.get_arguments().filter_map(|flag| Some(flag.get_long()?.to_owned())).collect()
+    });
+    FLAGS.iter().any(|known| known == flag).then(|| format!("--{flag}"))
 }
 
 /// Refuses `what`, whose text is `json`, if it has too many values to be read into a tree.

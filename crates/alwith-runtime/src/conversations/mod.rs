@@ -13,6 +13,7 @@ mod options;
 mod places;
 mod questions;
 mod queue;
+mod reports;
 pub mod rows;
 mod rules;
 mod sessions;
@@ -237,6 +238,7 @@ impl Machines {
 
     fn publish(&mut self) {
         let now = self.core.now();
+        self.report_needs();
         let mut directives = Vec::new();
         for key in std::mem::take(&mut self.layer.touched) {
             directives.extend(self.news_of(key).map(|event| (key, Directive::Emit(event))));

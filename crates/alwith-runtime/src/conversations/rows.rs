@@ -92,6 +92,8 @@ pub struct Conversation {
     pub version: u64,
     /// A hash of what `version` stands for.
     pub published: u64,
+    /// What it needs a person for, as far as that has been reported.
+    pub reported_needs: Vec<String>,
 }
 
 /// How its agents are started, less the secrets.

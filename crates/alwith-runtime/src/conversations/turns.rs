@@ -196,10 +196,12 @@ impl Driver<'_> {
         let now = self.now();
         let Some(turn) = self.edit_turn(id, false) else { return };
         close(turn, state, error, now);
+        let stored_error = turn.error.clone();
+        self.report_turn_end(id);
         if state == TurnState::Withdrawn {
             return;
         }
-        self.it.error = turn.error.clone();
+        self.it.error = stored_error;
         self.it.failed = matches!(state, TurnState::Failed | TurnState::TimedOut);
         self.stamp();
         if let Some(error) = error.filter(|error| error.is_auth_required()) {

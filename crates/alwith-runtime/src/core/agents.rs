@@ -6,7 +6,7 @@ use alwith_api::{AgentInfo, Reason, ResponseError, RuntimeEvent, StartParams};
 
 use super::requests::{Handled, LATER, now};
 use super::state::{Agent, AgentKey, Caller, Owner, Scope, StopCause, turn};
-use super::{Core, Effect, Notice, invalid, refuse};
+use super::{Core, Effect, Fact, Notice, invalid, refuse};
 use crate::config::limits::{too_large, too_many};
 use crate::framing::frame::{self, Piece};
 use crate::framing::lines;
@@ -180,6 +180,7 @@ impl Core {
                 if let Some(starter) = agent.starter.take() {
                     self.respond(starter, Ok("null".into()));
                 }
+                self.report(Fact::AgentStarted(self.name_of(key)));
             }
             Record::Stdout(bytes) if is_tracked => {
                 for line in lines::lines(&lines::text(bytes)) {
@@ -229,11 +230,20 @@ impl Core {
     }
 
     fn not_started(&mut self, key: AgentKey, why: &str) {
+        self.report(Fact::AgentNotStarted(self.name_of(key), why.into()));
         let message = format!("cannot start engine {}: {why}", self.agent(key).engine);
         self.remove_agent(key, &ResponseError::refused(Reason::SpawnFailed, message), AGENT_EXITED, None);
     }
 
     fn exited(&mut self, key: AgentKey, status: Status, went_with_runtime: bool) {
+        let agent = self.agent(key);
+        self.report(Fact::AgentExited {
+            agent: self.name_of(key),
+            status: status.clone(),
+            stopping: agent.stopping,
+            fault: agent.fault.clone(),
+            lived: self.clock.now.saturating_sub(agent.started_at),
+        });
         let agent = self.agent(key);
         let error = agent.exit_error(&status);
         let event = agent.exit_event(status);

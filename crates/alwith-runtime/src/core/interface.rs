@@ -10,9 +10,9 @@ use alwith_api::{
     Reason, Request, ResponseError, RunState, SessionEventsParams, SessionsParams,
 };
 
-use super::Directive;
 use super::entry::Batch;
 use super::state::{AgentKey, ClientKey, ConnectionKey, ConversationKey, Interest, Question, RelayKey, Work, WorkKey};
+use super::{Directive, Fact};
 use crate::config::limits::Limits;
 use crate::keeper::protocol::Record;
 
@@ -245,10 +245,17 @@ pub struct Output {
     pub run_states: Vec<(String, Option<RunState>)>,
     /// What to do after the commit.
     pub effects: Vec<Effect>,
+    pub facts: Vec<Fact>,
 }
 
 impl Output {
     pub(super) fn new(head: u64) -> Self {
-        Self { batch: Batch::new(head), answers: Vec::new(), run_states: Vec::new(), effects: Vec::new() }
+        Self {
+            batch: Batch::new(head),
+            answers: Vec::new(),
+            run_states: Vec::new(),
+            effects: Vec::new(),
+            facts: Vec::new(),
+        }
     }
 }

@@ -60,6 +60,8 @@ pub enum Directive {
     Erase(Caller),
     /// Store this event, given as JSON text.
     Emit(String),
+    /// Tell those who watch the runtime.
+    Report(super::Fact),
     /// End a client's request.
     Respond(Caller, Outcome),
 }
@@ -189,6 +191,7 @@ impl Core {
             Directive::Answer { agent, position, result, by } => self.answer_by(agent, position, result, by),
             Directive::Erase(caller) => self.erase_conversation(caller, conversation),
             Directive::Emit(event) => self.emit_json(&Scope::of_conversation(conversation), &event),
+            Directive::Report(fact) => self.report(fact),
             Directive::Respond(caller, outcome) => {
                 self.rescope(caller, Scope::of_conversation(conversation));
                 self.respond(caller, outcome);
@@ -199,7 +202,7 @@ impl Core {
     fn open_own_request(&mut self, id: u64, conversation: ConversationKey, agent: Option<AgentKey>) -> Caller {
         let caller = Caller::layer(id);
         let scope = Scope { agent, ..Scope::of_conversation(conversation) };
-        self.state.requests.insert((caller.client, id), OpenRequest { scope, twins: 0 });
+        self.state.requests.insert((caller.client, id), OpenRequest { scope, twins: 0, method: None });
         caller
     }
 

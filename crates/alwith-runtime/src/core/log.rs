@@ -116,12 +116,16 @@ impl Core {
         let key = (caller.client, caller.id);
         let Some(request) = self.state.requests.edit(&key) else { return };
         let mut scope = request.scope.clone();
+        let method = request.method;
         match request.twins {
             0 => drop(self.state.requests.remove(&key)),
             _ => request.twins -= 1,
         }
         if caller.is_layer() {
             return self.notices.push((scope.conversation.unwrap_or_default(), Notice::Response(caller.id, outcome)));
+        }
+        if let Err(error) = &outcome {
+            self.report_refusal(caller.client, method, error);
         }
         // An agent's stderr may speak of any of its sessions.
         if outcome.as_ref().is_err_and(|error| error.data.as_ref().is_some_and(|data| data["stderr"].is_array())) {

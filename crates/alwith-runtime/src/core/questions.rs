@@ -56,6 +56,7 @@ impl Core {
         }
         self.add_question(key, question);
         if let Some(refusal) = refusal {
+            self.report_refusal_to_agent(key, &refusal);
             if self.agent(key).queued_bytes > self.config.limits.max_input {
                 // It asks without reading, so refusals would pile up without end.
                 self.settle(key, &name, None);

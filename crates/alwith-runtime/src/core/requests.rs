@@ -38,26 +38,38 @@ impl Core {
         match message {
             Message::Request(id, request) if request.describe().full_disk == FullDisk::Unaffected => {
                 let caller = Caller { client, id };
+                let method = request.method();
                 let authorized = self.authorize(client, peer, &request);
                 match authorized.and_then(|scope| self.dispatch(caller, scope.agent, *request)) {
                     Ok(Response::Now(result)) => self.assign(connection, Job::Reply(id, Ok(result))),
                     Ok(Response::Job(job)) => self.assign(connection, job),
                     Ok(Response::Later) => unreachable!("a request that is not stored cannot wait"),
-                    Err(error) => self.assign(connection, Job::Reply(id, Err(error))),
+                    Err(error) => self.refuse_unstored(connection, caller, Some(method), error),
                 }
             }
             Message::Request(id, request) => self.stored_request(connection, Caller { client, id }, peer, *request),
             Message::ModuleCall { id, path, params } => {
                 let caller = Caller { client, id };
-                if self.admit(connection, caller, Scope::default(), false) {
+                if self.admit(connection, caller, "modules/*", Scope::default(), false) {
                     let handled = self.relay(caller, &path, &params);
                     self.conclude(caller, handled);
                 }
             }
             Message::ModuleAnswer(key, outcome) => self.module_answer(connection, key, outcome),
             Message::ModuleEvent(event) => self.module_event(connection, &event),
-            Message::Refused(id, error) => self.assign(connection, Job::Reply(id, Err(error))),
+            Message::Refused(id, error) => self.refuse_unstored(connection, Caller { client, id }, None, error),
         }
+    }
+
+    fn refuse_unstored(
+        &mut self,
+        connection: ConnectionKey,
+        caller: Caller,
+        method: Option<&'static str>,
+        error: ResponseError,
+    ) {
+        self.report_refusal(caller.client, method, &error);
+        self.assign(connection, Job::Reply(caller.id, Err(error)));
     }
 
     fn stored_request(&mut self, connection: ConnectionKey, caller: Caller, peer: Peer, request: Request) {
@@ -70,7 +82,7 @@ impl Core {
             // The refusal will quote that agent's last words.
             scope.agent = self.recent_exit(id).map(|exit| exit.key);
         }
-        if self.admit(connection, caller, scope, frees) {
+        if self.admit(connection, caller, request.method(), scope, frees) {
             let authorized = self.authorize(caller.client, peer, &request);
             let handled = authorized.and_then(|scope| self.perform(caller, scope.agent, request));
             self.conclude(caller, handled);
@@ -78,7 +90,14 @@ impl Core {
     }
 
     /// Opens a request, and tells whether to act on it: it takes effect once, and only within the limit.
-    fn admit(&mut self, connection: ConnectionKey, caller: Caller, scope: Scope, frees: bool) -> bool {
+    fn admit(
+        &mut self,
+        connection: ConnectionKey,
+        caller: Caller,
+        method: &'static str,
+        scope: Scope,
+        frees: bool,
+    ) -> bool {
         let key = (caller.client, caller.id);
         if self.state.clients.is_repeat(caller) {
             if !self.state.requests.contains_key(&key) {
@@ -91,7 +110,7 @@ impl Core {
         self.state.clients.note_request(caller);
         match self.state.requests.edit(&key) {
             Some(request) => request.twins += 1,
-            None => self.state.requests.insert(key, OpenRequest { scope, twins: 0 }),
+            None => self.state.requests.insert(key, OpenRequest { scope, twins: 0, method: Some(method) }),
         }
         let has_room = open < if frees { limit.saturating_mul(2).max(64) } else { limit };
         if !has_room {

@@ -25,16 +25,18 @@ use crate::core::{Config, Input, to_json};
 use crate::hub::{Event, Hub};
 use crate::journal::{Journal, Reader};
 use crate::link::Setting;
+use crate::logging;
 use crate::server::Server;
 use crate::server::http::{self, Site};
 use crate::system::ports;
+use crate::webhook::Webhook;
 
 const WEBSOCKET_LINGER: Duration = Duration::from_secs(10 * 60);
 const PORT_SCAN: Duration = Duration::from_millis(1500);
 
 /// Runs the daemon until it is told to end.
 pub fn run(options: Options) -> Result<()> {
-    tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false).init();
+    logging::start(&options.log, options.is_stdio());
     #[cfg(unix)]
     raise_open_file_limit(&options.limits);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
@@ -46,6 +48,7 @@ pub fn run(options: Options) -> Result<()> {
 
 async fn serve(options: Options) -> Result<()> {
     let address = options.address()?;
+    let webhook = Webhook::new(&options.webhook, &options.limits)?;
     let executable = std::env::current_exe()?;
     let base_dir = std::env::current_dir()?;
     let engines = Engines::load(options.engines.as_deref(), &executable)?;
@@ -86,6 +89,20 @@ async fn serve(options: Options) -> Result<()> {
         )
     });
     let (mut hub, events) = opened.map_err(|error| explain(error, &file))?;
+    let url = web.as_ref().and_then(|(listener, _)| listener.local_addr().ok()).map(|it| format!("ws://{it}"));
+    tracing::info!(
+        version = crate::VERSION,
+        pid = std::process::id(),
+        listen = url.as_deref().unwrap_or("stdio://"),
+        state = %state.path.display(),
+        // An orderly end removes this file.
+        after_crash = state.read(ENDPOINT).is_some(),
+        "runtime started"
+    );
+    spawn_local(logging::keep_time());
+    if let Some(webhook) = webhook {
+        hub.post_to(webhook, reader.clone(), events.clone())?;
+    }
     hub.adopt().await?;
     let hub = spawn_local(hub.run(options.keep_agents));
     let server = Arc::new(Server::new(events, reader, limits));
@@ -107,15 +124,21 @@ async fn serve(options: Options) -> Result<()> {
         tokio::task::spawn_blocking(state_dir::remove_abandoned);
     }
     spawn_local(scan_ports(server.clone()));
-    spawn_local(async move {
-        tokio::select! {
-            () = end => {}
-            () = ending::parent_gone(options.parent_pid) => {}
-        }
+    let told_to_end = spawn_local(async move {
+        let cause = tokio::select! {
+            () = end => "signal",
+            () = ending::parent_gone(options.parent_pid) => "parent_gone",
+        };
         server.tell(Event::End).await;
+        cause
     });
     let ended = hub.await?;
     modules.end().await;
+    logging::count_left_out();
+    if ended.is_ok() {
+        let cause = if told_to_end.is_finished() { told_to_end.await? } else { "client" };
+        tracing::info!(cause, "runtime ended");
+    }
     state.remove_endpoint();
     let _ = std::env::set_current_dir(base_dir);
     ended.context("the journal can be neither written nor read")

@@ -14,6 +14,7 @@ use tokio::process::{Child, Command};
 use tokio::task::JoinSet;
 
 use crate::core::state::Peer;
+use crate::logging::EVERY;
 use crate::server::Server;
 use crate::system::processes::{self, TAG_VARIABLE};
 
@@ -62,7 +63,7 @@ impl Modules {
         let mut names = Vec::new();
         for home in homes.filter(|home| home.join(MANIFEST).exists()) {
             if let Err(error) = modules.start_one(&home, server, &mut names).await {
-                tracing::warn!("skipping the module in {}: {error:#}", home.display());
+                tracing::warn!(target: EVERY, "skipping the module in {}: {error:#}", home.display());
             }
         }
         modules
@@ -81,6 +82,7 @@ impl Modules {
         let mut child = spawn(home, &manifest, &tag)?;
         let (output, input) = child.stdin.take().zip(child.stdout.take()).context("it has no pipes")?;
         let Manifest { name, version, persistent, capabilities, .. } = manifest;
+        tracing::info!(target: EVERY, module = name, version, pid = child.id(), "module started");
         names.push(name.clone());
         self.tags.push(tag.clone());
         let capabilities = capabilities.unwrap_or(Value::Array(Vec::new()));
@@ -105,7 +107,9 @@ impl Modules {
                 status = child.wait() => (status.ok(), tokio::join!(serving, sweep())).0,
             };
             if let Some(status) = status.filter(|status| !status.success()) {
-                tracing::warn!("module {name} ended: {status}");
+                tracing::warn!(target: EVERY, "module {name} ended: {status}");
+            } else {
+                tracing::info!(target: EVERY, module = name, "module ended");
             }
             let _ = sweep().await;
             let _ = child.kill().await;

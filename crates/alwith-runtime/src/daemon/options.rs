@@ -46,13 +46,21 @@ pub struct Options {
     #[arg(long, value_name = "DIR")]
     pub(super) ui: Option<PathBuf>,
     #[command(flatten)]
+    pub(super) log: crate::logging::Options,
+    #[command(flatten)]
+    pub(super) webhook: crate::webhook::Options,
+    #[command(flatten)]
     pub(super) limits: Limits,
 }
 
 impl Options {
+    pub(super) fn is_stdio(&self) -> bool {
+        self.listen == "stdio://"
+    }
+
     /// Where to listen for WebSockets; `None` for stdio.
     pub(super) fn address(&self) -> Result<Option<SocketAddr>> {
-        if self.listen == "stdio://" {
+        if self.is_stdio() {
             ensure!(!self.keep_agents && self.ui.is_none(), "--keep-agents and --ui need --listen ws://");
             return Ok(None);
         }

@@ -109,6 +109,10 @@ impl Connections {
         Admission { key, head, feed, mailbox: Mailbox { jobs, subscriptions, responses }, backlog, closed }
     }
 
+    pub fn count(&self) -> usize {
+        self.open.len()
+    }
+
     pub fn close(&mut self, key: ConnectionKey) {
         self.open.remove(&key);
     }

@@ -90,6 +90,7 @@ impl Keepers {
             .flatten()
             .filter_map(|entry| entry.ok()?.file_name().into_string().ok());
         for stray in found.filter(|tag| !known.contains(tag)) {
+            tracing::info!(keeper = stray, "dismissing a keeper that has no stored agent");
             self.tasks.spawn_local(link::dismiss(stray));
         }
     }

@@ -2,6 +2,7 @@
 //! then publishes it and carries out its effects. One lonely frame goes out at once; a flood shares transactions.
 
 mod connections;
+mod facts;
 mod feed;
 mod indexing;
 mod judging;
@@ -35,7 +36,10 @@ use crate::core::{Config, Effect, Input, Job, Message, Outcome, STOP_GRACE};
 use crate::journal::{Journal, Packed, Plan, Reader};
 use crate::keeper::protocol::{Order, Record};
 use crate::link::{Origin, Report, Setting};
+use crate::logging;
+use crate::metrics::Live;
 use crate::system::{fault_injection, memory};
+use crate::webhook::{self, Webhook};
 
 /// How many events wait for the hub at most. Whoever has one more waits.
 const QUEUE: usize = 256;
@@ -53,6 +57,9 @@ const TRIM: Millis = 500;
 const ADOPTION: Duration = Duration::from_secs(2);
 const ENDING: Duration = Duration::from_secs(10);
 
+/// How long an end waits for webhook events that would go with a temporary store.
+const LAST_POSTS: Duration = Duration::from_secs(1);
+
 /// Something for the hub.
 #[derive(Debug)]
 pub enum Event {
@@ -66,6 +73,10 @@ pub enum Event {
     Keepers(oneshot::Sender<Vec<(AgentKey, u32)>>),
     /// Asks whether the journal can be written, and if not, why.
     Readiness(oneshot::Sender<Result<(), String>>),
+    /// Asks for the metrics that only the hub knows.
+    Metrics(oneshot::Sender<Live>),
+    /// The webhook's receiver has taken the events up to this number.
+    Delivered(u64),
     /// The disk has taken what slow work has written so far.
     DiskCaughtUp,
     /// Another thread has compressed some history.
@@ -102,6 +113,7 @@ pub struct Hub {
     connections: Connections,
     workers: Workers,
     indexer: Indexer,
+    webhook: Option<webhook::Sender>,
     events: mpsc::Receiver<Event>,
     feed: watch::Sender<Feed>,
     uncommitted: Vec<Uncommitted>,
@@ -136,6 +148,7 @@ impl Hub {
             connections: Connections::new(&config.limits),
             indexer: Indexer::new(sender.clone(), reader.clone()),
             workers: Workers::new(sender.clone(), reader),
+            webhook: None,
             machines: Machines::new(config, stored, now()),
             journal,
             events,
@@ -150,6 +163,13 @@ impl Hub {
             timer_at: None,
         };
         Ok((hub, sender))
+    }
+
+    /// Has webhook events stored and delivered. To miss none, it must precede the first commit.
+    pub fn post_to(&mut self, webhook: Webhook, reader: Arc<Reader>, hub: mpsc::Sender<Event>) -> Result<()> {
+        self.journal.open_outbox(webhook.max_backlog);
+        self.webhook = Some(webhook.start(reader, move |number| drop(hub.blocking_send(Event::Delivered(number))))?);
+        Ok(())
     }
 
     /// Finds the keepers of the stored agents, so that the first client sees who is still there.
@@ -178,6 +198,7 @@ impl Hub {
             self.run_until(ENDING, |hub| are_gone(hub) && hub.workers.is_idle()).await?;
             let _ = timeout(Duration::from_secs(1), self.keepers.see_off()).await;
         }
+        self.run_until(LAST_POSTS, |hub| !hub.journal.would_lose_events()).await?;
         self.events.close();
         self.feed.send_modify(|feed| feed.closing = true);
         let _ = timeout(Duration::from_millis(1500), self.feed.closed()).await;
@@ -229,7 +250,7 @@ impl Hub {
             match self.journal.keep_up(&self.machines.core.state, now()) {
                 Ok(Some(job)) => self.workers.pack(job),
                 Ok(None) => {}
-                Err(error) => tracing::warn!("cannot remove old history: {error:#}"),
+                Err(error) => tracing::warn!(cause = logging::cause(&error), "cannot remove old history"),
             }
         }
         Ok(())
@@ -283,6 +304,9 @@ impl Hub {
     }
 
     fn handle(&mut self, event: Event) -> Result<()> {
+        if let Event::Link(agent, Report::Reached(_)) = event {
+            self.report_adoption(agent);
+        }
         match event {
             Event::Link(agent, report) => match self.keepers.report(agent, report, self.outage.is_none()) {
                 Some(input @ Input::Record(.., Record::Stdout(_))) => self.read_output(agent, input)?,
@@ -317,10 +341,24 @@ impl Hub {
                 };
                 let _ = reply.send(readiness);
             }
+            Event::Metrics(reply) => {
+                let agents = self.machines.core.state.agents.len();
+                let _ = reply.send(Live {
+                    agents,
+                    connections: self.connections.count(),
+                    can_store: self.outage.is_none(),
+                });
+            }
+            Event::Delivered(number) => {
+                // They go with the next one then, or a later runtime posts them again.
+                if let Err(error) = self.journal.remove_delivered(number) {
+                    tracing::warn!(cause = logging::cause(&error), "cannot remove delivered webhook events");
+                }
+            }
             Event::DiskCaughtUp => self.workers.go_on(),
             Event::Packed(packed) => {
                 if let Err(error) = self.journal.store_blocks(packed) {
-                    tracing::warn!("cannot compress history: {error:#}");
+                    tracing::warn!(cause = logging::cause(&error), "cannot compress history");
                 }
             }
             Event::Scanned(outcomes) => {
@@ -363,11 +401,14 @@ impl Hub {
         if (self.outage.is_none() || has_entries || asks_for_work)
             && let Err(error) = self.journal.commit(&output, &mut self.machines)
         {
-            return self.begin_outage(format!("{error:#}"), output);
+            return self.begin_outage(logging::cause(&error), output);
         }
         fault_injection::pass("committed");
         self.uncommitted.clear();
         self.keepers.committed(false);
+        for fact in output.facts {
+            self.report(fact);
+        }
         if has_entries || !output.run_states.is_empty() {
             self.note_responses(&output.batch);
             self.trim.get_or_insert_with(|| (now() + TRIM, output.batch.head));

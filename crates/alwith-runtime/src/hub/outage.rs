@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use super::{Hub, now};
 use crate::core::state::{AgentKey, ConnectionKey};
-use crate::core::{Effect, Input, Job, Message, Outcome, Output, Urgent, cancel_frame};
+use crate::core::{Effect, Input, Job, Message, Outcome, Output, Refusal, Urgent, cancel_frame};
 
 /// A time in which nothing can be stored.
 #[derive(Default)]
@@ -92,6 +92,9 @@ impl Hub {
     }
 
     fn reply(&mut self, connection: ConnectionKey, id: u64, outcome: Outcome) {
+        if let Some(refusal) = outcome.as_ref().err().and_then(Refusal::of) {
+            crate::logging::refused_request(None, None, &refusal);
+        }
         self.carry_out(Effect::Job(connection, Job::Reply(id, outcome)));
     }
 
@@ -107,7 +110,7 @@ impl Hub {
             self.outage = Some(outage);
             return;
         }
-        tracing::info!("the journal can be written again");
+        tracing::warn!("the journal can be written again");
         let done = outage.done.into_iter().map(Input::Unstored);
         for input in done.chain(self.keepers.rewind()).chain([Input::Recovered]) {
             self.machines.handle(now(), input);

@@ -4,6 +4,8 @@
 use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe};
 
+use crate::logging;
+
 thread_local! {
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
 }
@@ -12,7 +14,14 @@ thread_local! {
 pub fn abort_on_panic() {
     let report = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        report(panic);
+        if logging::has_started() && std::env::var_os("RUST_BACKTRACE").is_none() {
+            // A message that was put together may quote a frame.
+            let cause = panic.payload().downcast_ref::<&str>();
+            let at = panic.location().map(ToString::to_string);
+            tracing::error!(at, cause, "panicked; please report this as a bug");
+        } else {
+            report(panic);
+        }
         if !IS_GUARDED.get() {
             std::process::abort();
         }

@@ -12,6 +12,7 @@ use super::{Event, judging};
 use crate::core::state::{Erasure, Work, WorkKey};
 use crate::core::{Input, to_json};
 use crate::journal::{Job, Journal, Reader};
+use crate::logging;
 
 /// After this many steps an erasure waits for the disk to catch up. Whatever it left unwritten would hold up a commit
 /// later, when SQLite syncs its log.
@@ -34,12 +35,21 @@ pub(super) struct Workers {
     erasures: VecDeque<(WorkKey, Erasure)>,
     pace: Pace,
     pub scans: Scans,
+    /// Whether the last step of an erasure failed.
+    is_failing: bool,
 }
 
 impl Workers {
     pub fn new(hub: Sender<Event>, reader: Arc<Reader>) -> Self {
-        let scans = Scans::new(hub.clone());
-        Self { hub, reader, scans, under_way: BTreeSet::new(), erasures: VecDeque::new(), pace: Pace::Going(0) }
+        Self {
+            scans: Scans::new(hub.clone()),
+            hub,
+            reader,
+            under_way: BTreeSet::new(),
+            erasures: VecDeque::new(),
+            pace: Pace::Going(0),
+            is_failing: false,
+        }
     }
 
     pub fn begin(&mut self, key: WorkKey, work: Work) {
@@ -107,7 +117,15 @@ impl Workers {
     /// Does one step. If that has erased the last of something, gives the index before which it did.
     pub fn step(&mut self, journal: &mut Journal) -> Option<u64> {
         let (Some((_, erasure)), Pace::Going(steps)) = (self.erasures.front(), self.pace) else { return None };
-        match journal.erase(erasure) {
+        let outcome = journal.erase(erasure);
+        match (&outcome, std::mem::replace(&mut self.is_failing, outcome.is_err())) {
+            (Err(error), false) => {
+                tracing::error!(cause = logging::cause(error), "cannot erase what was deleted")
+            }
+            (Ok(_), true) => tracing::warn!("erasing works again"),
+            _ => {}
+        }
+        match outcome {
             Ok(true) if steps + 1 < STEPS_IN_A_ROW => self.pace = Pace::Going(steps + 1),
             Ok(true) => {
                 self.pace = Pace::AwaitingDisk;
@@ -118,10 +136,7 @@ impl Workers {
                 journal.scrub(self.tell(Event::Core(Input::WorkDone(key, Ok("null".into())))));
                 return Some(erasure.before);
             }
-            Err(error) => {
-                tracing::debug!("cannot erase a session yet: {error:#}");
-                self.pace = Pace::Stuck;
-            }
+            Err(_) => self.pace = Pace::Stuck,
         }
         None
     }

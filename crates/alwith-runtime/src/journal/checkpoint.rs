@@ -8,7 +8,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::Result;
-use rusqlite::Connection;
+use rusqlite::{Connection, ErrorCode};
 
 use super::open;
 
@@ -191,6 +191,11 @@ impl Log {
     /// Gives the length of the log in pages. A failure, such as a full disk, leaves the log whole for the next try.
     fn checkpoint(&self, mode: &str) -> Option<i64> {
         let outcome = self.db.query_row(&format!("PRAGMA wal_checkpoint({mode})"), [], |row| row.try_into());
+        if let Err(error) = &outcome
+            && !matches!(error.sqlite_error_code(), Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked))
+        {
+            tracing::error!(cause = %error, "cannot make a checkpoint");
+        }
         outcome.ok().and_then(|(is_busy, pages): (bool, i64)| (!is_busy).then_some(pages))
     }
 }

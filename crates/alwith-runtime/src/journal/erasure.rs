@@ -6,7 +6,7 @@ use rusqlite::{Connection, params};
 use serde_json::Value;
 
 use super::history::END;
-use super::{pragma, rows, search, transaction, vacuum_step};
+use super::{outbox, pragma, rows, search, transaction, vacuum_step};
 use crate::core::entry::{Kind, Run};
 use crate::core::state::Erasure;
 
@@ -17,6 +17,10 @@ const STEP_TURNS: usize = 64;
 
 /// Does one step, and tells whether there is more to do.
 pub fn step(db: &Connection, erasure: &Erasure) -> Result<bool> {
+    // These go first, so that they are not posted while the rest is erased.
+    if outbox::erase_some(db, erasure)? {
+        return Ok(true);
+    }
     let next = next_rows(db, erasure)?;
     if !next.is_empty() {
         transaction(db, |db| erase_rows(db, &next))?;

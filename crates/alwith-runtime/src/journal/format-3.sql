@@ -41,3 +41,23 @@ INSERT INTO search_backlog (conversation, turn) SELECT conversation, id FROM tur
 INSERT INTO search_backlog (conversation, turn) SELECT key, '' FROM conversations ORDER BY updated_at;
 
 -- Webhooks.
+
+-- The events that are not delivered yet, in the order of `number`. `id` and `body` are what is posted.
+CREATE TABLE outbox (
+  number INTEGER PRIMARY KEY,
+  conversation INTEGER NOT NULL,
+  session TEXT,
+  id TEXT NOT NULL,
+  body TEXT NOT NULL
+) STRICT;
+CREATE INDEX outbox_by_conversation ON outbox (conversation);
+
+-- One row, so that neither the outbox's bound nor a scrape has to add it up.
+CREATE TABLE outbox_size (events INTEGER NOT NULL, bytes INTEGER NOT NULL) STRICT;
+INSERT INTO outbox_size VALUES (0, 0);
+CREATE TRIGGER outbox_grew AFTER INSERT ON outbox BEGIN
+  UPDATE outbox_size SET events = events + 1, bytes = bytes + length(CAST(new.body AS BLOB));
+END;
+CREATE TRIGGER outbox_shrank AFTER DELETE ON outbox BEGIN
+  UPDATE outbox_size SET events = events - 1, bytes = bytes - length(CAST(old.body AS BLOB));
+END;

@@ -15,6 +15,7 @@ mod floors;
 mod history;
 mod large_values;
 mod open;
+mod outbox;
 mod packing;
 mod reader;
 mod removal;
@@ -24,19 +25,24 @@ mod search;
 mod snapshot;
 mod spoken;
 mod stderr;
+mod totals;
 mod upkeep;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use archive::StoredRows;
 use checkpoint::Checkpointer;
+pub use conversation_rows::word;
+pub use outbox::QueuedEvent;
 pub use packing::{Job, Packed};
 pub use reader::Reader;
 use rusqlite::{Connection, params};
 use search::Backlog;
 pub use search::{Plan, Search};
+pub use totals::Totals;
 use upkeep::Upkeep;
 
 use crate::config::limits::Limits;
@@ -44,6 +50,7 @@ use crate::conversations::tables::Tables;
 use crate::conversations::{Machines, Stored};
 use crate::core::Output;
 use crate::core::state::Erasure;
+use crate::metrics::METRICS;
 
 /// A snapshot follows this many rows for each live agent, which bounds both its share of the work and the rows that
 /// a reader or a restart has to scan.
@@ -69,6 +76,9 @@ pub struct Journal {
     upkeep: Upkeep,
     backlog: Backlog,
     checkpointer: Checkpointer,
+    is_durable: bool,
+    /// How many bytes of webhook events are kept; `None` if none are stored.
+    outbox_limit: Option<usize>,
 }
 
 impl Journal {
@@ -87,6 +97,8 @@ impl Journal {
             upkeep: Upkeep::new(&db, limits)?,
             backlog: Backlog::new(&db)?,
             checkpointer: Checkpointer::start(path, durable)?,
+            is_durable: durable,
+            outbox_limit: None,
             db,
         })
     }
@@ -113,6 +125,7 @@ impl Journal {
             return Ok(());
         }
         self.backlog.note_commit(batch, &machines.tables);
+        let began = Instant::now();
         self.rows_since_snapshot += batch.runs.len();
         self.bytes_since_snapshot += batch.bytes;
         let is_snapshot = must_store
@@ -124,11 +137,13 @@ impl Journal {
             runs => transaction(&self.db, |db| Ok(runs.iter().try_for_each(|run| rows::insert_run(db, run))?))?,
         }
         self.checkpointer.wrote(batch.bytes);
+        METRICS.commit_seconds.observe(began.elapsed().as_secs_f64());
         Ok(())
     }
 
     fn commit_with_snapshot(&mut self, output: &Output, machines: &mut Machines) -> Result<()> {
         self.check_in_place()?;
+        let mut dropped_events = 0;
         let growth =
             transaction(&self.db, |db| {
                 for run in &output.batch.runs {
@@ -144,8 +159,12 @@ impl Journal {
                 snapshot::write(db, &mut machines.core.state, output.batch.head)?;
                 conversation_rows::write(db, &machines.tables)?;
                 search::backlog::add_changes(db, &machines.tables)?;
+                if let Some(limit) = self.outbox_limit {
+                    dropped_events = outbox::add(db, &output.facts, limit)?;
+                }
                 snapshot::index_runs(db, self.snapshot_head)
             })?;
+        outbox::report_dropped(dropped_events);
         self.snapshot_head = output.batch.head;
         self.rows_since_snapshot = 0;
         self.damaged_rows.clear();

@@ -14,6 +14,7 @@ use super::rows::StoredRun;
 use super::{open, rows};
 use crate::core::entry::Run;
 use crate::core::{Outcome, to_json};
+use crate::logging;
 
 /// How much a cursor that is behind reads at once.
 const READ_BYTES: usize = 192 * 1024;
@@ -26,7 +27,7 @@ const IDLE_CONNECTIONS: usize = 2;
 
 /// Reads the journal, from any thread.
 pub struct Reader {
-    path: PathBuf,
+    pub(super) path: PathBuf,
     idle: Mutex<Vec<Connection>>,
 }
 
@@ -51,6 +52,7 @@ impl Reader {
         };
         attempt().map_err(|error| {
             error.downcast().unwrap_or_else(|error| {
+                tracing::error!(cause = logging::cause(&error), "cannot read the journal");
                 ResponseError::refused(Reason::Storage, format!("cannot read the journal: {error:#}"))
             })
         })
@@ -119,7 +121,8 @@ impl Earliest {
     fn add(&mut self, row: Result<Vec<StoredRun>>) {
         let weight = |run: &Run| run.body.len() + size_of::<Run>();
         // The cursor reports a damaged row as it does any hole.
-        for StoredRun { run, .. } in row.inspect_err(|error| tracing::error!("{error:#}")).unwrap_or_default() {
+        let row = row.inspect_err(|error| tracing::error!(cause = logging::cause(error), "cannot read the journal"));
+        for StoredRun { run, .. } in row.unwrap_or_default() {
             if run.end() > self.from && run.first < self.before {
                 self.bytes += weight(&run);
                 self.runs.insert(run.first, run);

@@ -181,7 +181,10 @@ pub fn session(db: &Connection, id: &str) -> Result<Option<Session>> {
 
 /// What the other columns and the log say of a session whose row cannot be read: enough to keep its history.
 fn salvage_session(db: &Connection, id: &str) -> Result<Session> {
-    tracing::error!("the journal's row of session {id} is damaged; its title, engine and directory are lost");
+    tracing::error!(
+        session = id,
+        "the journal's row of a session is damaged; its title, engine and directory are lost"
+    );
     let columns = "SELECT updated_at, parent, conversation FROM sessions WHERE id = ?";
     let (updated_at, parent, conversation): (Option<u64>, _, _) = db.query_row(columns, [id], |row| row.try_into())?;
     let last = "SELECT epoch, sequence + count FROM log WHERE session = ?1 AND numbered AND (

@@ -16,7 +16,7 @@ use super::subscription::Subscription;
 use crate::config::limits::too_many;
 use crate::core::entry::{Kind, POSITIONS_PER_ENTRY, Run, Slot};
 use crate::core::state::ClientKey;
-use crate::core::{Job, Outcome, Query, Resumption, response, to_json};
+use crate::core::{Job, Outcome, Query, Refusal, Resumption, response, to_json};
 use crate::hub::{Feed, Mailbox, QueuedJob, StoredResponse};
 
 /// About how much of the journal is rendered for one write.
@@ -165,9 +165,8 @@ impl<'a, O: Outlet> Cursor<'a, O> {
 
     async fn read(&mut self, from: u64, until: u64) -> Vec<Arc<Run>> {
         for _ in 0..READ_TRIES {
-            match self.server.read(move |reader| reader.runs(from, until)).await {
-                Ok(runs) => return runs.into_iter().map(Arc::new).collect(),
-                Err(error) => tracing::error!("{error}"),
+            if let Ok(runs) = self.server.read(move |reader| reader.runs(from, until)).await {
+                return runs.into_iter().map(Arc::new).collect();
             }
             tokio::time::sleep(READ_PAUSE).await;
         }
@@ -255,6 +254,9 @@ impl<'a, O: Outlet> Cursor<'a, O> {
                     self.flush().await?;
                 }
                 let Some(outcome) = self.read_for(id, query).await else { return Ok(None) };
+                if let Some(refusal) = outcome.as_ref().err().and_then(Refusal::of) {
+                    crate::logging::refused_request(None, None, &refusal);
+                }
                 // The result may show entries that were committed meanwhile, so their events go first.
                 let job = Job::Reply(id, outcome);
                 return Ok(Some(QueuedJob { after: self.feed.borrow().head, job, _share: None }));

@@ -1,4 +1,4 @@
-//! The HTTP side of the WebSocket listener: the token, the probes and the UI's files.
+//! The HTTP side of the WebSocket listener: the token, the probes, the metrics and the UI's files.
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -10,7 +10,7 @@ use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::header::{self, HeaderValue};
 use hyper::server::conn::http1;
-use hyper::{Request, Response, StatusCode};
+use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use sha2::{Digest, Sha256};
 use subtle::ConstantTimeEq;
@@ -22,8 +22,9 @@ use tower_http::services::fs::ServeFileSystemResponseBody;
 
 use super::Server;
 use crate::core::state::Peer;
-use crate::core::{Input, to_json};
+use crate::core::{Input, Refusal, to_json};
 use crate::hub::Event;
+use crate::{logging, metrics};
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'self'; script-src 'self'; img-src 'self' data: blob:; \
     object-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -66,7 +67,7 @@ impl Site {
     pub async fn serve(self, listener: TcpListener) {
         let (site, plain_sockets) = (Arc::new(self), Arc::new(Semaphore::new(PLAIN_SOCKETS)));
         while let Ok(permit) = plain_sockets.clone().acquire_owned().await {
-            let Ok((stream, _)) =
+            let Ok((stream, peer)) =
                 listener.accept().await.inspect_err(|error| tracing::warn!("cannot accept a connection: {error}"))
             else {
                 tokio::time::sleep(Duration::from_millis(100)).await;
@@ -75,7 +76,7 @@ impl Site {
             let _ = stream.set_nodelay(true);
             let site = site.clone();
             tokio::spawn(async move {
-                let service = hyper::service::service_fn(|request| site.answer(request));
+                let service = hyper::service::service_fn(|request| site.answer(request, peer));
                 let mut http = http1::Builder::new();
                 http.timer(TokioTimer::new()).header_read_timeout(HEADERS_WITHIN);
                 let _ = http.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
@@ -84,7 +85,7 @@ impl Site {
         }
     }
 
-    async fn answer(&self, request: Request<Incoming>) -> std::io::Result<Reply> {
+    async fn answer(&self, request: Request<Incoming>, peer: SocketAddr) -> std::io::Result<Reply> {
         let upgrades = request.headers().contains_key(header::UPGRADE);
         Ok(match (request.uri().path(), &self.ui) {
             ("/healthz", _) => plain(StatusCode::OK, "ok"),
@@ -93,6 +94,7 @@ impl Site {
                 // The cause may name paths, and this needs no token.
                 Err(_) => plain(StatusCode::SERVICE_UNAVAILABLE, "the journal cannot be written"),
             },
+            ("/metrics", _) => self.metrics(&request, peer).await,
             (_, Some(ui)) if !upgrades => {
                 let mut reply = ServeDir::new(ui).try_call(request).await?.map(Either::Right);
                 let headers = [
@@ -104,8 +106,11 @@ impl Site {
                 reply.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
                 reply
             }
-            ("/", _) if self.admits(&request) => self.upgrade(request).await,
-            ("/", _) => plain(StatusCode::UNAUTHORIZED, ""),
+            ("/", _) if self.admits(&request) => self.upgrade(request, peer).await,
+            ("/", _) => {
+                logging::refused_token(peer);
+                plain(StatusCode::UNAUTHORIZED, "")
+            }
             _ => plain(StatusCode::NOT_FOUND, ""),
         })
     }
@@ -115,19 +120,46 @@ impl Site {
             request.headers().get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|list| list.to_str().ok());
         let offered: Vec<&str> = lists.flat_map(|list| list.split(',')).map(str::trim).collect();
         let token = offered.iter().find_map(|name| name.strip_prefix(AUTH_SUBPROTOCOL_PREFIX));
-        // Digests have one length, so the time taken does not tell the token's either.
-        offered.contains(&SUBPROTOCOL)
-            && token.is_some_and(|token| Sha256::digest(token).ct_eq(&Sha256::digest(&self.token)).into())
+        offered.contains(&SUBPROTOCOL) && token.is_some_and(|token| self.is_token(token))
     }
 
-    async fn upgrade(&self, request: Request<Incoming>) -> Reply {
+    fn is_token(&self, offered: &str) -> bool {
+        // Digests have one length, so the time taken does not tell the token's either.
+        Sha256::digest(offered).ct_eq(&Sha256::digest(&self.token)).into()
+    }
+
+    async fn metrics(&self, request: &Request<Incoming>, peer: SocketAddr) -> Reply {
+        let credentials = request.headers().get(header::AUTHORIZATION).and_then(|it| it.to_str().ok()?.split_once(' '));
+        let is_admitted = credentials
+            .is_some_and(|(scheme, token)| scheme.eq_ignore_ascii_case("bearer") && self.is_token(token.trim()));
+        let (mut reply, name, value) = if !is_admitted {
+            logging::refused_token(peer);
+            let advice = "send the runtime's token as Authorization: Bearer TOKEN\n";
+            (plain(StatusCode::UNAUTHORIZED, advice), header::WWW_AUTHENTICATE, "Bearer")
+        } else if !matches!(*request.method(), Method::GET | Method::HEAD) {
+            (plain(StatusCode::METHOD_NOT_ALLOWED, ""), header::ALLOW, "GET, HEAD")
+        } else if let Some(text) = self.server.metrics().await {
+            (plain(StatusCode::OK, text), header::CONTENT_TYPE, metrics::CONTENT_TYPE)
+        } else {
+            return plain(StatusCode::SERVICE_UNAVAILABLE, "the runtime is ending");
+        };
+        reply.headers_mut().insert(name, HeaderValue::from_static(value));
+        reply
+    }
+
+    async fn upgrade(&self, request: Request<Incoming>, peer: SocketAddr) -> Reply {
         let accept = request.headers().get(header::SEC_WEBSOCKET_KEY).map(|key| derive_accept_key(key.as_bytes()));
         let Some(accept) = accept.and_then(|accept| HeaderValue::try_from(accept).ok()) else {
             return plain(StatusCode::UPGRADE_REQUIRED, "this is a WebSocket endpoint");
         };
         let admission = match self.server.admit(format!("web-{}", uuid::Uuid::new_v4()), Peer::Web, None).await {
             Ok(admission) => admission,
-            Err(error) => return plain(StatusCode::SERVICE_UNAVAILABLE, to_json(&error)),
+            Err(error) => {
+                if let Some(refusal) = Refusal::of(&error) {
+                    logging::refused_connection(peer, &refusal);
+                }
+                return plain(StatusCode::SERVICE_UNAVAILABLE, to_json(&error));
+            }
         };
         let server = self.server.clone();
         tokio::spawn(async move {

@@ -24,6 +24,7 @@ use crate::core::{Input, Message, Outcome, Query, to_json};
 use crate::framing::lines;
 use crate::hub::{Admission, Event};
 use crate::journal::{Reader, Search};
+use crate::metrics::METRICS;
 use crate::system::processes;
 
 /// How long a WebSocket's events wait for its first request, which may be a `resume` that moves its cursor.
@@ -68,6 +69,14 @@ impl Server {
         let (reply, readiness) = oneshot::channel();
         self.tell(Event::Readiness(reply)).await;
         readiness.await.unwrap_or_else(|_| Err(ending().message))
+    }
+
+    /// The body of a scrape; `None` once the runtime is ending. The journal's part is counted on another thread.
+    pub async fn metrics(&self) -> Option<String> {
+        let (reply, live) = oneshot::channel();
+        self.tell(Event::Metrics(reply)).await;
+        let live = live.await.ok()?;
+        self.read(move |reader| Ok(METRICS.render(&live, reader.totals().ok().as_ref()))).await.ok()
     }
 
     /// The keepers' process ids; `None` once the runtime is ending.

@@ -146,7 +146,11 @@ impl Server {
             () = wait_for_silence(&sink, &heard, self.limits.silence_timeout) => {}
         }
         self.tell(crate::hub::Event::Core(crate::core::Input::Disconnected(key))).await;
-        let farewell = match too_long.into_inner() {
+        let is_too_long = too_long.into_inner();
+        if is_too_long {
+            crate::logging::refused_request(None, None, &crate::core::Refusal::Limit(Some("--max-frame".into())));
+        }
+        let farewell = match is_too_long {
             true => CloseFrame { code: CloseCode::Size, reason: "a message exceeds the limit (--max-frame)".into() },
             false => CloseFrame { code: CloseCode::Away, reason: "".into() },
         };

@@ -39,7 +39,7 @@ impl Stage {
             "puppet": engine(json!(["--puppet", self.listener.local_addr().unwrap().to_string()])),
         });
         let launcher = self.sandbox.runtime().args(&self.flags).env("ALWITH_RUNTIME_ENGINES", engines.to_string());
-        self.runtime = Some(launcher.ws());
+        self.runtime = Some(launcher.env("ALWITH_RUNTIME_WEBHOOK_SECRET", crate::receiver::WEBHOOK_SECRET).ws());
         self.connect()
     }
 

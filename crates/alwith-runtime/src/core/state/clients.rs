@@ -72,6 +72,9 @@ pub struct OpenRequest {
     /// How many more have the same id, which a client that never resumes is free to do.
     #[serde(default)]
     pub twins: u32,
+    /// For the log.
+    #[serde(skip)]
+    pub method: Option<&'static str>,
 }
 
 /// A party that makes requests, over one connection at a time.
