@@ -42,7 +42,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     #[command(flatten)]
-    Cli(cli::Command),
+    Cli(Box<cli::Command>),
     /// The built-in `demo` engine
     #[command(hide = true)]
     DemoAgent,
@@ -69,7 +69,7 @@ pub fn main() -> ExitCode {
     }
     let arguments = Arguments::parse();
     let ended = match arguments.command {
-        Some(Command::Cli(command)) => return cli::run(command),
+        Some(Command::Cli(command)) => return cli::run(*command),
         Some(Command::DemoAgent) => demo::run(),
         None => daemon::run(arguments.daemon),
     };
