@@ -14,7 +14,7 @@ fn matches(client: &mut Client, words: &str) -> Value {
 
 /// The turn of each conversation that is found.
 #[track_caller]
-fn turns(client: &mut Client, words: &str) -> Value {
+pub fn turns(client: &mut Client, words: &str) -> Value {
     pluck(items(&matches(client, words)), "turnId")
 }
 
@@ -30,7 +30,7 @@ fn answered(stage: &Stage, client: &mut Client, chunks: &[&str]) -> String {
 }
 
 /// Kills the runtime, and counts the index's passages and the places of its terms.
-fn size_of_index(stage: &mut Stage) -> (u64, u64) {
+pub fn size_of_index(stage: &mut Stage) -> (u64, u64) {
     stage.kill();
     let db = Connection::open(stage.sandbox.path("state/journal.db")).unwrap();
     db.execute_batch("INSERT INTO search_terms (search_terms) VALUES ('integrity-check')").unwrap();
@@ -220,7 +220,8 @@ fn a_load_replaces_the_words_of_the_former_history() {
 fn the_journals_of_earlier_releases_are_indexed_through_a_kill_at_any_step() {
     let samples: [(&[u8], _); 2] = [
         (include_bytes!("../wire/journals/format-1.db"), [("你好", json!([null])), ("replayed loaded", json!([null]))]),
-        (include_bytes!("../wire/journals/format-2.db"), [("你好", json!(["asked"])), ("later", json!(["waiting"]))]),
+        // After the switch, the agent said the transcript back.
+        (include_bytes!("../wire/journals/format-2.db"), [("你好", json!(["second"])), ("later", json!(["waiting"]))]),
     ];
     for (journal, searches) in samples {
         for step in 1..=2 {
