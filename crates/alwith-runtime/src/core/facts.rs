@@ -90,6 +90,11 @@ impl Core {
     }
 
     pub(super) fn report_refusal(&mut self, client: ClientKey, method: Option<&'static str>, error: &ResponseError) {
+        // Clients look a name up as an id and as a key, so finding nothing is an everyday answer.
+        let is_lookup = matches!(method, Some("conversationGet" | "conversationOpen"));
+        if is_lookup && error.reason() == Some(Reason::NoConversation) {
+            return;
+        }
         if let Some(refusal) = Refusal::of(error) {
             let client = self.state.clients.table.get(&client).map(|client| client.name.clone());
             self.report(Fact::Refused { client, method, refusal });

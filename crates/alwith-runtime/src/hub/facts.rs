@@ -31,12 +31,16 @@ impl Hub {
                 tracing::info!(agent = id, engine, conversation, cause, "agent did not start");
             }
             Fact::AgentExited { agent, status, stopping, fault, lived } => {
-                let stopped = matches!(stopping, Some(StopCause::Asked | StopCause::RuntimeEnding));
+                let stopped = match stopping {
+                    Some(StopCause::Asked | StopCause::Sleep | StopCause::RuntimeEnding) => true,
+                    Some(StopCause::Untracked) | None => false,
+                };
+                let asleep = (stopping == Some(StopCause::Sleep)).then_some(true);
                 if !stopped {
                     METRICS.agent_failures.inc();
                 }
                 let (code, signal) = (status.code, status.signal);
-                log_agent!(agent, code, signal, stopped, cause = fault, lived_ms = lived, "agent exited");
+                log_agent!(agent, code, signal, stopped, asleep, cause = fault, lived_ms = lived, "agent exited");
             }
             Fact::Refused { client, method, refusal } => logging::refused_request(client.as_deref(), method, &refusal),
             Fact::AgentRefused(agent, refusal) => logging::refused_agent(&agent.id, &refusal),

@@ -10,6 +10,7 @@ use tokio::sync::{mpsc, oneshot};
 use super::Event;
 use crate::core::state::Millis;
 use crate::journal::{Journal, Plan, Reader};
+use crate::logging;
 use crate::system::fault_injection;
 
 /// Changes gather for this long, so that they share their writes.
@@ -68,7 +69,7 @@ impl Indexer {
     pub fn step(&mut self, journal: &mut Journal, now: Millis) {
         match self.next_phase(journal, now) {
             Ok(phase) => self.phase = phase,
-            Err(error) => self.fail(&error, now),
+            Err(error) => self.fail(&logging::cause(&error), now),
         }
     }
 
@@ -101,7 +102,8 @@ impl Indexer {
         match (&self.phase, plan) {
             (Phase::Planning { is_wanted: true }, Ok(plan)) => self.phase = Phase::Writing(plan),
             (_, Ok(_)) => self.phase = Phase::Due(now),
-            (_, Err(error)) => self.fail(&error.into(), now),
+            // The reader has logged the cause. Its message for clients may quote what is stored.
+            (_, Err(_)) => self.fail("cannot read the journal", now),
         }
     }
 
@@ -114,8 +116,8 @@ impl Indexer {
         }
     }
 
-    fn fail(&mut self, error: &anyhow::Error, now: Millis) {
-        tracing::warn!("cannot bring the search index up to date: {error:#}");
+    fn fail(&mut self, cause: &str, now: Millis) {
+        tracing::warn!(cause, "cannot update the search index");
         self.searches.clear();
         self.covered.clear();
         self.phase = Phase::Due(now + RETRY);

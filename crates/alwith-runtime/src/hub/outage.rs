@@ -51,7 +51,7 @@ impl Hub {
     /// Undoes what `output` holds, which will not be committed. Fails only if the store cannot even be read.
     pub(super) fn begin_outage(&mut self, cause: String, output: Output) -> Result<()> {
         if self.outage.is_none() {
-            tracing::error!("cannot write the journal: {cause}; agents wait until it can be written");
+            tracing::error!(cause, "cannot write the journal");
         }
         self.machines.roll_back(self.journal.load()?);
         self.keepers.roll_back();

@@ -56,7 +56,7 @@ impl Checkpointer {
         let path = path.to_owned();
         let thread = std::thread::Builder::new().name("checkpoint".into()).spawn(move || {
             if let Err(error) = serve(&path, durable, &queue) {
-                tracing::error!("checkpoints have stopped: {error}");
+                tracing::error!(cause = %error, "checkpoints have stopped");
             }
         })?;
         Ok(Self { wishes, thread, written: 0 })

@@ -87,10 +87,10 @@ pub fn conversation(db: &Connection, key: ConversationKey) -> Result<Option<Conv
 
 /// What the other tables say of a conversation whose row cannot be read: all but its settings.
 fn salvage(db: &Connection, key: ConversationKey) -> Result<Conversation> {
-    tracing::error!("the journal's row of conversation {} is damaged; its settings are lost", key.0);
     let columns =
         "SELECT format('c%d-%.6s', key, store), name, coalesce(updated_at, 0) FROM conversations, meta WHERE key = ?";
-    let (id, name, updated_at) = db.query_row(columns, [key.0], |row| row.try_into())?;
+    let (id, name, updated_at): (String, _, _) = db.query_row(columns, [key.0], |row| row.try_into())?;
+    tracing::error!(conversation = id, "the journal's row of a conversation is damaged; its settings are lost");
     let mut conversation =
         Conversation { id, name, updated_at, created_at: updated_at, is_used: true, ..Default::default() };
     let mut labels = db.prepare("SELECT name, value FROM conversation_labels WHERE conversation = ?")?;

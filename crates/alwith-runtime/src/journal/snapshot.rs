@@ -27,7 +27,7 @@ pub fn load(db: &Connection, archive: StoredRows) -> Result<Loaded> {
         while let Some(row) = found.next()? {
             let key = rows::text(row, 0)?;
             if table.decode(&key, &rows::text(row, 1)?).is_err() {
-                tracing::error!("the journal's row of {name} {key} is damaged");
+                tracing::error!(table = name, %key, "a row of the journal is damaged");
                 damaged_rows.push((name.to_owned(), key.into_owned()));
             }
         }

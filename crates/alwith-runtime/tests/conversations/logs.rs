@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader};
 use std::os::fd::AsRawFd;
 use std::process::Stdio;
 
+use crate::metrics::metric;
 use crate::stage::*;
 
 const JSON: [&str; 2] = ["--log-format", "json"];
@@ -51,6 +52,16 @@ fn each_start_adoption_and_exit_has_one_line() {
 }
 
 #[test]
+fn falling_asleep_is_no_failure() {
+    let (stage, mut client) = stage(&JSON);
+    let id = client.open_with(json!({"launch": {"engine": "v2"}, "sleepAfterMs": 0}));
+    client.run(&id, "hello");
+    eventually("it has exited", || !logged(&stage.sandbox, "agent exited").is_empty());
+    assert_eq!(told(&stage.sandbox, "agent exited", &["stopped", "asleep"]), json!([[true, true]]));
+    assert_eq!(metric(&stage, "alwith_agent_failures_total"), 0.);
+}
+
+#[test]
 fn refusals_say_who_what_and_why() {
     let (stage, mut client) = stage(&[&JSON[..], &["--max-connections", "1", "--max-agents", "1"]].concat());
     assert!(Client::connect(stage.port(), "wrong").is_err() && Client::connect(stage.port(), TOKEN).is_err());
@@ -62,6 +73,9 @@ fn refusals_say_who_what_and_why() {
     client.fails("start", json!({"agentId": "b", "launch": {"engine": "v1"}}));
     client.fails("nonsense", json!({}));
     client.fails("conversationSend", json!({"conversationId": "c1-absent", "prompt": "hello"}));
+    // A lookup that finds nothing has its answer, and is no refusal.
+    client.refused("conversationGet", json!({"conversationId": "c1-absent"}), "no_conversation");
+    client.refused("conversationOpen", json!({"key": "absent"}), "no_conversation");
     client.fails("conversations", json!({"cursor": "nonsense"}));
     let expected = json!([
         ["start", "limit", "--max-agents"],
@@ -158,14 +172,42 @@ fn a_failed_start_is_a_line_of_json_too() {
     assert_mentions(text(&parse(&said)["cause"]), "cannot listen");
 }
 
+/// Restarts the runtime on a journal in which every `write`, such as `DELETE ON turns`, fails.
+fn restart_with_fault(stage: &mut Stage, write: &str) -> Client {
+    stage.kill();
+    let fault = format!("CREATE TRIGGER fault BEFORE {write} BEGIN SELECT raise(ABORT, 'a bad sector'); END");
+    rusqlite::Connection::open(stage.sandbox.path("state/journal.db")).unwrap().execute_batch(&fault).unwrap();
+    stage.restart()
+}
+
+#[test]
+fn a_commit_that_fails_has_a_fixed_message_and_its_cause() {
+    let (mut stage, _) = stage(&JSON);
+    let mut client = restart_with_fault(&mut stage, "INSERT ON conversations");
+    assert_eq!(client.fails("conversationOpen", json!({"launch": {"engine": "v1"}}))["data"]["reason"], "storage");
+    let line = logged(&stage.sandbox, "cannot write the journal").pop().unwrap();
+    assert_eq!(line["level"], "error");
+    assert_mentions(text(&line["cause"]), "a bad sector");
+}
+
+#[test]
+fn an_index_that_cannot_be_written_is_a_warning_and_holds_up_nothing() {
+    let (mut stage, _) = stage(&JSON);
+    let mut client = restart_with_fault(&mut stage, "INSERT ON search_passages");
+    let id = client.open("v1");
+    client.run(&id, "hello");
+    assert_eq!(client.listed(json!({"text": "hello"})), json!([]));
+    let line = logged(&stage.sandbox, "cannot update the search index").pop().unwrap();
+    assert_eq!(line["level"], "warn");
+    assert_mentions(text(&line["cause"]), "a bad sector");
+    assert_eq!(client.run(&id, "again")["state"], "completed");
+}
+
 #[test]
 fn an_erasure_that_keeps_failing_is_an_error() {
     let (mut stage, mut client) = stage(&["--log-format", "json", "--log-level", "error"]);
     let id = stage.asleep(&mut client, 1);
-    stage.kill();
-    let fault = "CREATE TRIGGER fault BEFORE DELETE ON turns BEGIN SELECT raise(ABORT, 'a bad sector'); END";
-    rusqlite::Connection::open(stage.sandbox.path("state/journal.db")).unwrap().execute_batch(fault).unwrap();
-    let mut client = stage.restart();
+    let mut client = restart_with_fault(&mut stage, "DELETE ON turns");
     client.send("conversationDelete", on(&id, json!({})));
     eventually("it is logged", || stage.sandbox.log().ends_with('\n'));
     let line = parse(&stage.sandbox.log());

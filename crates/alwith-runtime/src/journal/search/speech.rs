@@ -12,6 +12,7 @@ use crate::core::entry;
 use crate::core::state::SessionRef;
 use crate::framing::frame;
 use crate::journal::history::{self, Found, Selection};
+use crate::logging;
 
 /// Of a longer prompt or answer, this much of its start and this much of its end are indexed. Without a bound, an agent
 /// that has run wild would fill the disk a second time, and take minutes to be deleted.
@@ -53,7 +54,7 @@ pub fn read(db: &Connection, session: &SessionRef, sequences: Range<u64>, is_tur
         bytes: 0,
     };
     let end = listener.read(db, session, sequences.clone()).unwrap_or_else(|error| {
-        tracing::error!("a part of session {} cannot be indexed: {error:#}", session.id);
+        tracing::error!(session = session.id, cause = logging::cause(&error), "cannot index a part of a session");
         sequences.end
     });
     let mut messages = Vec::from_iter(listener.prompt);
