@@ -59,6 +59,7 @@ export type Methods = {
   conversationDelete: { params: ConversationParams, result: null },
   conversationHistory: { params: ConversationHistoryParams, result: ConversationHistory },
   conversationContent: { params: ConversationContentParams, result: unknown },
+  conversationStderr: { params: ConversationStderrParams, result: StderrPage },
   conversationSubscribe: { params: ConversationSubscribeParams, result: null },
   ownerId: { params: OwnerIdParams, result: string },
   setSlowMode: { params: SetSlowModeParams, result: null },
@@ -280,6 +281,11 @@ conversationId: string,
  */
 force?: boolean,
 /**
+ * Whether an agent that is started for this owner is offered questionnaires, whatever the conversation's
+ * `capabilities` say.
+ */
+questionnaires?: boolean,
+/**
  * A label, such as a window's name, under which this connection acts.
  */
 owner?: string, };
@@ -413,6 +419,10 @@ options: Record<string, string | boolean>,
  */
 rules: Array<Rule>,
 /**
+ * How long its agent may be without work before it is stopped.
+ */
+sleepAfterMs: number | "never",
+/**
  * Its current session, which is the last of `sessions`; null until an agent has made one.
  */
 sessionId: string | null,
@@ -536,6 +546,10 @@ rules?: Array<Rule>,
  * MCP servers for the agent to connect to. Never stored.
  */
 mcpServers?: Array<McpServer>,
+/**
+ * How long its agent may be without work before it is stopped. A new conversation has 15 minutes.
+ */
+sleepAfterMs?: number | "never",
 /**
  * ACP's `additionalDirectories`.
  */
@@ -686,6 +700,19 @@ renamed: boolean, };
 export type ConversationState = "asleep" | "starting" | "running" | "requires_action" | "idle";
 
 /**
+ * For `conversationStderr`.
+ */
+export type ConversationStderrParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * The `cursor` of the page before.
+ */
+cursor?: string, };
+
+/**
  * For `conversationSubscribe`.
  */
 export type ConversationSubscribeParams = {
@@ -789,6 +816,10 @@ options?: Record<string, string | boolean | null>,
  * Rules that answer its permission requests, in place of those that it has. The first that matches decides.
  */
 rules?: Array<Rule>,
+/**
+ * How long its agent may be without work before it is stopped.
+ */
+sleepAfterMs?: number | "never",
 /**
  * How to start its next agent, which resumes the same session. `conversationSwitch` begins a new one.
  */
@@ -1898,6 +1929,36 @@ launch: Launch,
  * A label, such as a window's name, under which this connection acts.
  */
 owner?: string, };
+
+/**
+ * A line that an agent wrote to stderr, or one on its stdout that was no frame.
+ */
+export type StderrLine = {
+/**
+ * The agent.
+ */
+agentId: string,
+/**
+ * The line, without its end.
+ */
+line: string,
+/**
+ * When it was stored, in epoch milliseconds.
+ */
+recordedAt: number, };
+
+/**
+ * A page of stderr: agent after agent, and the oldest line first.
+ */
+export type StderrPage = {
+/**
+ * The lines.
+ */
+items: Array<StderrLine>,
+/**
+ * Leads to the next page; null after the last.
+ */
+cursor: string | null, };
 
 /**
  * A session in the journal, live or not.
