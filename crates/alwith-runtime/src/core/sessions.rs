@@ -153,6 +153,16 @@ impl Core {
                 session.conversation = ConversationKey::default();
             }
         }
+        self.reassign_agents(conversation);
+    }
+
+    /// An agent that outlives its conversation goes to another that it serves. Else the next session that it spoke of
+    /// would bring the deleted one back.
+    fn reassign_agents(&mut self, deleted: ConversationKey) {
+        let own = self.state.agents.iter().filter(|(_, agent)| agent.conversation == Some(deleted));
+        for key in Vec::from_iter(own.map(|(key, _)| *key)) {
+            self.edit_agent(key).conversation = self.conversations_of(key).into_iter().find(|other| *other != deleted);
+        }
     }
 
     fn erase(&mut self, caller: Caller, conversation: ConversationKey, sessions: Vec<String>) {

@@ -71,3 +71,19 @@ fn deleting_its_only_session_deletes_it_until_the_agent_loads_that_again() {
     client.call("conversationWake", on(&id, json!({"wait": true})));
     assert_eq!(client.said_in(&id), "hello");
 }
+
+#[test]
+fn an_agent_that_outlives_it_does_not_revive_it() {
+    let (stage, mut client) = stage(&[]);
+    let (id, mut puppet, prompt) = stage.running(&mut client, 1);
+    end_turn(&mut puppet, 1, &prompt);
+    let agent = client.act(&id, "conversationClaim")["agentId"].take();
+    let made = client.send("sessionNew", json!({"agentId": agent, "cwd": "/"}));
+    puppet.serve("session/new", json!({"sessionId": "other"}));
+    client.result(made);
+    client.act(&id, "conversationDelete");
+
+    puppet.say("unheard-of", "stray");
+    client.frame("it speaks", |frame| said(frame) == Some("stray"));
+    client.refused("conversationGet", on(&id, json!({})), "no_conversation");
+}
