@@ -31,11 +31,26 @@ pub fn check(rules: &[Rule]) -> Result<(), String> {
         return Err(format!("rules: a conversation has at most {MAX_RULES}, not {}", rules.len()));
     }
     for (index, rule) in rules.iter().enumerate() {
+        check_can_match(rule).map_err(|why| format!("rules[{index}]: it would never match: {why}"))?;
         let Some(command) = &rule.command else { continue };
         if command.len() > MAX_RULE_COMMAND_BYTES {
             return Err(format!("rules[{index}].command: expected at most {MAX_RULE_COMMAND_BYTES} bytes"));
         }
         words::of_rule(command).map_err(|why| format!("rules[{index}].command: {why}"))?;
+    }
+    Ok(())
+}
+
+/// A rule that can allow nothing would leave an unattended turn waiting, and nothing would tell why.
+fn check_can_match(rule: &Rule) -> Result<(), &'static str> {
+    if rule.then != RuleVerdict::Allow {
+        return Ok(());
+    }
+    if rule.paths.is_some() && (rule.command.is_some() || rule.kind == Some(RuleKind::Execute)) {
+        return Err("nobody can tell which files a command touches, so `paths` allows none; leave out `paths`");
+    }
+    if rule.command.is_some() && rule.kind.is_some_and(|kind| kind != RuleKind::Execute) {
+        return Err("`command` allows only tools of the kind `execute`; leave out `kind`");
     }
     Ok(())
 }
