@@ -44,6 +44,12 @@ test.each(REAL_AGENTS)("%s sleeps beside its MCP server, and wakes with its memo
   expect(await run(chat, "[recall]")).toMatchObject({ text: "You first said: My name is Ada", sessionId })
   const mode = chat.snapshot().session.configOptions.find(({ configId }) => configId === "mode")
   expect(mode).toMatchObject({ currentValue: options.mode })
+  if (engine !== "opencode") {
+    // In the mode that it starts in, it would ask first.
+    await chat.setRules([{ then: "deny" }])
+    expect((await run(chat, "[edit]")).answers).toEqual([])
+    expect(existsSync(join(launch.cwd, "notes.txt"))).toBe(true)
+  }
   await chat.setSleepAfter(0)
   await asleep(chat)
 })
@@ -56,7 +62,6 @@ test.each(REAL_AGENTS)("%s stays awake for a server, and then for a background c
   writeFileSync(join(cwd, "server.cjs"), SERVER)
   const lines = [detached("server", "node server.cjs"), detached("command", "sleep 600"), "sleep 1"]
   writeFileSync(join(cwd, "begin.sh"), lines.join("\n"))
-  // biome-ignore lint/suspicious/noThenProperty: it is a rule's field
   const chat = await Conversation.open(port, { launch: { engine, cwd }, rules: [{ then: "allow" }], sleepAfterMs: 0 })
   await run(chat, "[shell] [with sh begin.sh]")
   await until(() => existsSync(join(cwd, "port")) && existsSync(join(cwd, "command.pid")))

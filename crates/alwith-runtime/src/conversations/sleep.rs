@@ -5,7 +5,7 @@ use alwith_api::SleepAfter;
 use super::driver::Driver;
 use super::footprint::Footprint;
 use super::places::{self, Sleeper};
-use super::rows::{Idle, OwnProcesses};
+use super::rows::{Idle, OwnProcesses, WakeStep};
 use crate::core::state::{AgentKey, Millis, Work};
 use crate::core::{Directive, Outcome};
 use crate::framing::frame;
@@ -73,15 +73,25 @@ impl Driver<'_> {
 
     /// Its agent, if that may sleep at all, and nothing that the conversation hears of keeps it awake.
     fn idle_agent(&self) -> Option<AgentKey> {
-        let key = self.holder().filter(|_| self.it.settings.sleep_after != SleepAfter::Never)?;
-        let agent = &self.core.state.agents[&key];
-        let is_in_use = self.it.is_busy()
-            || self.core.is_ending()
+        let (key, agent) = self.agent().filter(|_| self.it.settings.sleep_after != SleepAfter::Never)?;
+        let is_in_use = self.core.is_ending()
             || agent.stopping.is_some()
             || self.core.owner(key).is_some()
-            || !self.it.status.questions.is_empty()
-            || self.core.state.sessions[&self.it.session()?.id].turn.is_running();
-        (!is_in_use && (agent.can_resume() || agent.can_load())).then_some(key)
+            || !self.it.status.questions.is_empty();
+        let is_idle = if self.holder().is_some() {
+            let has_turn = self.core.state.sessions[&self.it.session()?.id].turn.is_running();
+            !self.it.is_busy() && !has_turn && (agent.can_resume() || agent.can_load())
+        } else {
+            self.is_stalled_by_login()
+        };
+        (is_idle && !is_in_use).then_some(key)
+    }
+
+    /// Whether its waking agent has been refused a session for lack of a login, and nobody is logging in. Such an agent
+    /// has nothing to lose, and the next try starts another.
+    fn is_stalled_by_login(&self) -> bool {
+        let is_at_login = self.it.waking.as_ref().is_some_and(|waking| waking.step == WakeStep::Login);
+        is_at_login && self.it.login.is_some() && self.it.logging_in.is_none()
     }
 
     /// Whether it has work of a kind whose end the conversation does not hear of, such as a subagent's or another's.
@@ -146,6 +156,7 @@ impl Driver<'_> {
         if self.is_time_to_sleep() || (frees_a_place && self.layer.places.shortage(self.core) > 0) {
             self.direct(Directive::Sleep(agent));
             self.it.leaving.push(agent);
+            self.it.waking = None;
             self.it.idle = None;
         }
     }
@@ -155,6 +166,7 @@ impl Driver<'_> {
         let servers = self.mcp_servers().unwrap_or_default();
         match self.it.own_processes.as_ref().filter(|own| own.agent == key) {
             Some(own) => !agent.has_worked || own.footprint.explains(scan, agent.pid, &servers),
+            None if self.is_stalled_by_login() => true,
             None => Footprint::default().explains(scan, agent.pid, &servers),
         }
     }

@@ -38,6 +38,8 @@ impl Driver<'_> {
     /// A client wants the agent ready, and may wait for that.
     pub fn ask_to_wake(&mut self, waiter: Option<(Caller, Until)>) -> Reply {
         self.it.wants_wake = true;
+        // A prompt is about to come, so an agent that is awake already begins its idle time anew.
+        self.it.idle = None;
         self.try_again();
         let Some((caller, until)) = waiter else { return Reply::Null };
         self.wait(caller, until);

@@ -31,7 +31,9 @@ impl Awake {
             );
             let [conversation] = machines.core.conversations_of(key)[..] else { panic!("{key:?} is shared") };
             let conversation = &machines.tables.conversations[&conversation];
-            assert!(conversation.status.waiting == 0 && conversation.settings.sleep_after != SleepAfter::Never);
+            let is_ready = conversation.session().is_some_and(|it| state.sessions.holder(&it.id) == Some(key));
+            assert!(conversation.status.waiting == 0 || (!is_ready && conversation.login.is_some()));
+            assert_ne!(conversation.settings.sleep_after, SleepAfter::Never);
             let is_wanted = machines.tables.conversations.values().any(|it| it.ticket.is_some());
             seen.push(if is_wanted { "made-room" } else { "fell-asleep" }.into());
         }

@@ -16,6 +16,31 @@ fn the_longest_idle_agent_makes_room() {
 }
 
 #[test]
+fn waking_an_idle_agent_begins_its_idle_time_anew() {
+    let (_stage, mut client) = stage(&["--max-awake", "2"]);
+    let [first, second, third] = [(); 3].map(|()| client.open("v1"));
+    client.run(&first, "one");
+    client.run(&second, "two");
+    client.call("conversationWake", on(&first, json!({"wait": true})));
+    client.run(&third, "three");
+    let states = [first, second, third].map(|id| client.get(&id)["state"].take());
+    assert_eq!(states, ["idle", "asleep", "idle"]);
+}
+
+#[test]
+fn an_agent_that_waits_for_a_login_makes_room_and_its_turn_is_kept() {
+    let (_stage, mut client) = stage(&["--max-awake", "1"]);
+    let [locked, other] = ["locked", "v1"].map(|engine| client.open(engine));
+    client.tell(&locked, "t", "hello");
+    client.until(&locked, "waitsFor", "login");
+    assert_eq!(client.run(&other, "two")["text"], "two");
+    assert_eq!(fields(&client.get(&locked), &["agentId", "waitsFor", "waiting"]), json!([null, "login", 1]));
+
+    client.call("conversationLogin", on(&locked, json!({"methodId": "key"})));
+    assert_eq!(client.ended(&locked, "t")["text"], "hello");
+}
+
+#[test]
 fn one_that_has_work_or_may_never_sleep_is_passed_over() {
     let (_stage, mut client) = stage(&["--max-awake", "3"]);
     let never = open_sleeper(&mut client, "v1", "never");

@@ -149,6 +149,18 @@ fn an_agent_that_could_not_take_up_its_session_again_stays_awake() {
 }
 
 #[test]
+fn an_agent_that_waits_for_a_login_sleeps_unless_it_has_an_owner() {
+    let (stage, mut client) = stage(&[]);
+    let id = open_sleeper(&mut client, "locked", 0);
+    let mut owner = stage.connect();
+    owner.fails("conversationClaim", on(&id, json!({})));
+    assert_awake(&mut client, &[&id]);
+    drop(owner);
+    let asleep = client.until(&id, "agentId", Value::Null);
+    assert_eq!(fields(&asleep, &["waitsFor", "failed"]), json!(["login", false]));
+}
+
+#[test]
 fn an_agent_that_serves_another_conversation_too_stays_awake() {
     let (_stage, mut client) = stage(&[]);
     let id = client.open("v1");
