@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use alwith_api::{ConversationInfo, ConversationOpenParams, Launch, Reason};
+use alwith_api::{ConversationInfo, ConversationOpenParams, Launch, Reason, SleepAfter};
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
@@ -31,14 +31,18 @@ pub struct Args {
     /// End the turn if it takes longer than this
     #[arg(long, value_name = "TIME", value_parser = values::timeout, requires = "detach")]
     timeout: Option<Duration>,
-    /// Stop the agent after this long without work; the next prompt wakes it [default: 15min]
-    #[arg(long, value_name = "TIME", value_parser = limits::duration, requires = "detach")]
-    sleep_after: Option<Duration>,
+    /// Stop the agent after this long without work, or `never`; the next prompt wakes it [default: 15min]
+    #[arg(long, value_name = "TIME", value_parser = sleep_after, requires = "detach")]
+    sleep_after: Option<SleepAfter>,
     /// The turn's id; with --key, repeating the command then runs nothing twice
     #[arg(long, requires = "key")]
     id: Option<String>,
     #[command(flatten)]
     pub runtime: Running,
+}
+
+fn sleep_after(text: &str) -> Result<SleepAfter, String> {
+    if text == "never" { Ok(SleepAfter::Never) } else { limits::duration(text).map(SleepAfter::from) }
 }
 
 pub async fn run(args: super::run::Args) -> Result<Exit> {
@@ -69,7 +73,7 @@ pub async fn run(args: super::run::Args) -> Result<Exit> {
         "labels": Map::from_iter(own.labels.iter().map(|(name, value)| (name.clone(), json!(value)))),
         "options": Map::from_iter(args.settings.iter().map(|(id, value)| (id.clone(), values::option(value)))),
         "rules": rules,
-        "sleepAfterMs": own.sleep_after.map(|time| time.as_millis() as u64),
+        "sleepAfterMs": own.sleep_after,
     });
     // The rules go as they were written, for the runtime to say what is wrong with one.
     let info: ConversationInfo = serde_json::from_value(client.request("conversationOpen", Some(params)).await?)?;

@@ -1,8 +1,10 @@
-//! Picks conversations by their labels, age, engine and folder, for `ps` and `prune`.
+//! Picks conversations by their labels, age, engine and folder, for `ps`, `search` and `prune`.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use alwith_api::ConversationInfo;
 
 use super::values;
 
@@ -29,6 +31,17 @@ pub struct Subject<'a> {
     pub updated_at: Option<u64>,
     pub engine: &'a str,
     pub cwd: Option<&'a str>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn of(info: &'a ConversationInfo) -> Self {
+        Self {
+            labels: Some(&info.labels),
+            updated_at: Some(info.updated_at),
+            engine: &info.engine,
+            cwd: Some(&info.cwd),
+        }
+    }
 }
 
 impl Filter {

@@ -12,6 +12,9 @@ use super::{Exit, connect};
 /// A mistyped key must not pass for the start of some session's id, least of all in `rm`.
 const SHORTEST_SESSION_PREFIX: usize = 8;
 
+/// The most conversations that the runtime lists at once.
+pub const LARGEST_PAGE: usize = 1_000;
+
 /// What a name stands for, in the commands that can also be about one session.
 pub enum Named {
     Session(Box<StoredSession>),
@@ -21,7 +24,7 @@ pub enum Named {
 /// Every conversation that `params` pick, newest first.
 pub async fn conversations(client: &RuntimeClient, mut params: ConversationsParams) -> Result<Vec<ConversationInfo>> {
     let mut found = Vec::new();
-    params.limit = Some(1_000);
+    params.limit = Some(LARGEST_PAGE as u64);
     loop {
         let page = match client.conversations(params.clone()).await {
             // A runtime of the first release, which may still be running after an upgrade, has none.

@@ -75,21 +75,12 @@ pub async fn prune(args: PruneArgs) -> Result<Exit> {
     let client = args.removal.runtime.connect(Listen::Exits).await?;
     let labelled = ConversationsParams { labels: Some(args.filter.labels()), ..Default::default() };
     let mut picked = lookup::conversations(&client, labelled).await?;
-    picked.retain(|info| args.filter.takes(&subject(info)));
+    picked.retain(|info| args.filter.takes(&Subject::of(info)));
     if picked.is_empty() && !args.removal.json {
         writeln!(io::stderr(), "No conversation matches.")?;
     }
     let outcomes = args.removal.run(&client, &picked, Some(&args.filter)).await?;
     Ok(if outcomes.iter().any(|outcome| matches!(outcome, Outcome::Failed(_))) { Exit::Failed } else { Exit::Done })
-}
-
-fn subject(info: &ConversationInfo) -> Subject<'_> {
-    Subject {
-        labels: Some(&info.labels),
-        updated_at: Some(info.updated_at),
-        engine: &info.engine,
-        cwd: Some(&info.cwd),
-    }
 }
 
 impl Removal {
@@ -150,7 +141,7 @@ impl Removal {
             Err(error) if error.reason() == Some(Reason::NoConversation) => return Ok(Outcome::Removed),
             info => info?,
         };
-        if filter.is_some_and(|filter| !filter.takes(&subject(&info))) {
+        if filter.is_some_and(|filter| !filter.takes(&Subject::of(&info))) {
             return Ok(Outcome::Kept("it has changed meanwhile"));
         }
         if let Some(reason) = use_of(&info, serving).filter(|_| !self.force) {

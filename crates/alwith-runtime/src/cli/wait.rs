@@ -94,6 +94,9 @@ pub async fn wait(
     let (exit, news) = match ending(&turn, &now.info) {
         Some(ending) => ending,
         None if needs_person(now) && !waiting.until_end => (Exit::NeedsPerson, need(conversation, now).await?),
+        None if now.info.waits_for == Some(WaitsFor::Place) => {
+            (Exit::StillRunning, "The turn is still waiting for a place among the agents.".into())
+        }
         None => (Exit::StillRunning, format!("The turn is still {}.", lookup::word(turn.state))),
     };
     if as_json {

@@ -84,3 +84,19 @@ fn a_log_that_has_grown_too_large_is_moved_aside() {
     eventually("the log is emptied", || fs::metadata(&log).unwrap().len() < 10_000);
     assert!(fs::metadata(sandbox.path("state/runtime.log.1")).unwrap().len() >= 9_600_000);
 }
+
+#[test]
+fn a_task_that_never_sleeps_keeps_its_place_and_the_next_is_told_so() {
+    let sandbox = Sandbox::new();
+    cli(&sandbox, &["daemon", "start", "--max-awake", "1", "--log-format", "json"]).with(0, "");
+    let id = detach(&sandbox, "first", "say one", &["--sleep-after", "never"]);
+    cli(&sandbox, &["wait", &id]).with(0, "");
+    detach(&sandbox, "second", "say two", &["--sleep-after", "1h"]);
+    cli(&sandbox, &["wait", "second", "--timeout", "0"]).with(124, "for a place");
+    assert_eq!(cli(&sandbox, &["search", "one", "--json"]).with(0, "").json()[0]["sleepAfterMs"], "never");
+    cli(&sandbox, &["stop", "first"]).with(0, "");
+    assert_eq!(cli(&sandbox, &["wait", "second"]).with(0, "").stdout, "two\n");
+    cli(&sandbox, &["daemon", "stop"]).with(0, "");
+    let log = fs::read_to_string(sandbox.path("state/runtime.log")).unwrap();
+    assert!(log.contains("runtime started") && log.lines().all(|line| testkit::parse(line).is_object()), "{log}");
+}

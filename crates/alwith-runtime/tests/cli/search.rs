@@ -3,12 +3,12 @@
 use serde_json::json;
 use testkit::{Sandbox, parse};
 
-use crate::shell::cli;
+use crate::shell::{cli, detach};
 
 #[test]
 fn search_shows_each_conversation_with_a_harmless_snippet() {
     let sandbox = Sandbox::new();
-    cli(&sandbox, &["search", "walrus"]).with(1, "runtime");
+    cli(&sandbox, &["search", "walrus"]).with(8, "daemon start");
     let runtime = sandbox.runtime().ws();
     let mut client = runtime.connect();
     let [old, new] = [("ann", "a walrus \u{1b}]0 rings\u{7}"), ("bob", "another Walrus")].map(|(user, prompt)| {
@@ -31,4 +31,23 @@ fn search_shows_each_conversation_with_a_harmless_snippet() {
     cli(&sandbox, &["search", "***"]).with(1, "no word");
     cli(&sandbox, &["search"]).with(2, "WORD");
     cli(&sandbox, &["search", "walrus", "--label", "user"]).with(2, "NAME=VALUE");
+}
+
+#[test]
+fn search_takes_the_filters_of_ps_and_looks_past_newer_matches() {
+    let sandbox = Sandbox::new();
+    let _runtime = sandbox.runtime().ws();
+    sandbox.write("shop/file", "");
+    detach(&sandbox, "oldest", "say walrus", &["--cwd", "shop", "--label", "user=ann"]);
+    cli(&sandbox, &["wait", "oldest"]).with(0, "");
+    for key in ["a", "b", "c"] {
+        detach(&sandbox, key, "say walrus", &["--label", "user=bob"]);
+        cli(&sandbox, &["wait", key]).with(0, "");
+    }
+    let search = |flags: &[&str]| cli(&sandbox, &[&["search", "walrus", "--limit", "1"], flags].concat());
+    let found = search(&["--cwd", "shop", "--engine", "v2", "--json"]).with(0, "");
+    assert_eq!((&found.json()[0]["key"], found.stderr.as_str()), (&json!("oldest"), ""));
+    for flags in [&["--engine", "v1"][..], &["--older-than", "1d"], &["--label", "user=ann", "--label", "user=bob"]] {
+        assert_eq!(search(flags).with(0, "that the filters pick").stdout, "");
+    }
 }
