@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use alwith_api::{ConversationInfo, ConversationOpenParams, Launch, Reason, SleepAfter};
+use alwith_api::{ConversationInfo, ConversationOpenParams, Launch, Reason, ResponseError, SleepAfter};
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
@@ -76,11 +76,22 @@ pub async fn run(args: super::run::Args) -> Result<Exit> {
         "sleepAfterMs": own.sleep_after,
     });
     // The rules go as they were written, for the runtime to say what is wrong with one.
-    let info: ConversationInfo = serde_json::from_value(client.request("conversationOpen", Some(params)).await?)?;
+    let opened = client.request("conversationOpen", Some(params)).await.map_err(without_position)?;
+    let info: ConversationInfo = serde_json::from_value(opened)?;
     let conversation = lookup::handle(&client, &info.conversation_id).await?;
     let sending = Sending { id: own.id.clone(), timeout: own.timeout };
     let turn = send::send(&conversation, &args.prompt, sending).await?;
     send::print_receipt(&conversation, &turn, args.json, conversation.id()).await
+}
+
+/// The parser's line and column are the request's, and would be taken for those of the file of rules.
+fn without_position(mut error: ResponseError) -> ResponseError {
+    if let Some((cause, column)) = error.message.rsplit_once(" at line 1 column ")
+        && column.parse::<usize>().is_ok()
+    {
+        error.message = cause.to_owned();
+    }
+    error
 }
 
 /// The rules of the file, and behind them the one that `--allow` or `--deny` stands for.

@@ -200,7 +200,10 @@ fn rules_come_from_a_file_and_a_flag_decides_the_rest() {
     detach(&sandbox, "job", "ask", &["--rules", "rules.json", "--allow"]);
     assert_eq!(cli(&sandbox, &["wait", "job"]).with(0, "").stdout, "allow\n");
     assert!(cli(&sandbox, &["logs", "job"]).stdout.contains("Allowed by rules[1]"));
-    for (rules, cause) in [(r#"[{"then": "permit"}]"#, "permit"), ("{}", "a list of rules"), ("[", "not JSON")] {
+    let incomplete = ("[{}]", "rules[0]: missing field `then`\n");
+    for (rules, cause) in
+        [(r#"[{"then": "permit"}]"#, "permit"), incomplete, ("{}", "a list of rules"), ("[", "not JSON")]
+    {
         sandbox.write("rules.json", rules);
         cli(&sandbox, &["run", "--detach", "v2", "ask", "--rules", "rules.json"]).with(1, cause);
     }
