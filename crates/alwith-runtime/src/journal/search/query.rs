@@ -1,8 +1,6 @@
 //! Finds the conversations that have all of some typed words. FTS5 is given checksums only, so nothing that is typed
 //! can be query syntax.
 
-use std::collections::HashSet;
-
 use alwith_api::{ResponseError, SearchMatch};
 use anyhow::Result;
 use rusqlite::{Connection, params};
@@ -50,30 +48,30 @@ impl Search {
     }
 
     pub(in crate::journal) fn finder<'a>(&'a self, db: &'a Connection) -> Result<Finder<'a>> {
-        let mut candidates = Vec::new();
-        for phrase in &self.phrases {
-            let newest = "SELECT rowid FROM search_terms WHERE search_terms MATCH ? ORDER BY rowid DESC LIMIT ?";
-            let ids: Vec<u64> = rows::column(db, newest, params![phrase.terms, MOST_LISTED])?;
-            let known_from = ids.get(MOST_LISTED - 1).map(|id| passages::conversation_of(*id)).unwrap_or_default();
-            candidates.push(Candidates { keys: ids.into_iter().map(passages::conversation_of).collect(), known_from });
-        }
-        let all_terms = Vec::from_iter(self.phrases.iter().map(|phrase| phrase.terms.as_str())).join(" ");
-        Ok(Finder { db, phrases: &self.phrases, all_terms, candidates })
+        let newest = "SELECT rowid FROM search_terms WHERE search_terms MATCH ? ORDER BY rowid DESC LIMIT ?";
+        let list = |phrase: &Phrase| Ok(Listed(rows::column(db, newest, params![phrase.terms, MOST_LISTED])?));
+        let listed = self.phrases.iter().map(list).collect::<Result<_>>()?;
+        Ok(Finder { db, phrases: &self.phrases, listed })
     }
 }
 
-/// The conversations that may have a phrase: these, and any before `known_from`.
-struct Candidates {
-    keys: HashSet<ConversationKey>,
-    known_from: ConversationKey,
+/// The ids of the newest passages that may have a phrase, newest first.
+struct Listed(Vec<u64>);
+
+impl Listed {
+    /// Those of one conversation, unless the list was cut off before it had them all.
+    fn of(&self, key: ConversationKey) -> Option<&[u64]> {
+        let start = self.0.partition_point(|id| passages::conversation_of(*id) > key);
+        let end = self.0.partition_point(|id| passages::conversation_of(*id) >= key);
+        (end < MOST_LISTED).then(|| &self.0[start..end])
+    }
 }
 
 /// A search in one state of the store.
 pub struct Finder<'a> {
     db: &'a Connection,
     phrases: &'a [Phrase],
-    all_terms: String,
-    candidates: Vec<Candidates>,
+    listed: Vec<Listed>,
 }
 
 /// A passage, and where it has which phrases.
@@ -91,17 +89,22 @@ impl Place {
 impl Finder<'_> {
     /// The best place in a conversation, if it has every phrase somewhere.
     pub fn find(&self, key: ConversationKey) -> Result<Option<SearchMatch>> {
-        if !self.candidates.iter().all(|it| key < it.known_from || it.keys.contains(&key)) {
+        if self.listed.iter().any(|listed| listed.of(key).is_some_and(<[u64]>::is_empty)) {
             return Ok(None);
         }
+        let candidates = (0..self.phrases.len()).map(|phrase| self.candidates(phrase, key));
+        let candidates = candidates.collect::<Result<Vec<_>>>()?;
         let count = |place: &Place| (0..self.phrases.len()).filter(|phrase| place.has(*phrase)).count();
         let mut places = Vec::new();
         if self.phrases.len() > 1 {
-            places.extend(self.newest(key, &self.all_terms, |place| count(place) == self.phrases.len())?);
+            // FTS5 would look for a passage with all the terms far beyond this conversation's.
+            let may_have_all = |id: &u64| candidates.iter().all(|ids| ids.binary_search_by(|it| id.cmp(it)).is_ok());
+            let shared = Vec::from_iter(candidates[0].iter().copied().filter(may_have_all));
+            places.extend(self.newest(&shared, |place| count(place) == self.phrases.len())?);
         }
-        for (number, phrase) in self.phrases.iter().enumerate() {
-            if !places.iter().any(|place| place.has(number)) {
-                let Some(place) = self.newest(key, &phrase.terms, |place| place.has(number))? else { return Ok(None) };
+        for (phrase, ids) in candidates.iter().enumerate() {
+            if !places.iter().any(|place| place.has(phrase)) {
+                let Some(place) = self.newest(ids, |place| place.has(phrase))? else { return Ok(None) };
                 places.push(place);
             }
         }
@@ -112,12 +115,22 @@ impl Finder<'_> {
         }))
     }
 
-    /// The newest passage with these terms that is wanted. The title comes last, since a list shows it anyway.
-    fn newest(&self, key: ConversationKey, terms: &str, is_wanted: impl Fn(&Place) -> bool) -> Result<Option<Place>> {
+    /// The passages of a conversation that may have a phrase, newest first.
+    fn candidates(&self, phrase: usize, key: ConversationKey) -> Result<Vec<u64>> {
+        if let Some(ids) = self.listed[phrase].of(key) {
+            return Ok(ids.to_vec());
+        }
         let select = "SELECT rowid FROM search_terms WHERE search_terms MATCH ? AND rowid BETWEEN ? AND ?";
-        let ids = passages::ids(key);
+        let range = passages::ids(key);
+        let mut ids = rows::column(self.db, select, params![self.phrases[phrase].terms, range.start(), range.end()])?;
+        ids.reverse();
+        Ok(ids)
+    }
+
+    /// The first of these passages that is wanted. The title comes last, since a list shows it anyway.
+    fn newest(&self, ids: &[u64], is_wanted: impl Fn(&Place) -> bool) -> Result<Option<Place>> {
         let mut title = None;
-        for id in rows::column::<u64>(self.db, select, params![terms, ids.start(), ids.end()])?.into_iter().rev() {
+        for &id in ids {
             match passages::read(self.db, id)?.map(|passage| self.place(passage)).filter(&is_wanted) {
                 Some(place) if place.passage.is_title() => title = Some(place),
                 Some(place) => return Ok(Some(place)),
