@@ -5,8 +5,8 @@ use std::time::Instant;
 use anyhow::{Result, bail, ensure};
 use xshell::{Shell, cmd};
 
-use crate::released;
 use crate::workspace::{self, install, npm, skip};
+use crate::{ahead, released};
 
 type Stage = fn(&Shell) -> Result<()>;
 
@@ -28,11 +28,16 @@ pub fn run(wanted: &[String]) -> Result<()> {
     }
     let sh = workspace::shell()?;
     workspace::page(&sh)?;
+    let chosen = Vec::from_iter(names.into_iter().filter(|name| wanted.is_empty() || wanted.iter().any(|w| w == name)));
+    let builds = chosen.contains(&"e2e").then(|| ahead::build(&sh, &chosen));
     let mut outcomes = Vec::new();
-    for (name, stage) in STAGES.iter().filter(|(name, _)| wanted.is_empty() || wanted.iter().any(|w| w == name)) {
+    for (name, stage) in STAGES.iter().filter(|(name, _)| chosen.contains(name)) {
         eprintln!("\n=== {name} ===");
         let started = Instant::now();
         outcomes.push((name, stage(&sh), started.elapsed().as_secs()));
+    }
+    if let Some(builds) = builds {
+        let _ = builds.join();
     }
     eprintln!();
     for (name, outcome, seconds) in &outcomes {
