@@ -50,7 +50,7 @@ export class Site {
 }
 
 /** A suite with a runtime and a browser. Without Chromium it is skipped, and in CI it fails. */
-export function describeApp(name: string, { real = false }, define: (site: Site) => void) {
+export function describeApp(name: string, { real = false, engines = {} }, define: (site: Site) => void) {
   if (!CHROMIUM) {
     const why = `${name}: chromium is not on PATH`
     console.warn(`SKIPPED ${why}`)
@@ -60,7 +60,7 @@ export function describeApp(name: string, { real = false }, define: (site: Site)
     const site = new Site()
     beforeAll(async () => {
       if (!existsSync(DIST)) throw new Error(`${DIST} is missing; run npm run build -w apps/workbuddy`)
-      site.rig = await Rig.start({ real, engines: ENGINES, flags: ["--ui", DIST] })
+      site.rig = await Rig.start({ real, engines: { ...ENGINES, ...engines }, flags: ["--ui", DIST] })
       site.browser = await chromium.launch({ executablePath: CHROMIUM })
     })
     afterEach(async () => {

@@ -7,7 +7,7 @@ import { Composer } from "./composer/Composer"
 import { putBack, takeDraft } from "./composer/drafts"
 import { EnginePicker, Options } from "./composer/Options"
 import { act, type Conversations, withdrawAll } from "./conversations"
-import { Failure, Interruption, Login } from "./Problem"
+import { Failure, Interruption, LeftRunning, Login } from "./Problem"
 import { Question } from "./questions/Question"
 import { engineName } from "./sessions"
 
@@ -23,7 +23,7 @@ interface Props {
 }
 
 export function Dock({ conversations, conversation, snapshot, engines, elsewhere, failure }: Props) {
-  const { session, engine, pending, waiting, login, runState } = snapshot
+  const { session, engine, pending, waiting, login, runState, leftRunning = [] } = snapshot
   const [switching, setSwitching] = useState<string | null>(null)
   const [dismissed, dismiss] = useState<Error | null>(null)
   const dock = useRef<HTMLDivElement>(null)
@@ -61,6 +61,12 @@ export function Dock({ conversations, conversation, snapshot, engines, elsewhere
       {runState?.interruption && !working && <Interruption snapshot={snapshot}>{dismissal}</Interruption>}
       {error && conversations.port.closed === null && !isExplained(error, snapshot) && (
         <Failure error={error}>{dismissal}</Failure>
+      )}
+      {leftRunning.length > 0 && !working && (
+        <LeftRunning
+          programs={leftRunning.map(({ program }) => program)}
+          onEnd={elsewhere ? undefined : () => act(conversation, () => conversation.stop())}
+        />
       )}
       {question && (
         <Question

@@ -1,6 +1,12 @@
 /** What went wrong, and what to do about it. */
 
-import { type ConversationSnapshot, isAuthRequired, type RuntimeErrorReason, reasonOf } from "@alwith/api"
+import {
+  type ConversationSnapshot,
+  describeError,
+  isAuthRequired,
+  type RuntimeErrorReason,
+  reasonOf,
+} from "@alwith/api"
 import { CircleAlert, KeyRound } from "lucide-react"
 import type { ReactNode } from "react"
 import { engineName } from "./sessions"
@@ -41,8 +47,27 @@ export function Failure({ error, children }: { error: Error; children?: ReactNod
   return (
     <Problem title={title}>
       {advice && <p>{advice}</p>}
-      <p className={advice && "detail"}>{error.message}</p>
+      <p className={advice && "detail"}>{describeError(error)}</p>
       {children}
+    </Problem>
+  )
+}
+
+/** The commands that the agent did not end when its turn was stopped. */
+export function LeftRunning({ programs, onEnd }: { programs: string[]; onEnd: (() => void) | undefined }) {
+  return (
+    <Problem title="A command is still running">
+      <p>
+        Stopping the turn did not end {[...new Set(programs)].join(", ")}. Ending the agent does, and the conversation
+        is kept.
+      </p>
+      {onEnd && (
+        <div className="actions">
+          <button type="button" onClick={onEnd}>
+            End the agent and its commands
+          </button>
+        </div>
+      )}
     </Problem>
   )
 }

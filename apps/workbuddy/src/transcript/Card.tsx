@@ -40,6 +40,8 @@ const STATUSES = new Map<string, ReactNode>([
   ["completed", <Check key="" role="img" aria-label="Done" />],
   ["failed", [<X key="" />, "Failed"]],
   ["cancelled", "Stopped"],
+  ["denied", "Denied"],
+  ["unknown", "Unknown"],
   ["interrupted", "Interrupted"],
   ["waiting", "Waiting"],
 ])

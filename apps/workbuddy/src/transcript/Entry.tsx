@@ -42,6 +42,8 @@ export const Surroundings = createContext({
   asking: [] as string[],
   /** False once the agent is gone, and its subagents with it. */
   alive: true,
+  /** Whether the agent has said that it cannot tell what is running. */
+  stateUnknown: false,
   stopReasonOf: (_sessionId: string): string | null => null,
   drawSubagent: (_sessionId: string): ReactNode => null,
 })
@@ -112,6 +114,7 @@ function Drawn({ entry, live }: { entry: TurnEntry; live?: boolean }) {
 const SUBAGENT_STATUSES = new Map<string | null, string>([
   ["running", "in_progress"],
   ["requires_action", "waiting"],
+  ["unknown", "unknown"],
 ])
 
 function Subagent({ subagent: { title, description, state, sessionId } }: { subagent: SubagentItem }) {
@@ -143,8 +146,13 @@ const TOOL_ICONS = new Map([
   ["fetch", Globe],
 ])
 
+function statusOf({ status, refusal, endedAt }: ToolEntry, stateUnknown: boolean): string {
+  if (refusal && status !== "completed") return refusal
+  return stateUnknown && endedAt === null ? "unknown" : status
+}
+
 function Tool({ tool }: { tool: ToolEntry }) {
-  const { cwd, terminals, asking } = use(Surroundings)
+  const { cwd, terminals, asking, stateUnknown } = use(Surroundings)
   const terminal = terminalOf(tool, terminals)
   const nests = tool.children.length > 0
   const Icon = nests ? Bot : (TOOL_ICONS.get(tool.toolKind) ?? Wrench)
@@ -158,7 +166,7 @@ function Tool({ tool }: { tool: ToolEntry }) {
       className={tool.toolKind === "execute" ? "card execute" : "card"}
       icon={<Icon />}
       title={title}
-      status={<Status status={waiting ? "waiting" : tool.status} />}
+      status={<Status status={waiting ? "waiting" : statusOf(tool, stateUnknown)} />}
       open={!waiting && (worthSeeing || (nests && tool.endedAt === null))}
     >
       {nests && (

@@ -1,7 +1,7 @@
 /** The turns of a session. */
 
-import { type ConversationSnapshot, reasonOf, type Turn, textOf } from "@alwith/api"
-import { ArrowLeftRight, CircleAlert, CircleSlash, LoaderCircle } from "lucide-react"
+import { type ConversationSnapshot, describeError, type Notice, reasonOf, type Turn, textOf } from "@alwith/api"
+import { ArrowLeftRight, CircleAlert, CircleSlash, Info, LoaderCircle } from "lucide-react"
 import { memo, useDeferredValue, useMemo } from "react"
 import { toolIdOf } from "../questions/Question"
 import { engineName } from "../sessions"
@@ -16,7 +16,7 @@ export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnap
   // The end, which is what the window shows, is drawn first.
   const whole = useDeferredValue(true, false)
   const turns = whole ? snapshot.turns : snapshot.turns.slice(-2)
-  const running = session.state === "running" && pending.length === 0
+  const running = session.state === "running" && pending.length === 0 && !session.stateUnknown
   return (
     <Scroller
       first={turns[0] && keyOf(turns[0])}
@@ -43,6 +43,8 @@ export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnap
         subagents={snapshot.subagents}
         alive={snapshot.agentId !== null}
       />
+      <Notices notices={session.notices} />
+      {session.stateUnknown && <p className="aside">The agent cannot tell whether it is still working.</p>}
       {running && (
         <p className="aside working">
           <LoaderCircle className="spin" /> Working…
@@ -60,7 +62,7 @@ interface Props extends Pick<ConversationSnapshot, "pending" | "subagents"> {
 }
 
 function Turns({ view: { session, turns }, pending, subagents, alive, above = "" }: Props) {
-  const { id, cwd, terminals } = session
+  const { id, cwd, terminals, stateUnknown = false } = session
   // biome-ignore lint/correctness/useExhaustiveDependencies: `Turns` is this function, which never changes
   const surroundings = useMemo(() => {
     const path = `${above}\n${id}\n`
@@ -70,8 +72,8 @@ function Turns({ view: { session, turns }, pending, subagents, alive, above = ""
     }
     const stopReasonOf = (child: string) => subagents[child]?.session.lastStopReason ?? null
     const asking = pending.flatMap((request) => toolIdOf(request) ?? [])
-    return { cwd, terminals, alive, asking, stopReasonOf, drawSubagent }
-  }, [id, cwd, terminals, pending, subagents, alive, above])
+    return { cwd, terminals, alive, stateUnknown, asking, stopReasonOf, drawSubagent }
+  }, [id, cwd, terminals, pending, subagents, alive, stateUnknown, above])
   return (
     <Surroundings value={surroundings}>
       {turns.map((turn) => (
@@ -84,6 +86,18 @@ function Turns({ view: { session, turns }, pending, subagents, alive, above = ""
 /** Stays the same when the agent's echo gives a prompt another id. */
 function keyOf({ prompt, entries, startedAt }: Turn) {
   return prompt ? `prompt:${prompt.local?.id ?? prompt.id}` : `${entries[0]?.kind}:${entries[0]?.id ?? startedAt}`
+}
+
+function Notices({ notices = [] }: { notices?: Notice[] | undefined }) {
+  return notices.map(({ severity, title, description }, index) => (
+    // biome-ignore lint/suspicious/noArrayIndexKey: notices have no id
+    <p key={index} className={severity === "error" ? "failed" : "aside"} role="note">
+      {severity === "info" ? <Info /> : <CircleAlert />}
+      <span>
+        {title} {description && <small>{description}</small>}
+      </span>
+    </p>
+  ))
 }
 
 const ENDINGS = new Map([
@@ -102,6 +116,7 @@ const TurnView = memo(({ turn, nested }: { turn: Turn; nested: boolean }) => {
     <article className="turn">
       {prompt && <Entries entries={[prompt]} />}
       <Entries entries={entries} live={endedAt === null} />
+      <Notices notices={turn.notices} />
       {ending ? (
         <p className="aside">
           <CircleSlash /> {ending}
@@ -110,7 +125,8 @@ const TurnView = memo(({ turn, nested }: { turn: Turn; nested: boolean }) => {
         <p className="failed">
           <CircleAlert />
           <span>
-            {error.error?.message ?? "The turn failed."} <small>Send a message to try again.</small>
+            {error.error?.message ? describeError(error.error) : "The turn failed."}{" "}
+            <small>Send a message to try again.</small>
           </span>
         </p>
       ) : (

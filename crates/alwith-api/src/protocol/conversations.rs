@@ -122,6 +122,9 @@ wire_structs! {
         pub failed: bool,
         /// The transcript that goes to a new session with the next prompt.
         pub carried: Option<String>,
+        /// The first 16 processes that a cancelled turn has left running. `conversationStop` ends them with the agent.
+        #[serde(default)]
+        pub left_running: Vec<LeftProcess>,
         /// When it was made.
         pub created_at: u64,
         /// When it was last active.
@@ -130,6 +133,14 @@ wire_structs! {
         #[serde(rename = "match", default, skip_serializing_if = "Option::is_none")]
         #[cfg_attr(feature = "typescript", ts(optional))]
         pub matched: Option<SearchMatch>,
+    }
+
+    /// A process that goes on after its turn was cancelled.
+    pub struct LeftProcess {
+        /// Its id on the runtime's machine.
+        pub pid: u32,
+        /// The name of its program. The arguments are left out, since they may hold secrets.
+        pub program: String,
     }
 
     /// The place in a conversation that has most of the words of a search.
@@ -227,6 +238,13 @@ wire_structs! {
         pub rejected: bool,
         /// All that the agent said in it, joined. Only `conversationTurn` gives this, and not once retention has removed it.
         pub text: Option<String>,
+        /// What the agent told the user beside the conversation. It is given when `text` is.
+        #[serde(default)]
+        #[cfg_attr(
+            feature = "typescript",
+            ts(type = "Array<{ severity: string, title: string, description: string | null, at: number }>")
+        )]
+        pub notices: Vec<crate::session::Notice>,
         /// The tokens that it used, as ACP counts them.
         #[cfg_attr(feature = "typescript", ts(type = "Usage | null"))]
         pub usage: Option<Value>,

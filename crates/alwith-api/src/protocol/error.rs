@@ -77,6 +77,16 @@ pub enum Reason {
     TurnTimeout,
 }
 
+/// Where agents put the cause in an error's `data`, as JSON pointers. The vectors are in `conformance/errors.json`.
+const CAUSE_PATHS: [&str; 7] =
+    ["", "/details", "/detail", "/message", "/error", "/error/message", "/additionalDetails"];
+
+/// JSON-RPC's own messages, which name no cause.
+const STOCK_MESSAGES: [&str; 3] = ["Internal error", "Invalid params", "Invalid request"];
+
+/// In characters.
+const MAX_CAUSE: usize = 2000;
+
 impl ResponseError {
     /// There is no such method.
     pub const UNKNOWN_METHOD: i64 = -32601;
@@ -111,6 +121,23 @@ impl ResponseError {
         self.code == Self::REFUSED && self.runtime_data().is_none()
     }
 
+    /// What `data` says of the cause, unless `message` says it already. `Display` gives both.
+    pub fn cause(&self) -> Option<String> {
+        let data = self.data.as_ref().filter(|data| !data.is_null() && data["source"] != "runtime")?;
+        let words = CAUSE_PATHS.iter().filter_map(|path| data.pointer(path)?.as_str()).map(str::trim_ascii);
+        let mut words = words.filter(|words| !words.is_empty()).peekable();
+        let cause = if words.peek().is_some() {
+            words.find(|words| !self.message.contains(words))?.to_owned()
+        } else {
+            let has_fields = data.as_object().is_some_and(|fields| !fields.is_empty());
+            (has_fields && STOCK_MESSAGES.contains(&self.message.as_str())).then(|| data.to_string())?
+        };
+        Some(match cause.char_indices().nth(MAX_CAUSE) {
+            Some((end, _)) => format!("{}…", &cause[..end]),
+            None => cause,
+        })
+    }
+
     fn runtime_data(&self) -> Option<&Value> {
         self.data.as_ref().filter(|data| self.code == Self::REFUSED && data["source"] == "runtime")
     }
@@ -118,8 +145,26 @@ impl ResponseError {
 
 impl fmt::Display for ResponseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        match self.cause() {
+            Some(cause) => write!(f, "{}: {cause}", self.message),
+            None => f.write_str(&self.message),
+        }
     }
 }
 
 impl std::error::Error for ResponseError {}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_error_is_shown_with_its_cause() {
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../conformance/errors.json");
+        for vector in serde_json::from_str::<Vec<Value>>(&std::fs::read_to_string(path).unwrap()).unwrap() {
+            let message = vector["message"].as_str().unwrap();
+            let error = ResponseError { data: Some(vector["data"].clone()), ..ResponseError::new(-32603, message) };
+            assert_eq!(error.to_string(), vector["text"]);
+        }
+    }
+}

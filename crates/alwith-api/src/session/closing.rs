@@ -45,6 +45,23 @@ impl Fold<'_> {
         self.guess(ended, status);
     }
 
+    /// The turn was cancelled, whatever its stop reason says, so the tools that it left open did not complete.
+    pub fn cancel_guessed_tools(&mut self) {
+        let turn = self.session.current_turn();
+        let items = &mut self.session.items;
+        let before = items.iter().rposition(|item| item.kind() == Kind::Tool && item.turn != turn);
+        for position in before.map_or(0, |position| position + 1)..items.len() {
+            items.edit(position, |item| {
+                if let Body::Tool(tool) = &mut item.body
+                    && tool.guessed
+                    && tool.status == ToolStatus::Completed
+                {
+                    tool.status = ToolStatus::Cancelled;
+                }
+            });
+        }
+    }
+
     /// Ends tools without the agent's word for it.
     pub fn guess(&mut self, positions: Vec<usize>, status: &ToolStatus) {
         for position in positions {

@@ -58,13 +58,14 @@ impl<'a> Fold<'a> {
             "prompt_suggestions_update" => Self::suggestions,
             "session_info_update" => Self::info,
             "usage_update" => Self::usage,
+            "notice" => Self::notice,
             "replay_complete" => {
                 if self.session.restoring {
                     self.end_replay();
                 }
                 return Some(variant);
             }
-            "notice" | "cursor_update" => return Some(variant),
+            "cursor_update" => return Some(variant),
             _ => {
                 self.unknown(fields);
                 return Some(variant);

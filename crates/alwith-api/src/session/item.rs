@@ -148,8 +148,22 @@ pub struct Tool {
     pub capabilities: Option<Meta>,
     /// Whether `status` is the fold's guess and not the agent's word.
     pub guessed: bool,
+    /// Set if it asked for permission and did not get it. That explains a status of `failed` or `cancelled`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refusal: Option<Refusal>,
     /// Whether its frames follow ACP v1, where null means omitted.
     pub(super) v1: bool,
+}
+
+/// Why a [`Tool`] did not get the permission that it asked for.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Refusal {
+    /// An option that rejects it was chosen.
+    Denied,
+    /// No option was chosen.
+    Cancelled,
 }
 
 /// How far a [`Tool`] has got.

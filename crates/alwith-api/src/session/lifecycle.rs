@@ -61,7 +61,8 @@ impl Session {
 
     fn begin(&mut self, opener: Opener) -> usize {
         self.error = None;
-        self.turn_records.push(TurnRecord { opener, ..TurnRecord::default() });
+        let notices = std::mem::take(&mut self.notices);
+        self.turn_records.push(TurnRecord { opener, notices, ..TurnRecord::default() });
         self.turn_records.len() - 1
     }
 
@@ -169,9 +170,14 @@ impl Fold<'_> {
                 let failure = stop_reason.clone().filter(|reason| reason == "error" || reason == "_error");
                 let error = failure.map(|stop_reason| TurnError { stop_reason, error, meta: meta.value().cloned() });
                 self.finish(usage, stop_reason, error);
+                if flagged(meta.value(), "cancelled") {
+                    self.cancel_guessed_tools();
+                }
             }
-            _ => {}
+            "unknown" => {}
+            _ => return Some(()),
         }
+        self.session.state_unknown = state == "unknown";
         Some(())
     }
 
@@ -229,6 +235,7 @@ impl Fold<'_> {
             self.end();
         }
         self.session.state = State::Idle;
+        self.session.state_unknown = false;
         self.session.background.clear();
     }
 }

@@ -29,6 +29,7 @@ mod items;
 mod lifecycle;
 mod messages;
 mod model;
+mod notices;
 mod policy;
 mod prompts;
 mod reuse;
@@ -43,9 +44,12 @@ mod turns;
 
 pub use content::text_of;
 pub use diff::{Diff, FileChange};
-pub use item::{Body, Compaction, Echo, Item, Kind, LocalPrompt, Message, SessionMessage, Subagent, Tool, ToolStatus};
+pub use item::{
+    Body, Compaction, Echo, Item, Kind, LocalPrompt, Message, Refusal, SessionMessage, Subagent, Tool, ToolStatus,
+};
 pub use items::Items;
 pub use model::{ContextUsage, Cost, Meta, Session, State, Terminal, TurnError};
+pub use notices::Notice;
 pub use policy::{Engine, MetaMerge, Output, Plain, Policy, ToolRef};
 pub use store::SessionStore;
 #[doc(hidden)] // For the runtime; applications have `AgentPort::prompt`.

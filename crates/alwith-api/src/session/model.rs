@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::Items;
+use super::{Items, Notice};
 
 /// ACP's `_meta`.
 pub type Meta = Map<String, Value>;
@@ -22,6 +22,9 @@ pub struct Session {
     pub title: Option<String>,
     /// What the agent is doing.
     pub state: State,
+    /// The agent has said that it cannot tell what it is doing, so `state` and the open tools are only the last known.
+    #[serde(default)]
+    pub state_unknown: bool,
     /// In order of arrival. An id is unique within its kind.
     pub items: Items,
     /// By id.
@@ -42,6 +45,9 @@ pub struct Session {
     pub last_stop_reason: Option<String>,
     /// Why it failed, until the next one starts.
     pub error: Option<TurnError>,
+    /// The notices that came with no turn open. The next turn takes them over.
+    #[serde(default)]
+    pub notices: Vec<Notice>,
     /// What the agent expects the user to say next.
     pub suggestions: Vec<Meta>,
     /// The agent's latest report of work that goes on between turns.
@@ -140,6 +146,8 @@ pub(super) struct TurnRecord {
     /// Whether a user message ended it while the agent worked on.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub steered: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notices: Vec<Notice>,
 }
 
 /// What showed that a turn had begun.

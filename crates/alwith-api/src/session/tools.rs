@@ -3,9 +3,9 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::fields::{Patch, is_block, list, object, patch, str_at, tagged, text};
+use super::fields::{Patch, is_block, list, meta_field, object, patch, str_at, tagged, text};
 use super::fold::{Fold, Update};
-use super::{Body, Kind, Meta, Output, Tool, ToolRef, ToolStatus};
+use super::{Body, Kind, Meta, Output, Refusal, Tool, ToolRef, ToolStatus};
 
 const DEFAULT_KIND: &str = "other";
 
@@ -15,6 +15,10 @@ fn entry(value: &Value) -> Option<Value> {
 
 fn status(value: &Value) -> Option<ToolStatus> {
     ToolStatus::deserialize(value).ok().filter(|_| value.is_string())
+}
+
+fn refusal(meta: Option<&Meta>) -> Option<Refusal> {
+    Refusal::deserialize(meta_field(meta, "alwith", "refusal").filter(|value| value.is_string())?).ok()
 }
 
 impl Fold<'_> {
@@ -43,17 +47,26 @@ impl Fold<'_> {
         let raw_output = patch(fields, "rawOutput", |value| Some(value.clone()))?;
         let capabilities = patch(fields, "capabilities", object)?;
 
+        // The runtime's word of a refusal is no part of the tool's own `_meta`.
+        let refusal = refusal(meta.value());
+        let meta = if refusal.is_some() { Patch::Keep } else { meta };
+
         let position = self.tool_for(id, fields);
         let before = self.session.items[position].tool_ref()?;
         let v1 = before.tool.v1 || str_at(fields, "sessionUpdate") == Some("tool_call");
         let settled = before.tool.status.is_final() && !before.tool.guessed;
         let status = status.unless_null(v1).or_reset(ToolStatus::Pending).filter(|status| {
-            if settled { status.is_final() } else { !status.is_final() || !self.only_launches(before, meta.value()) }
+            if settled {
+                status.is_final() && refusal.is_none()
+            } else {
+                !status.is_final() || refusal.is_some() || !self.only_launches(before, meta.value())
+            }
         });
         self.session.items.edit(position, |item| {
             self.policy.meta().patch(&mut item.meta, meta.unless_null(v1));
             let Body::Tool(tool) = &mut item.body else { return };
             tool.v1 = v1;
+            tool.refusal = refusal.or(tool.refusal);
             name.unless_null(v1).apply(&mut tool.name);
             title.unless_null(v1).apply(&mut tool.title);
             kind.unless_null(v1).apply_or(&mut tool.tool_kind, DEFAULT_KIND.into());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::Serialize;
 
-use super::{Item, Kind, Meta, Policy, Session, TurnError};
+use super::{Item, Kind, Meta, Notice, Policy, Session, TurnError};
 
 /// A prompt and what came of it.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -25,6 +25,9 @@ pub struct Turn<'a> {
     pub stop_reason: Option<&'a str>,
     /// Why it failed. Unlike the session's `error`, this stays.
     pub error: Option<&'a TurnError>,
+    /// What the agent told the user beside the conversation.
+    #[serde(skip_serializing_if = "<[Notice]>::is_empty")]
+    pub notices: &'a [Notice],
 }
 
 /// One thing in a turn.
@@ -65,24 +68,34 @@ impl Session {
         let mut turns = BTreeMap::new();
         for (position, (item, entry)) in self.items.iter().zip(self.top_level(policy)).enumerate() {
             // `Ok` sorts before `Err`.
-            let turn = turns.entry(item.turn.ok_or(position)).or_insert_with(|| {
-                let record = item.turn.and_then(|turn| self.turn_records.get(turn));
-                Turn {
-                    prompt: None,
-                    entries: Vec::new(),
-                    usage: record.and_then(|record| record.usage.as_ref()),
-                    started_at: item.at,
-                    ended_at: record.and_then(|record| record.ended_at),
-                    stop_reason: record.and_then(|record| record.stop_reason.as_deref()),
-                    error: record.and_then(|record| record.error.as_ref()),
-                }
-            });
+            let turn = turns.entry(item.turn.ok_or(position)).or_insert_with(|| self.empty_turn(item.turn, item.at));
             match turn.prompt {
                 None if item.kind() == Kind::User => turn.prompt = Some(item),
                 _ => turn.entries.extend(entry),
             }
         }
-        turns.into_values().filter(|turn| turn.prompt.is_some() || !turn.entries.is_empty()).collect()
+        // An agent does not echo a prompt that a hook has blocked, so a notice may be all that a turn has.
+        for (number, record) in self.turn_records.iter().enumerate() {
+            if let Some(notice) = record.notices.first() {
+                turns.entry(Ok(number)).or_insert_with(|| self.empty_turn(Some(number), notice.at));
+            }
+        }
+        let is_shown = |turn: &Turn| turn.prompt.is_some() || !turn.entries.is_empty() || !turn.notices.is_empty();
+        turns.into_values().filter(is_shown).collect()
+    }
+
+    fn empty_turn(&self, number: Option<usize>, started_at: u64) -> Turn<'_> {
+        let record = number.and_then(|number| self.turn_records.get(number));
+        Turn {
+            prompt: None,
+            entries: Vec::new(),
+            usage: record.and_then(|record| record.usage.as_ref()),
+            started_at,
+            ended_at: record.and_then(|record| record.ended_at),
+            stop_reason: record.and_then(|record| record.stop_reason.as_deref()),
+            error: record.and_then(|record| record.error.as_ref()),
+            notices: record.map_or(&[], |record| &record.notices),
+        }
     }
 
     /// The entry of each item, or none for a tool that went under its parent.

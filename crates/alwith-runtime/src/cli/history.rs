@@ -142,15 +142,16 @@ impl Printer {
         self.transcript.event(&format!("{}{by}: {}", dialog.verdict(answer), dialog.summary())).map(|()| true)
     }
 
-    /// Tells on stderr, once, what no frame tells: that no agent could be made ready.
+    /// Tells on stderr, once, what no frame tells: that no agent could be made ready, or that a command lives on.
     pub fn tell_obstacle(&mut self, info: &ConversationInfo) -> io::Result<()> {
         let error = info.error.as_ref().filter(|_| info.sessions.is_empty() || info.waits_for.is_some());
-        let obstacle = info.login.as_ref().map(|login| &login.message).or(error.map(|error| &error.message));
-        if let Some(obstacle) = obstacle.filter(|new| Some(*new) != self.told_obstacle.as_ref()) {
+        let obstacle = info.login.as_ref().map(|login| login.message.clone()).or(error.map(ToString::to_string));
+        let obstacle = obstacle.or_else(|| super::stop::advice_on_leftovers(info));
+        if let Some(obstacle) = obstacle.as_ref().filter(|new| Some(*new) != self.told_obstacle.as_ref()) {
             self.transcript.end_message()?;
             writeln!(io::stderr(), "{}", sanitize::text(obstacle))?;
         }
-        self.told_obstacle = obstacle.cloned();
+        self.told_obstacle = obstacle;
         Ok(())
     }
 

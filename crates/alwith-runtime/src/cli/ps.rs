@@ -68,6 +68,9 @@ pub async fn run(args: Args) -> Result<Exit> {
         let names: &[&str] = if args.wide || !io::stdout().is_terminal() { &ALL_COLUMNS } else { &NARROW_COLUMNS };
         columns::print_table(names, rows.iter().map(|row| names.iter().map(|name| row.cell(name)).collect()))?;
     }
+    for advice in rows.iter().filter_map(Row::led_conversation).filter_map(super::stop::advice_on_leftovers) {
+        writeln!(io::stderr(), "{advice}")?;
+    }
     Ok(Exit::Done)
 }
 

@@ -47,6 +47,13 @@ pub async fn run(args: Args) -> Result<Exit> {
     Ok(Exit::Done)
 }
 
+/// Says what a cancelled turn has left running, if anything, and how to end it.
+pub fn advice_on_leftovers(info: &ConversationInfo) -> Option<String> {
+    let names = Vec::from_iter(info.left_running.iter().map(|it| format!("{} (pid {})", it.program, it.pid)));
+    let (names, id) = (sanitize::line(&names.join(", ")), &info.conversation_id);
+    (!names.is_empty()).then(|| format!("Still running after a cancel: {names}. To end it: alwith-runtime stop {id}"))
+}
+
 /// Also withdraws its waiting turns, which is all there is to do while it has no agent yet. Gives the agent's id.
 async fn stop_conversation(client: &RuntimeClient, info: ConversationInfo, force: bool) -> Result<Option<String>> {
     let conversation_id = info.conversation_id;

@@ -1,6 +1,6 @@
 //! Follows a session's tool calls, and puts their content into words.
 
-use alwith_api::session::{Diff, Engine, Kind, Session, Tool, ToolStatus};
+use alwith_api::session::{Diff, Engine, Kind, Refusal, Session, Tool, ToolStatus};
 use serde_json::Value;
 
 use super::sanitize;
@@ -46,6 +46,11 @@ impl Tools {
         let terminal = self.fold.terminal_of(tool).map(|terminal| terminal.output.clone());
         let output = terminal.filter(|output| !output.is_empty()).unwrap_or_else(|| content_text(&tool.content));
         let succeeded = tool.status == ToolStatus::Completed;
+        let title = match (tool.refusal, &tool.status) {
+            (Some(Refusal::Denied), _) => format!("{title} (denied)"),
+            (Some(_), _) | (_, ToolStatus::Cancelled) => format!("{title} (cancelled)"),
+            _ => title,
+        };
         self.open.retain(|open| open != id);
         Some(Progress::Ended { title, succeeded, output: excerpt(&output) })
     }

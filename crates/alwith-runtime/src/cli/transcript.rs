@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
+use alwith_api::ResponseError;
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
 
@@ -114,7 +115,13 @@ impl Transcript {
             "agent_thought" => self.speak(Voice::Thought, update),
             "plan" => self.plan(&update["entries"]),
             "plan_update" => self.plan(&update["plan"]["entries"]),
-            "notice" => self.note(ASKING, update["title"].as_str().unwrap_or_default()),
+            "notice" => {
+                let title = update["title"].as_str().unwrap_or_default();
+                self.note(ASKING, &notice(title, update["description"].as_str()))
+            }
+            "state_update" if update["state"] == "unknown" => {
+                self.note(ASKING, "The agent cannot tell whether it is still working.")
+            }
             "state_update" if update["state"] == "idle" => self.end_turn(update),
             _ => Ok(()),
         }
@@ -274,7 +281,13 @@ impl Transcript {
 }
 
 pub fn failure(error: &Value) -> String {
-    format!("The turn failed: {}", error["message"].as_str().unwrap_or("the agent gave no reason"))
+    let message = error["message"].as_str().unwrap_or("the agent gave no reason");
+    let error = ResponseError { data: Some(error["data"].clone()), ..ResponseError::new(0, message) };
+    format!("The turn failed: {error}")
+}
+
+pub fn notice(title: &str, description: Option<&str>) -> String {
+    description.map_or_else(|| title.to_owned(), |description| format!("{title}\n{}", indent(description, 2)))
 }
 
 /// Epoch milliseconds as a date and time in UTC.

@@ -11,7 +11,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::connect::{Listen, Running};
-use super::transcript::failure;
+use super::transcript::{failure, notice};
 use super::{Exit, answer, login, lookup, sanitize};
 use crate::config::limits;
 
@@ -111,6 +111,9 @@ pub async fn wait(
     } else if turn.text.is_none() {
         writeln!(io::stderr(), "The turn's text was removed to save space.")?;
     }
+    for told in turn.notices.iter().filter(|_| !as_json) {
+        writeln!(io::stderr(), "{}", sanitize::text(&notice(&told.title, told.description.as_deref())))?;
+    }
     if !news.is_empty() {
         writeln!(io::stderr(), "{}", sanitize::text(&news))?;
     }
@@ -150,7 +153,7 @@ async fn need(conversation: &Conversation, now: &ConversationSnapshot) -> Result
             "A restart has forgotten the secrets of its launch, so its application has to open it again.".into()
         }
         _ => {
-            let cause = info.error.as_ref().map_or("the runtime gave no reason", |error| &error.message);
+            let cause = info.error.as_ref().map_or("the runtime gave no reason".into(), ToString::to_string);
             format!("The turn cannot begin: {cause}")
         }
     })

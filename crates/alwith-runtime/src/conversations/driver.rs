@@ -80,6 +80,7 @@ impl<'a> Driver<'a> {
         }
         self.it.ticket.take_if(|_| !self.stands_in_line);
         self.refresh_status();
+        self.advance_leftovers();
         self.advance_sleep();
     }
 
@@ -121,6 +122,8 @@ impl<'a> Driver<'a> {
             self.own_processes_scanned(outcome);
         } else if self.it.idle.as_ref().and_then(|idle| idle.scan).is_some_and(|(request, _)| request == id) {
             self.idle_agent_scanned(outcome);
+        } else if self.it.leftovers.as_ref().is_some_and(|left| left.scan == Some(id)) {
+            self.leftovers_scanned(outcome);
         } else {
             self.answer_waiters(Until::Response(id), &outcome.map(|_| "null".into()));
         }

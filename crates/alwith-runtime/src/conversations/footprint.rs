@@ -27,9 +27,18 @@ impl Footprint {
         Self { processes: scan.processes.iter().map(|it| (it.pid, it.started)).collect(), ports: scan.ports.clone() }
     }
 
-    /// Whether `scan` shows nothing but this, the agent's own process, and the servers that an agent starts when it
-    /// first needs them.
+    pub fn is_empty(&self) -> bool {
+        self.processes.is_empty()
+    }
+
+    /// Whether `scan` shows no process and no port of a turn's.
     pub fn explains(&self, scan: &Scan, agent: Option<u32>, mcp_servers: &[Value]) -> bool {
+        self.others(scan, agent, mcp_servers).is_empty() && scan.ports.iter().all(|port| self.ports.contains(port))
+    }
+
+    /// What `scan` shows besides this, the agent's own process, and the servers that an agent starts when it first needs
+    /// them.
+    pub fn others<'a>(&self, scan: &'a Scan, agent: Option<u32>, mcp_servers: &[Value]) -> Vec<&'a ScannedProcess> {
         let is_known = |it: &&ScannedProcess| Some(it.pid) == agent || self.processes.contains(&(it.pid, it.started));
         let known = BTreeSet::from_iter(scan.processes.iter().filter(is_known).map(|it| it.pid));
         let mut servers = BTreeSet::new();
@@ -44,12 +53,11 @@ impl Footprint {
             }
             servers = found;
         }
-        scan.processes.iter().all(|it| known.contains(&it.pid) || servers.contains(&it.pid))
-            && scan.ports.iter().all(|port| self.ports.contains(port))
+        scan.processes.iter().filter(|it| !known.contains(&it.pid) && !servers.contains(&it.pid)).collect()
     }
 }
 
-fn file_name(path: &str) -> &str {
+pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path).trim_end_matches(".exe")
 }
 

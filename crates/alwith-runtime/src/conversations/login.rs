@@ -30,7 +30,7 @@ impl Driver<'_> {
     pub fn need_login(&mut self, agent: Option<AgentKey>, error: &ResponseError) {
         let handshake = agent.and_then(|agent| frame::read(self.core.state.agents[&agent].handshake_result()?));
         let methods = methods(&handshake.unwrap_or_default());
-        let mut message = format!("{:.4096}", error.message);
+        let mut message = format!("{:.4096}", error.to_string());
         if methods.is_empty() {
             let engine = &self.it.settings.launch.engine;
             message += &format!(". Log in with {engine}'s own command line, or give it a key, and then try again");

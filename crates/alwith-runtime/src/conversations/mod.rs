@@ -8,6 +8,7 @@ mod commands;
 mod driver;
 mod ending;
 mod footprint;
+mod leftovers;
 mod login;
 mod options;
 mod places;

@@ -123,7 +123,7 @@ impl Driver<'_> {
                     self.fail_waking(&error);
                 }
             }
-            Err(error) => self.refuse_option(&error.message),
+            Err(error) => self.refuse_option(&error.to_string()),
         }
     }
 

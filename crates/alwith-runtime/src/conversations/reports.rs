@@ -110,7 +110,7 @@ fn shorten(text: &str) -> String {
 
 fn summary_of_error(error: &Option<Json>) -> Option<Value> {
     let error: ResponseError = read(error)?;
-    Some(json!({"code": error.code, "message": shorten(&error.message), "reason": error.reason()}))
+    Some(json!({"code": error.code, "message": shorten(&error.to_string()), "reason": error.reason()}))
 }
 
 fn summary_of_question(question: &QuestionInfo) -> Value {

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use alwith_api::{
-    ConversationInfo, ConversationSession, ConversationState, Launch, LoginInfo, QuestionInfo, ResponseError, Rule,
-    SleepAfter, TurnAnswer, TurnCost, TurnInfo, TurnState, WaitsFor,
+    ConversationInfo, ConversationSession, ConversationState, Launch, LeftProcess, LoginInfo, QuestionInfo,
+    ResponseError, Rule, SleepAfter, TurnAnswer, TurnCost, TurnInfo, TurnState, WaitsFor,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -70,6 +70,7 @@ pub struct Conversation {
     pub waking: Option<Waking>,
     pub own_processes: Option<OwnProcesses>,
     pub idle: Option<Idle>,
+    pub leftovers: Option<Leftovers>,
     /// The agents that it has told to stop. The next one waits for them, since they may hold its session.
     pub leaving: Vec<AgentKey>,
     /// Who is to own its agent once there is one.
@@ -175,6 +176,18 @@ pub struct OwnProcesses {
     pub footprint: Footprint,
 }
 
+/// What a cancelled turn may have left running.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Leftovers {
+    pub agent: AgentKey,
+    /// When the turn ended.
+    pub since: Millis,
+    pub next_look: Millis,
+    /// The request for a scan of the agent's processes.
+    pub scan: Option<u64>,
+    pub found: Vec<LeftProcess>,
+}
+
 /// An agent that waits for a prompt, and may fall asleep.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Idle {
@@ -225,6 +238,9 @@ pub struct Running {
     /// How it is to count, whatever the agent says, since the runtime is ending it.
     pub verdict: Option<TurnState>,
     pub brings_transcript: bool,
+    /// Whether it has been cancelled, which the agent's stop reason need not say.
+    #[serde(default)]
+    pub was_cancelled: bool,
     /// What its session had cost before it.
     pub cost_before: Option<Cost>,
 }
@@ -291,7 +307,10 @@ impl Conversation {
     /// this one has.
     pub fn concerns_a_restart(&self) -> bool {
         let has_secrets = self.settings.launch_has_secrets || self.settings.has_mcp_servers;
-        self.is_busy() || self.idle.is_some() || (has_secrets && self.status.waits_for != Some(WaitsFor::Launch))
+        self.is_busy()
+            || self.idle.is_some()
+            || self.leftovers.is_some()
+            || (has_secrets && self.status.waits_for != Some(WaitsFor::Launch))
     }
 
     pub fn info(&self) -> ConversationInfo {
@@ -329,6 +348,7 @@ impl Conversation {
             unread: self.status.unread,
             failed: self.failed,
             carried: if let Carry::Ready(transcript) = &self.carry { Some(transcript.clone()) } else { None },
+            left_running: self.leftovers.as_ref().map(|left| left.found.clone()).unwrap_or_default(),
             created_at: self.created_at,
             updated_at: self.updated_at,
             matched: None,
@@ -387,6 +407,7 @@ impl Turn {
             error: read::<ResponseError>(&self.error),
             rejected: self.rejected,
             text: None,
+            notices: Vec::new(),
             usage: read(&self.usage),
             cost: self.cost.clone(),
             meta: read(&self.meta),

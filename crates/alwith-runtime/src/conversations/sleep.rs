@@ -42,7 +42,7 @@ impl Driver<'_> {
         }
     }
 
-    fn ask_for_scan(&mut self, agent: AgentKey) -> u64 {
+    pub fn ask_for_scan(&mut self, agent: AgentKey) -> u64 {
         let id = self.next_number();
         self.direct(Directive::Work { id, work: Work::Scan(agent) });
         id
@@ -183,6 +183,6 @@ impl Driver<'_> {
     }
 }
 
-fn read_scan(outcome: Outcome) -> Option<Scan> {
+pub(super) fn read_scan(outcome: Outcome) -> Option<Scan> {
     frame::read(&outcome.ok()?)
 }

@@ -78,8 +78,15 @@ impl Driver<'_> {
         }
         let params = PromptParams { session_id, prompt, meta, token: Some(id.clone()), ..PromptParams::default() };
         let request = Some(self.ask(agent, Request::Prompt(params)));
-        self.it.running =
-            Some(Running { turn: id, request, call: None, verdict: None, brings_transcript, cost_before: None });
+        self.it.running = Some(Running {
+            turn: id,
+            request,
+            call: None,
+            verdict: None,
+            brings_transcript,
+            was_cancelled: false,
+            cost_before: None,
+        });
     }
 
     /// A prompt has gone to the agent.
@@ -88,8 +95,15 @@ impl Driver<'_> {
         if self.it.running.is_none() && self.it.session().is_some_and(|session| session.id == place.session) {
             let turn = Turn { state: TurnState::Running, started_at: Some(self.now()), ..Turn::default() };
             let turn = self.add_turn(None, turn);
-            self.it.running =
-                Some(Running { turn, request, call: None, verdict: None, brings_transcript: false, cost_before: None });
+            self.it.running = Some(Running {
+                turn,
+                request,
+                call: None,
+                verdict: None,
+                brings_transcript: false,
+                was_cancelled: false,
+                cost_before: None,
+            });
         }
         // A raw prompt may join a turn that is running, and is then part of it.
         let Some(running) = self.it.running.as_mut().filter(|it| it.request == request && it.call.is_none()) else {
@@ -141,6 +155,9 @@ impl Driver<'_> {
         // An agent may forget the prompt of a turn that broke, so the transcript then goes with the next one too.
         if running.brings_transcript && !has_failed && state != TurnState::Stopped {
             self.it.carry = Carry::Nothing;
+        }
+        if matches!(state, TurnState::Cancelled | TurnState::TimedOut) || running.was_cancelled {
+            self.watch_for_leftovers();
         }
         self.end_turn(&running.turn, state, error.as_ref().filter(|_| state == TurnState::Failed));
     }
@@ -213,6 +230,7 @@ impl Driver<'_> {
     pub fn cancel_running(&mut self, verdict: Option<TurnState>) {
         if let Some(running) = &mut self.it.running {
             running.verdict = running.verdict.or(verdict);
+            running.was_cancelled = true;
         }
         if let Some(session) = self.it.session().filter(|_| self.holder().is_some()) {
             self.direct(Directive::Cancel(session.id.clone()));

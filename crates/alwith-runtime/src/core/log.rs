@@ -71,6 +71,7 @@ impl Core {
             params: frame::params_of(&line),
             session: Some(session),
             numbered: true,
+            lifecycle: update["sessionUpdate"] == "tool_call_update",
             mark: update["sessionUpdate"].as_str().and_then(Mark::of_setting),
             ..Logged::default()
         };

@@ -22,6 +22,7 @@ mod opening;
 mod options;
 mod outbound;
 mod questions;
+mod refusals;
 mod repair;
 mod requests;
 mod run_states;

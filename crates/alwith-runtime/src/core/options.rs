@@ -16,11 +16,15 @@ pub(super) enum Chosen {
 }
 
 impl Core {
-    /// Stores the options of a response, and adds them to the history for windows that did not see it.
+    /// Stores the options of a response, and adds them and its commands to the history for windows that did not see it.
     pub(super) fn options_answered(&mut self, key: AgentKey, id: &str, result: &Value) -> Vec<Value> {
         let options = self.state.sessions.edit_held(id).options.update(result);
         if !options.is_empty() {
             self.synthesize(key, id, json!({"sessionUpdate": "config_option_update", "configOptions": options}));
+        }
+        if let Some(commands) = result["availableCommands"].as_array() {
+            let update = json!({"sessionUpdate": "available_commands_update", "availableCommands": commands});
+            self.synthesize(key, id, update);
         }
         options
     }

@@ -46,6 +46,7 @@ impl Core {
             turn: turn.clone(),
             subjects: Vec::new(),
             details: Default::default(),
+            is_withdrawn: false,
             index,
             position: Slot::Main.of(index),
         };
@@ -119,6 +120,9 @@ impl Core {
         } else {
             Err(ResponseError::new(REQUEST_CANCELLED, "Request cancelled"))
         };
+        if let Some(question) = self.state.questions.edit(&(key, id.to_string())) {
+            question.is_withdrawn = true;
+        }
         self.answer_with(key, &id.to_string(), answer, None);
     }
 
@@ -193,6 +197,7 @@ impl Core {
             let line = outgoing.line();
             self.transmit(key, outgoing, line, None);
         }
+        self.note_refusal(key, name, &answer);
         self.settle(key, name, Some(answer));
     }
 

@@ -126,10 +126,14 @@ impl Reader {
                 return Ok(None);
             }
             let mut info = turn.info(&params.turn_id, true);
-            info.text = match &turn.span {
-                Some(span) => spoken::text(db, span, &conversation.sessions)?,
-                None => Some(String::new()),
+            let spoken = match &turn.span {
+                Some(span) => spoken::in_turn(db, span, &conversation.sessions)?,
+                None => Some(Default::default()),
             };
+            if let Some((text, notices)) = spoken {
+                info.text = Some(text);
+                info.notices = notices;
+            }
             Ok(Some(to_json(&info)))
         })
     }

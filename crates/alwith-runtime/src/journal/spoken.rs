@@ -2,7 +2,7 @@
 
 use std::ops::ControlFlow;
 
-use alwith_api::session::{Engine, Kind, Session, transcript};
+use alwith_api::session::{Engine, Kind, Notice, Policy, Session, transcript};
 use anyhow::Result;
 use rusqlite::Connection;
 use serde_json::Value;
@@ -16,8 +16,17 @@ use crate::core::{Outcome, to_json};
 /// A transcript is made from no more of the last frames than this. Even in chunks of one letter they fill the default.
 const MOST_READ: usize = 32 * 1024 * 1024;
 
-/// All that the agent said in a turn; `None` if retention has removed any of it.
-pub fn text(db: &Connection, span: &Span, sessions: &[SessionRef]) -> Result<Option<String>> {
+/// A policy whose clock stands at the time of a stored frame.
+struct RecordedAt(u64);
+
+impl Policy for RecordedAt {
+    fn now(&self) -> u64 {
+        self.0
+    }
+}
+
+/// All that the agent said in a turn, and its notices; `None` if retention has removed any of it.
+pub fn in_turn(db: &Connection, span: &Span, sessions: &[SessionRef]) -> Result<Option<(String, Vec<Notice>)>> {
     let engine = sessions.iter().rfind(|session| session.id == span.session).map(|session| session.engine.clone());
     let session = SessionRef { id: span.session.clone(), epoch: span.epoch, engine: engine.unwrap_or_default() };
     if floors::beginning(db, &session)? > span.from {
@@ -25,14 +34,19 @@ pub fn text(db: &Connection, span: &Span, sessions: &[SessionRef]) -> Result<Opt
     }
     let policy = Engine::named(&session.engine);
     let mut folded = Session::new("", "");
+    // With no turn open, the fold keeps notices on the session.
+    let mut aside = Session::new("", "");
     let selection = Selection { tools: Tools::Without, ..Selection::of(&session, span.from..span.end.unwrap_or(END)) };
     history::visit(db, &selection, |found| {
-        if matches!(found.update_kind().as_deref(), Some("agent_message" | "agent_message_chunk")) {
-            folded.apply(&found.update(), &policy);
+        match found.update_kind().as_deref() {
+            Some("agent_message" | "agent_message_chunk") => folded.apply(&found.update(), &policy),
+            Some("notice") => aside.apply(&found.update(), &RecordedAt(found.run.at)),
+            _ => {}
         }
         ControlFlow::Continue(())
     })?;
-    Ok(Some(folded.items.iter().filter(|item| item.kind() == Kind::Assistant).map(|item| item.text()).collect()))
+    let text = folded.items.iter().filter(|item| item.kind() == Kind::Assistant).map(|item| item.text()).collect();
+    Ok(Some((text, aside.notices)))
 }
 
 impl Reader {

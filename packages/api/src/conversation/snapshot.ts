@@ -40,6 +40,7 @@ export function describe(
     unread: info.unread,
     failed: info.failed,
     failure: orEqual(info.error, former?.failure),
+    leftRunning: orEqual(info.leftRunning, former?.leftRunning),
     deleted,
     sessionId: current.sessionId,
     engine: current.sessionId === (info.sessionId ?? "") ? info.engine : current.engine,

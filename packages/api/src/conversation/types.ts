@@ -151,6 +151,8 @@ export interface ConversationSnapshot extends SessionView {
   failed: boolean
   /** Why its last turn or start failed, or why an option cannot be set. */
   failure: RuntimeResponseError | null
+  /** The processes that a cancelled turn has left running. `stop` ends them with the agent. */
+  leftRunning?: readonly { pid: number; program: string }[]
   /** Whether the runtime no longer has it. What was shown stays. */
   deleted: boolean
   /** The sessions that are shown, oldest first. `turns` joins their turns, and `session` is the last. */

@@ -48,6 +48,34 @@ export function isAuthRequired(error: unknown): boolean {
   return failure?.code === REFUSED && failure.data?.source !== "runtime"
 }
 
+/** JSON-RPC's own messages, which name no cause. */
+const STOCK_MESSAGES = ["Internal error", "Invalid params", "Invalid request"]
+
+/** In characters. */
+const MAX_CAUSE = 2000
+
+/** What `data` says of the cause, unless `message` says it already. The vectors are in `conformance/errors.json`. */
+function causeOf(message: string, data: unknown): string | undefined {
+  const fields = Object(data)
+  if (fields.source === "runtime") return undefined
+  const { details, detail, error, additionalDetails } = fields
+  const words = [data, details, detail, fields.message, error, error?.message, additionalDetails]
+    .map((each) => (typeof each === "string" ? each.trim() : ""))
+    .filter((each) => each !== "")
+  if (words.length > 0) return words.find((each) => !message.includes(each))
+  const hasFields = typeof data === "object" && !Array.isArray(data) && Object.keys(fields).length > 0
+  return hasFields && STOCK_MESSAGES.includes(message) ? JSON.stringify(data) : undefined
+}
+
+/** An error in words for people: its message, and the cause that agents often give only in its `data`. */
+export function describeError(error: { message: string; data?: unknown }): string {
+  const message = String(error.message)
+  const cause = causeOf(message, error.data)
+  if (cause === undefined) return message
+  const start = [...cause.slice(0, 2 * MAX_CAUSE)].slice(0, MAX_CAUSE).join("")
+  return `${message}: ${start}${start === cause ? "" : "…"}`
+}
+
 /** The refusal that the runtime would give, for when the SDK already knows it. */
 export function refusal(method: string, reason: RuntimeErrorReason, message: string): RuntimeRequestError {
   return new RuntimeRequestError(method, { code: REFUSED, message, data: { source: "runtime", reason } })

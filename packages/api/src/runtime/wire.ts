@@ -471,6 +471,10 @@ failed: boolean,
  */
 carried: string | null,
 /**
+ * The first 16 processes that a cancelled turn has left running. `conversationStop` ends them with the agent.
+ */
+leftRunning: Array<LeftProcess>,
+/**
  * When it was made.
  */
 createdAt: number,
@@ -1046,6 +1050,19 @@ connection?: string,
  * Refused as `unsupported`.
  */
 providerConfig?: unknown, };
+
+/**
+ * A process that goes on after its turn was cancelled.
+ */
+export type LeftProcess = {
+/**
+ * Its id on the runtime's machine.
+ */
+pid: number,
+/**
+ * The name of its program. The arguments are left out, since they may hold secrets.
+ */
+program: string, };
 
 /**
  * An agent's wish for a login.
@@ -2121,6 +2138,10 @@ rejected: boolean,
  * All that the agent said in it, joined. Only `conversationTurn` gives this, and not once retention has removed it.
  */
 text: string | null,
+/**
+ * What the agent told the user beside the conversation. It is given when `text` is.
+ */
+notices: Array<{ severity: string, title: string, description: string | null, at: number }>,
 /**
  * The tokens that it used, as ACP counts them.
  */

@@ -51,3 +51,12 @@ export function closeTools(draft: Draft, status: ToolItem["status"], all = false
     draft.patch(tool, { status, endedAt: Math.max(draft.now, tool.at), guessed: true })
   }
 }
+
+/** The turn was cancelled, whatever its stop reason says, so the tools that it left open did not complete. */
+export function cancelGuessedTools(draft: Draft): void {
+  const { items } = draft.session
+  const before = items.findLastIndex((item) => item.kind === "tool" && item.turn !== draft.records.length - 1)
+  for (const item of items.slice(before + 1)) {
+    if (item.kind === "tool" && item.guessed && item.status === "completed") draft.patch(item, { status: "cancelled" })
+  }
+}

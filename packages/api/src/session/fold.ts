@@ -5,6 +5,7 @@ import { Draft } from "./draft.js"
 import { isObject } from "./json.js"
 import { endReplay, stateUpdate } from "./lifecycle.js"
 import { messageChunk, wholeMessage } from "./messages.js"
+import { notice } from "./notices.js"
 import { add } from "./prompts.js"
 import * as settings from "./settings.js"
 import type { Variant } from "./shapes.js"
@@ -43,7 +44,7 @@ const VARIANTS = new Map<string, Variant>([
   ["prompt_suggestions_update", settings.suggestions],
   ["session_info_update", settings.info],
   ["usage_update", settings.usage],
-  ["notice", drawsNothing],
+  ["notice", notice],
   ["cursor_update", drawsNothing],
 ])
 
@@ -77,6 +78,7 @@ export function createSession(id: string, cwd: string): Session {
     cwd,
     title: null,
     state: "idle",
+    stateUnknown: false,
     items: [],
     terminals: {},
     configOptions: [],
@@ -87,6 +89,7 @@ export function createSession(id: string, cwd: string): Session {
     lastTurnUsage: null,
     lastStopReason: null,
     error: null,
+    notices: [],
     suggestions: [],
     background: [],
     attached: false,

@@ -18,6 +18,7 @@ export type {
   FormElicitation,
   Item,
   MessageItem,
+  Notice,
   PlanItem,
   SelectOption,
   Session,

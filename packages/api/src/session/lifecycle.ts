@@ -1,7 +1,7 @@
 /** When turns begin and end, and which turn an item belongs to. */
 
 import type * as acp from "@agentclientprotocol/sdk/experimental/v2/unstable"
-import { closeTools } from "./closing.js"
+import { cancelGuessedTools, closeTools } from "./closing.js"
 import type { Draft } from "./draft.js"
 import { metaField, write } from "./json.js"
 import { list, maybe, object, tagged, text, variant } from "./shapes.js"
@@ -53,6 +53,11 @@ function nextInLine(draft: Draft): MessageItem | undefined {
 function begin(draft: Draft, opener: TurnRecord["opener"]): number {
   const turn = draft.records.length
   draft.putRecord(turn, { opener, endedAt: null, usage: null, stopReason: null, error: null, echoId: null })
+  const { notices } = draft.session
+  if (notices?.length) {
+    patchRecord(draft, { notices })
+    draft.set("notices", [])
+  }
   draft.set("error", null)
   return turn
 }
@@ -137,6 +142,11 @@ function finish(draft: Draft, ending: Pick<TurnRecord, "usage" | "stopReason" | 
   draft.set("error", error)
 }
 
+/** A session that was stored without the field stays the same object. */
+function setStateUnknown(draft: Draft, isUnknown: boolean): void {
+  if (isUnknown || draft.session.stateUnknown) draft.set("stateUnknown", isUnknown)
+}
+
 export const stateUpdate = variant(
   {
     state: text,
@@ -151,7 +161,9 @@ export const stateUpdate = variant(
     else if (state === "idle") {
       const failed = stopReason === "error" || stopReason === "_error"
       finish(draft, { usage, stopReason, error: failed ? { stopReason, error, meta: _meta } : null })
-    }
+      if (metaField(_meta, "alwith", "cancelled") === true) cancelGuessedTools(draft)
+    } else if (state !== "unknown") return
+    setStateUnknown(draft, state === "unknown")
   },
 )
 
@@ -164,5 +176,6 @@ export function interrupt(draft: Draft): void {
   closeTools(draft, "interrupted", true)
   if (isOpen(draft) && !isUnstarted(draft)) patchRecord(draft, { endedAt: draft.nextTime })
   draft.set("state", "idle")
+  setStateUnknown(draft, false)
   if (draft.session.background) draft.set("background", [])
 }

@@ -2,7 +2,7 @@
 
 import type * as acp from "@agentclientprotocol/sdk/experimental/v2/unstable"
 import type { Draft } from "./draft.js"
-import { type Changes, isObject, resetTo } from "./json.js"
+import { type Changes, isObject, metaField, resetTo } from "./json.js"
 import { arrival, currentPrompt, isSynthetic } from "./lifecycle.js"
 import { isFinal } from "./lookup.js"
 import { addressed, reusesTool } from "./reuse.js"
@@ -47,12 +47,19 @@ function onlyLaunches({ policy }: Draft, tool: ToolItem, meta: Meta | null): boo
   return tool._meta !== null && outlivesWith(tool._meta) && !outlivesWith(null) && !outlivesWith(meta)
 }
 
+function refusalIn(meta: unknown): ToolItem["refusal"] {
+  const refusal = metaField(meta, "alwith", "refusal")
+  return refusal === "denied" || refusal === "cancelled" ? refusal : undefined
+}
+
 function statusChanges(draft: Draft, tool: ToolItem, status: string | undefined, meta: Meta | null): Changes<ToolItem> {
   if (status === undefined) return {}
   const settled = isFinal(tool.status) && !tool.guessed
   if (!isFinal(status)) return settled ? {} : { status, endedAt: null, guessed: false }
-  if (settled) return { status }
-  return onlyLaunches(draft, tool, meta) ? {} : { status, endedAt: Math.max(draft.now, tool.at), guessed: false }
+  const isRefusal = refusalIn(meta) !== undefined
+  if (settled) return isRefusal ? {} : { status }
+  if (!isRefusal && onlyLaunches(draft, tool, meta)) return {}
+  return { status, endedAt: Math.max(draft.now, tool.at), guessed: false }
 }
 
 function extended(draft: Draft, content: ToolContent[], more: ToolContent[]): ToolContent[] {
@@ -79,6 +86,9 @@ export const toolUpdate = variant(
     const v1 = tool.v1 || update.sessionUpdate === "tool_call" || undefined
     const given = <T>(value: T) => (v1 && value === null ? undefined : value)
     const { content } = update
+    // The runtime's word of a refusal is no part of the tool's own `_meta`.
+    const refusal = refusalIn(update._meta)
+    const meta = refusal ? undefined : update._meta
     const appends = draft.policy.toolContent === "append" && content
     const { status, endedAt, guessed } = statusChanges(
       draft,
@@ -95,15 +105,16 @@ export const toolUpdate = variant(
       rawInput: given(update.rawInput),
       rawOutput: given(update.rawOutput),
       capabilities: given(update.capabilities),
-      _meta: draft.metaAfter(tool._meta, given(update._meta)),
+      _meta: draft.metaAfter(tool._meta, given(meta)),
       v1,
       status,
       endedAt,
       guessed,
+      refusal,
       // Once it has its result, the same turn may use its id for another.
       updatedIn: tool.updatedIn !== undefined && status && isFinal(status) ? (tool.turn ?? undefined) : undefined,
     })
-    if (update._meta && draft.policy.terminalMeta) foldTerminalMeta(draft, update._meta, update.rawInput)
+    if (meta && draft.policy.terminalMeta) foldTerminalMeta(draft, meta, update.rawInput)
   },
 )
 

@@ -32,7 +32,7 @@ interface Group {
 const views = new WeakMap<Lineage, View>()
 
 /** Sorts items into groups. Those written by hand have no `turn`, and start a group at each user message. */
-function grouped(items: readonly Item[], tools: Map<string, ToolNode>) {
+function grouped({ items, turnRecords = [] }: Session, tools: Map<string, ToolNode>) {
   const all: Group[] = []
   const numbered = new Map<number, Group>()
   const places: number[] = []
@@ -58,29 +58,37 @@ function grouped(items: readonly Item[], tools: Map<string, ToolNode>) {
     else if (!node?.nested) group.entries.push(node?.entry ?? (item as TurnEntry))
     return group
   })
-  const shown = all.filter((group) => group.prompt || group.entries.length > 0).sort((a, b) => a.rank - b.rank)
+  // An agent does not echo a prompt that a hook has blocked, so a notice may be all that a turn has.
+  for (const [rank, { notices }] of turnRecords.entries()) {
+    const first = notices?.[0]
+    if (first && !numbered.has(rank)) all.push({ rank, prompt: null, entries: [], startedAt: first.at, index: -1 })
+  }
+  const isShown = ({ prompt, entries, rank }: Group) => prompt || entries.length > 0 || turnRecords[rank]?.notices
+  const shown = all.filter(isShown).sort((a, b) => a.rank - b.rank)
   return { groups, places, shown }
 }
 
 function derive(session: Session, policy: FoldPolicy, former: View | undefined): View {
   const tools = nest(session.items, policy, former?.tools)
-  const { groups, places, shown } = grouped(session.items, tools)
-  const formerTurns = new Map(former?.turns.map((turn) => [turn.prompt ?? turn.entries[0], turn]))
+  const { groups, places, shown } = grouped(session, tools)
+  const formerTurns = new Map(former?.turns.map((turn) => [turn.prompt ?? turn.entries[0] ?? turn.notices, turn]))
   const turns = shown.map((group, index): Turn => {
     group.index = index
     const { prompt, entries, startedAt } = group
     const record = session.turnRecords?.[group.rank]
     const usage = (prompt && read(session.turnUsage, prompt.id)) ?? record?.usage ?? null
-    const { endedAt = null, stopReason = null, error = null } = record ?? {}
-    const old = formerTurns.get(prompt ?? entries[0])
+    const { endedAt = null, stopReason = null, error = null, notices } = record ?? {}
+    const old = formerTurns.get(prompt ?? entries[0] ?? notices)
     const unchanged =
       old &&
       sameMembers(old.entries, entries) &&
       sameMembers<unknown>(
-        [old.usage, old.startedAt, old.endedAt, old.stopReason, old.error],
-        [usage, startedAt, endedAt, stopReason, error],
+        [old.usage, old.startedAt, old.endedAt, old.stopReason, old.error, old.notices],
+        [usage, startedAt, endedAt, stopReason, error, notices],
       )
-    return unchanged ? old : { prompt, entries, usage, startedAt, endedAt, stopReason, error }
+    return unchanged
+      ? old
+      : { prompt, entries, usage, startedAt, endedAt, stopReason, error, ...(notices && { notices }) }
   })
   const { parentOf } = policy
   const parentIds = new Set(Array.from(tools.values(), (node) => node.parentId))

@@ -15,6 +15,8 @@ export interface Session {
   cwd: string
   title: string | null
   state: "idle" | "running" | "requires_action"
+  /** The agent has said that it cannot tell what it is doing, so `state` and the open tools are only the last known. */
+  stateUnknown?: boolean
   /** In order of arrival. An id is unique within its kind. */
   items: Item[]
   terminals: Record<string, Terminal>
@@ -31,6 +33,8 @@ export interface Session {
   lastStopReason: string | null
   /** Why the last turn failed, until the next one starts. */
   error: TurnError | null
+  /** The notices that came with no turn open. The next turn takes them over. */
+  notices?: Notice[]
   /** What the agent expects the user to say next. */
   suggestions?: acp.PromptSuggestion[]
   /** The agent's latest report of work that goes on between turns. */
@@ -57,6 +61,18 @@ export interface TurnRecord {
   echoId: string | null
   /** Whether a user message ended it while the agent worked on. */
   steered?: boolean
+  notices?: Notice[]
+}
+
+/** Something that the agent tells the user outside the conversation, such as that a hook has blocked the prompt. */
+export interface Notice {
+  /** `info`, `warning`, `error` or an agent's own. */
+  severity: string
+  /** Plain text that can stand alone. */
+  title: string
+  description: string | null
+  /** When it arrived, in epoch milliseconds. */
+  at: number
 }
 
 /** Why a turn failed. */
@@ -124,6 +140,8 @@ export interface ToolItem extends ItemBase {
   capabilities?: acp.ToolCallCapabilities | null
   /** True while `status` is the fold's guess and not the agent's word. */
   guessed?: boolean
+  /** Set if it asked for permission and did not get it. That explains a status of `failed` or `cancelled`. */
+  refusal?: "denied" | "cancelled"
   /** True if its frames follow ACP v1, where null means omitted. */
   v1?: boolean
 }
@@ -208,6 +226,8 @@ export interface Turn {
   stopReason?: string | null
   /** Why it failed. Unlike the session's `error`, this stays. */
   error?: TurnError | null
+  /** What the agent told the user beside the conversation, if anything. */
+  notices?: Notice[]
 }
 
 /** The choices that depend on the engine or the application. */

@@ -28,7 +28,7 @@ test("an unknown id throws an error that names it, except where an update create
 test("a listener hears each change once, nothing that changes nothing, and nothing after it stops", () => {
   const { store, heard, stop } = watched()
   const first = store.accept("s", chunk("a"))
-  store.accept("s", { sessionUpdate: "notice", title: "passing" })
+  store.accept("s", { sessionUpdate: "cursor_update", cursor: "passing" })
   store.set(first)
   const second = store.accept("s", chunk("b"))
   stop()

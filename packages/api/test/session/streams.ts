@@ -16,6 +16,7 @@ const terminalReport = object({ terminal_id: id }, { data: words, cwd: words, ex
 const meta = oneof(
   object({}, { up: nullable(id), bg: fc.boolean(), ns: nullable(object({}, { x: nullable(words), y: words })) }),
   object({ alwith: object({}, { synthetic: constant(true), runInBackground: constant(true) }) }),
+  object({ alwith: object({}, { refusal: constantFrom("denied", "cancelled"), cancelled: constant(true) }) }),
   object({ claudeCode: object({ parentToolUseId: id }) }),
   object({}, { terminal_info: terminalReport, terminal_output: terminalReport, terminal_exit: terminalReport }),
 )

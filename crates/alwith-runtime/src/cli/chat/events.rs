@@ -6,8 +6,8 @@ use alwith_api::{ClientEvent, ConversationChange, ConversationState, PendingAgen
 use anyhow::{Result, bail};
 
 use super::Chat;
-use crate::cli::connect;
-use crate::cli::transcript::DIM;
+use crate::cli::transcript::{ASKING, DIM};
+use crate::cli::{connect, stop};
 
 impl Chat {
     pub(super) async fn handle_arrived(&mut self) -> Result<()> {
@@ -43,6 +43,12 @@ impl Chat {
                     || info.waits_for == Some(WaitsFor::Question);
                 if info.owner.as_ref().zip(self.label.as_ref()).is_some_and(|(owner, label)| !owner.ends_with(label)) {
                     bail!("another client has taken this session over");
+                }
+                let advice = stop::advice_on_leftovers(info);
+                if advice != self.told_leftovers {
+                    self.told_leftovers.clone_from(&advice);
+                    self.make_room()?;
+                    self.note(ASKING, advice.as_deref().unwrap_or("What the cancel left running has ended."))?;
                 }
             }
             ConversationChange::Deleted => bail!("the conversation was deleted"),

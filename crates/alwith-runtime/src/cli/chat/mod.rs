@@ -45,6 +45,8 @@ pub struct Chat {
     label: Option<String>,
     busy: bool,
     cancelled: bool,
+    /// What the user was last told of the processes that a cancel has left running.
+    told_leftovers: Option<String>,
 }
 
 /// What ends a wait.
@@ -84,6 +86,7 @@ impl Chat {
             label: None,
             busy: false,
             cancelled: false,
+            told_leftovers: None,
         })
     }
 

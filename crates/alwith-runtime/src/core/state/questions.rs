@@ -34,6 +34,9 @@ pub struct Question {
     pub subjects: Vec<String>,
     #[serde(default)]
     pub details: ToolDetails,
+    /// The agent has taken it back, so its answer says nothing about the tool.
+    #[serde(skip)]
+    pub is_withdrawn: bool,
     /// The entry that first recorded it.
     pub index: u64,
     /// The position of its latest event.

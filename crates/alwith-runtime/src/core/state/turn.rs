@@ -125,7 +125,8 @@ impl Turn {
         let mut steps = Vec::new();
         if !self.has_prompt() {
             self.tracker.reported = Activity::Idle;
-            steps.extend([Step::CancelQuestions, Step::Synthesize(idle(&end)), Step::End]);
+            let update = if self.conceals_cancel(&end) { after_cancel(idle(&end)) } else { idle(&end) };
+            steps.extend([Step::CancelQuestions, Step::Synthesize(update), Step::End]);
         }
         let end = match answer {
             Err(error) if is_refusal(&error) => Err(error),
@@ -157,10 +158,17 @@ impl Turn {
 
     /// A v2 agent has sent `idle`.
     pub fn idle(&mut self, update: &Value) -> Vec<Step> {
-        match self.tracker.idle(update, self.cancel.is_some()) {
-            Some(ended) => self.finish(vec![Step::End, Step::CancelQuestions], ended, &Ok(update.clone())),
-            None => Vec::new(),
+        let Some(ended) = self.tracker.idle(update, self.cancel.is_some()) else { return Vec::new() };
+        let mut steps = vec![Step::End, Step::CancelQuestions];
+        if self.conceals_cancel(update) {
+            steps.push(Step::Synthesize(after_cancel(idle(&Value::Null))));
         }
+        self.finish(steps, ended, &Ok(update.clone()))
+    }
+
+    /// Whether the turn was cancelled, and `end` reads as if its work had been done.
+    fn conceals_cancel(&self, end: &Value) -> bool {
+        self.cancel.is_some() && !matches!(end["stopReason"].as_str(), Some("cancelled" | "error" | "_error"))
     }
 
     pub fn awaits_echo(&self, message_id: &str) -> bool {
@@ -254,6 +262,15 @@ fn idle(end: &Value) -> Value {
         }
     }
     update
+}
+
+/// An `idle` that also says that its turn was cancelled. An agent's `_meta` may have any shape.
+fn after_cancel(mut idle: Value) -> Value {
+    if !idle["_meta"].is_object() {
+        idle["_meta"] = json!({});
+    }
+    idle["_meta"]["alwith"] = json!({"cancelled": true});
+    idle
 }
 
 /// The result of `prompt`, from a v1 response or a v2 `idle`.
