@@ -84,7 +84,7 @@ describe.each(["codex", "claude", "gemini", "opencode"])("%s", (engine) => {
     await run("[change]")
     const diffs = tools().flatMap(({ content }) => content.filter(isDiffEntry).map(readDiff))
     expect(diffs.flatMap(({ changes }) => changes.map(({ path }) => basename(path)))).toEqual(["a.txt", "b.txt"])
-    for (const { patch } of diffs) expect(patch).toMatch(/^-old$[^]*^\+new$/m)
+    for (const { patch } of diffs) expect(patch).toMatch(/^-old$.*^\+new$/ms)
     expect(readFileSync(join(cwd, "b.txt"), "utf8")).toBe("new\n")
   })
 
