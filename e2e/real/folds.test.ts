@@ -101,18 +101,6 @@ describe.each(["codex", "claude", "gemini", "opencode"])("%s", (engine) => {
     expect((await cli(rig, "wait", chat.snapshot().conversationId)).stderr).toContain("Not that word")
   })
 
-  test.runIf(engine === "codex")("tells of a command that outlives a cancel, and a stop ends it", async () => {
-    const result = run("[shell] [with echo $$ > pid; exec sleep 600]")
-    const pid = await until(() => Number(readFileSync(join(cwd, "pid"), { encoding: "utf8", flag: "a+" })))
-    await chat.cancel()
-    expect((await result).state).toBe("cancelled")
-    await untilSnapshot(chat, ({ leftRunning }) => leftRunning?.some(({ program }) => program === "sleep"))
-    expect(isAlive(pid)).toBe(true)
-    expect((await cli(rig, "ps")).stderr).toMatch(/Still running after a cancel: .*sleep \(pid \d+\)/)
-    await chat.stop()
-    expect([isAlive(pid), chat.snapshot().leftRunning]).toEqual([false, []])
-  })
-
   // Gemini tries again for minutes.
   test.skipIf(engine === "gemini")("fails with the cause when the model answers 429", async () => {
     const { state, error } = await run("[fail 429]")
@@ -128,4 +116,22 @@ describe.each(["codex", "claude", "gemini", "opencode"])("%s", (engine) => {
   })
 
   test("folds alike from the compact form", () => expectFormsAlike(rig.connect(), chat.snapshot().conversationId))
+})
+
+// Codex does end a command that has only just begun.
+test("Codex's command outlives a cancel, the user is told, and a stop ends it", async () => {
+  const cwd = rig.folder()
+  const chat = await Conversation.open(rig.connect(), {
+    launch: { engine: "codex", cwd },
+    rules: [{ then: "allow" }],
+  })
+  const { result } = await chat.send("[shell] [with sleep 1; echo $$ > pid; exec sleep 600]")
+  const pid = await until(() => Number(readFileSync(join(cwd, "pid"), { encoding: "utf8", flag: "a+" })))
+  await chat.cancel()
+  expect((await result).state).toBe("cancelled")
+  await untilSnapshot(chat, ({ leftRunning }) => leftRunning?.some(({ program }) => program === "sleep"))
+  expect(isAlive(pid)).toBe(true)
+  expect((await cli(rig, "ps")).stderr).toMatch(/Still running after a cancel: .*sleep \(pid \d+\)/)
+  await chat.stop()
+  expect([isAlive(pid), chat.snapshot().leftRunning]).toEqual([false, []])
 })
