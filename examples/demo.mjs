@@ -3,7 +3,7 @@
 
 import { createInterface } from "node:readline/promises"
 import { parseArgs } from "node:util"
-import { Conversation, isContentEntry, isPlanItems, textOf } from "@alwith/api"
+import { Conversation, isContentEntry, isPlanItems, optionOfKind, textOf } from "@alwith/api"
 import { ProcessRuntimeClient } from "@alwith/api/node"
 
 const USAGE = "usage: node examples/demo.mjs [--binary PATH] [--engine NAME] [PROMPT]"
@@ -76,7 +76,7 @@ async function decide({ title, options }, engine, signal) {
   writeLine("asks", title)
   if (process.stdin.isTTY) return ask(options, signal)
   // The demo agent only lists a directory. A real one may do anything, so nobody's silence allows it.
-  const option = options.find(({ kind }) => kind === (engine === "demo" ? "allow_once" : "reject_once"))
+  const option = optionOfKind({ options }, engine === "demo" ? "allow_once" : "reject_once")
   writeLine("", `no terminal to ask at, so the answer is: ${option?.name ?? "cancel the turn"}`)
   return option
 }

@@ -1,4 +1,4 @@
-// An ACP v1 agent that asks permission for the tool call that its prompt gives as JSON.
+// An ACP v1 agent that asks permission for the tool call that its prompt gives as JSON, with any `more` options.
 
 import { randomUUID } from "node:crypto"
 import { createInterface } from "node:readline"
@@ -14,7 +14,8 @@ for await (const line of createInterface(process.stdin)) {
   if (method === "initialize") write({ id, result: { protocolVersion: 1 } })
   else if (method === "session/new") write({ id, result: { sessionId: randomUUID() } })
   else if (method === "session/prompt") {
-    const toolCall = { toolCallId: "tool", title: "Edit", ...JSON.parse(params.prompt[0].text) }
-    write({ id, method: "session/request_permission", params: { sessionId: params.sessionId, toolCall, options } })
+    const { more = [], ...tool } = JSON.parse(params.prompt[0].text)
+    const question = { toolCall: { toolCallId: "tool", title: "Edit", ...tool }, options: [...options, ...more] }
+    write({ id, method: "session/request_permission", params: { sessionId: params.sessionId, ...question } })
   } else if (!method) write({ id, result: { stopReason: "end_turn" } })
 }

@@ -51,6 +51,12 @@ test.each(REAL_AGENTS)("lets %s edit a file in its directory", async (engine) =>
   expect(existsSync(join(cwd, "notes.txt"))).toBe(true)
 })
 
+test("leaves the choice between two ways to allow to the user", async () => {
+  const more = [{ optionId: "drop", name: "Drop the table", kind: "allow_once" }]
+  const { sessionId } = await handOver("asker", JSON.stringify({ kind: "execute", more }), { allow: ["execute"] })
+  expect(await eventOf(sessionId, "decided", "left")).toMatchObject({ type: "left" })
+})
+
 test("rejects a command, although its kind is in both lists", async () => {
   const { turn, cwd, sessionId } = await handOver("claude", "[shell]", { allow: ["execute"], reject: ["execute"] })
   await turn

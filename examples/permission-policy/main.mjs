@@ -2,7 +2,7 @@
 // A module that keeps agents working while nobody is there: it takes over a session, and answers its permission
 // requests by rule. A request that no rule covers waits for the user.
 
-import { Conversation } from "@alwith/api"
+import { Conversation, optionOfKind } from "@alwith/api"
 import { ModuleRuntimeClient } from "@alwith/api/module"
 import { decide, readRules } from "./rules.mjs"
 
@@ -50,7 +50,7 @@ async function adopt({ sessionId, ...lists }) {
 
 async function judge(chat, { key, params }, decision) {
   // Never an option that says "always": the agent would stop asking, also once the user is back.
-  const option = decision && params.options.find(({ kind }) => kind === OPTION_KINDS[decision])
+  const option = decision && optionOfKind(params, OPTION_KINDS[decision])
   const about = { sessionId: chat.sessionId, title: params.title }
   if (!option) return port.emit({ type: "left", ...about })
   try {

@@ -4,6 +4,7 @@ import {
   isFormElicitation,
   isToolCallSubject,
   isUrlElicitation,
+  optionOfKind,
   type PendingRequest,
   type Session,
   type ToolItem,
@@ -90,7 +91,7 @@ function Subject({ params, session }: { params: Permission; session: Session }) 
 }
 
 function Choices({ params, answer }: { params: Permission; answer(response: Answer): void }) {
-  const usual = params.options.find((option) => option.kind === "allow_once")
+  const usual = optionOfKind(params, "allow_once")
   return (
     <div className="actions">
       {params.options.map((option) => (

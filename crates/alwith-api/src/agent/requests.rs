@@ -52,9 +52,12 @@ pub struct PendingRequest {
 }
 
 impl PendingRequest {
-    /// The id of a permission's first option of `kind`, such as `"allow_once"`. Ids differ between agents; kinds do not.
+    /// The id of a permission's one option of `kind`, such as `"allow_once"`. Ids differ between agents; kinds do not.
+    ///
+    /// `None` also if there are several, such as "drop the table" and "keep it": only a person can choose between those.
     pub fn option_of_kind(&self, kind: &str) -> Option<&str> {
-        self.options().find(|option| option["kind"] == kind)?["optionId"].as_str()
+        let mut fitting = self.options().filter(|option| option["kind"] == kind);
+        fitting.next().filter(|_| fitting.next().is_none())?["optionId"].as_str()
     }
 
     fn options(&self) -> impl Iterator<Item = &Value> {

@@ -45,10 +45,26 @@ impl Conversation {
     /// The runtime stores no `launch.env`, `launch.args` or `mcp_servers`. While this value or a clone lives, it gives
     /// them again whenever a restarted runtime needs them.
     pub async fn open(client: &RuntimeClient, params: ConversationOpenParams) -> Result<Self, ResponseError> {
+        Self::obtain(client, params, RuntimeClient::conversation_open).await
+    }
+
+    /// Makes a conversation of a session that only its agent holds, and waits for its history. `params` need the
+    /// `session_id`, and a `launch` with that session's `cwd`; [`RuntimeClient::engine_sessions`] lists both.
+    ///
+    /// A session that the runtime has already gives its conversation. A failure leaves none behind.
+    pub async fn import(client: &RuntimeClient, params: ConversationOpenParams) -> Result<Self, ResponseError> {
+        Self::obtain(client, params, RuntimeClient::conversation_import).await
+    }
+
+    async fn obtain(
+        client: &RuntimeClient,
+        params: ConversationOpenParams,
+        method: fn(&RuntimeClient, ConversationOpenParams) -> Call<ConversationOpenParams, ConversationInfo>,
+    ) -> Result<Self, ResponseError> {
         client.hub().expect_conversations();
         let launch = params.launch.clone();
         let mcp_servers = params.mcp_servers.clone();
-        let info = client.conversation_open(params).await?;
+        let info = method(client, params).await?;
         let secrets = Secrets::new(mcp_servers);
         secrets.keep(client, &info.conversation_id, launch.filter(|launch| launch.engine == info.engine));
         Ok(Self { client: client.clone(), id: info.conversation_id.into(), secrets: Arc::new(secrets) })

@@ -18,7 +18,8 @@ macro_rules! wire_params {
 }
 
 wire_params! {
-    /// For `conversationOpen`. With none of the first three fields, it makes a new conversation.
+    /// For `conversationOpen`, which with none of the first three fields makes a new conversation, and for
+    /// `conversationImport`, which needs `sessionId` and a `launch` with that session's `cwd`.
     pub struct ConversationOpenParams {
         /// Finds the conversation with this id.
         pub conversation_id: Option<String>,

@@ -145,6 +145,15 @@ macro_rules! for_each_method {
                 target: Runtime, access: Act,
                 secrets: At(&["/launch/env", "/launch/args", "/mcpServers"]), full_disk: Refused,
             }
+            /// Lists the sessions that an engine's agent itself holds; answers once that agent is gone again.
+            EngineSessions engine_sessions "engineSessions" (p: EngineSessionsParams) -> EngineSessionPage {
+                target: Runtime, access: Act, secrets: At(&["/launch/env", "/launch/args"]), full_disk: Refused,
+            }
+            /// Makes a conversation of a session that an agent holds; answers once it has that session's history.
+            ConversationImport conversation_import "conversationImport" (p: ConversationOpenParams) -> ConversationInfo {
+                target: Runtime, access: Act,
+                secrets: At(&["/launch/env", "/launch/args", "/mcpServers"]), full_disk: Refused,
+            }
             /// Gives a conversation as it is now.
             ConversationGet conversation_get "conversationGet" (p: ConversationParams) -> ConversationInfo {
                 target: Conversation(&p.conversation_id), access: Watch,

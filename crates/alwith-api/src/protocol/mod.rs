@@ -28,6 +28,7 @@ mod conversations;
 pub mod description;
 mod error;
 mod events;
+mod import;
 mod json;
 mod methods;
 mod params;
@@ -42,6 +43,7 @@ pub use conversation_params::*;
 pub use conversations::*;
 pub use error::*;
 pub use events::*;
+pub use import::*;
 pub use json::*;
 #[cfg(feature = "client")]
 pub(crate) use methods::for_each_method;

@@ -63,6 +63,12 @@ impl Choice {
 
     fn response(&self, dialog: &Dialog) -> Result<Value> {
         let usage = |message: &str| Exit::Usage.because(message);
+        if (self.allow && dialog.has_several("allow_once")) || (self.deny && dialog.has_several("reject_once")) {
+            return Err(usage(&format!(
+                "several options would do that; choose one:\n{}",
+                dialog.overview().trim_end()
+            )));
+        }
         if self.deny {
             return Ok(dialog.refusal());
         }

@@ -110,6 +110,9 @@ impl Dialog {
     /// The choices, and the words before the cursor.
     pub fn question(&self) -> String {
         match (self.request.kind, self.fields.front()) {
+            (RequestKind::Permission, _) if self.has_several("allow_once") || self.has_several("reject_once") => {
+                format!("{}Choose a number: ", numbered(&self.options()))
+            }
             (RequestKind::Permission, _) => format!("{}Choose a number, or y/n: ", numbered(&self.options())),
             (_, None) => "Send this answer? y/n: ".into(),
             (_, Some(name)) => self.form.question(name),
@@ -130,6 +133,7 @@ impl Dialog {
         if self.request.kind == RequestKind::Permission {
             return match yes_or_no(line) {
                 Some(true) => self.allowance(),
+                Some(false) if self.has_several("reject_once") => None,
                 Some(false) => Some(self.refusal()),
                 None => pick(&self.options(), line).map(selected),
             };
@@ -149,6 +153,12 @@ impl Dialog {
     /// Allows this once. A standing permission is only ever granted by its number.
     pub fn allowance(&self) -> Option<Value> {
         self.request.option_of_kind("allow_once").map(selected)
+    }
+
+    /// Whether there are options of one kind to choose between, which no flag may do.
+    pub fn has_several(&self, kind: &str) -> bool {
+        let options = self.request.params["options"].as_array().into_iter().flatten();
+        options.filter(|option| option["kind"] == kind).count() > 1
     }
 
     pub fn refusal(&self) -> Value {

@@ -14,6 +14,7 @@ mod exit;
 mod filter;
 mod form;
 mod history;
+mod import;
 mod input;
 mod keyboard;
 mod login;
@@ -70,6 +71,10 @@ pub enum Command {
     Logs(logs::Args),
     /// Find conversations by words in their titles, prompts and answers
     Search(search::Args),
+    /// List the sessions that an engine's agent holds, such as those begun in its own command line
+    Sessions(import::SessionsArgs),
+    /// Make a conversation of such a session, with its history
+    Import(import::ImportArgs),
     /// End an agent and everything that it started
     Stop(stop::Args),
     /// Erase conversations, with all their history
@@ -130,6 +135,8 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Attach(args) => attach::run(args).await,
         Command::Logs(args) => logs::run(args).await,
         Command::Search(args) => search::run(args).await,
+        Command::Sessions(args) => import::sessions(args).await,
+        Command::Import(args) => import::import(args).await,
         Command::Stop(args) => stop::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Acp(args) => acp::run(args).await,

@@ -10,6 +10,8 @@ use serde::Deserialize;
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
 
+use super::environment::inherited;
+
 /// The variable that holds the table as JSON.
 pub const VARIABLE: &str = "ALWITH_RUNTIME_ENGINES";
 
@@ -161,8 +163,9 @@ impl Engine {
         // Names differ by case everywhere but on Windows.
         let name = |name: &str| OsString::from(if cfg!(windows) { name.to_ascii_uppercase() } else { name.into() });
         let set = |(key, value): (&String, &String)| (name(key), OsString::from(value));
-        let mut env: BTreeMap<OsString, OsString> =
-            inherited().map(|(key, value)| (key.to_str().map_or(key.clone(), name), value)).collect();
+        let mut env: BTreeMap<OsString, OsString> = inherited(&cwd, Some(base_dir))
+            .map(|(key, value)| (key.to_str().map_or(key.clone(), name), value))
+            .collect();
         env.extend(self.env.iter().flatten().map(set));
         for key in launch.env_remove.iter().flatten() {
             env.remove(&name(key));
@@ -186,9 +189,4 @@ impl Engine {
         let args = self.args.iter().chain(&launch.args).flatten().cloned();
         Ok(Resolved { argv: [executable.to_string_lossy().into_owned()].into_iter().chain(args).collect(), env })
     }
-}
-
-/// The runtime's environment, less its own settings.
-pub fn inherited() -> impl Iterator<Item = (OsString, OsString)> {
-    std::env::vars_os().filter(|(name, _)| !name.to_string_lossy().to_ascii_uppercase().starts_with("ALWITH_RUNTIME_"))
 }

@@ -26,6 +26,7 @@ impl Driver<'_> {
                 self.open(caller, *params);
                 return self.layer.responses.push((self.key, caller, Response::Conversation));
             }
+            Command::Import(params) => return self.import(caller, *params),
             Command::Update(params) => self.update(params),
             Command::SetOption(params) => self.set_option(caller, params),
             Command::Send(params) => self.send(params),

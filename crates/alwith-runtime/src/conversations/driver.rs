@@ -78,6 +78,9 @@ impl<'a> Driver<'a> {
             self.fail_login(&error);
             self.refuse_waiters(&error);
         }
+        if self.discard_failed_import() {
+            return self.advance();
+        }
         self.it.ticket.take_if(|_| !self.stands_in_line);
         self.refresh_status();
         self.advance_leftovers();

@@ -4,9 +4,9 @@ use alwith_api::{Reason, ResponseError, RuntimeEvent, TurnState};
 
 use super::commands::Reply;
 use super::driver::Driver;
-use super::rows::{Configuring, Conversation, Until};
+use super::rows::{Configuring, Conversation, Import, Until};
 use crate::core::state::{AgentKey, Caller};
-use crate::core::{Directive, no_conversation, to_json};
+use crate::core::{Directive, foreign_error, no_conversation, to_json};
 
 pub(super) fn deleted(conversation: &Conversation) -> ResponseError {
     no_conversation(&conversation.id)
@@ -113,6 +113,9 @@ impl Driver<'_> {
 
     /// Takes it out of the tables, and says so. Its stored turns go with its entries.
     pub fn remove(&mut self) {
+        if let Some(Import::Failed(error)) = self.it.import.take() {
+            self.answer_waiters(Until::Imported, &Err(foreign_error(&error.0)));
+        }
         for waiter in std::mem::take(&mut self.it.waiters) {
             let outcome = if waiter.until == Until::Stopped { Ok("null".into()) } else { Err(deleted(&self.it)) };
             self.respond(waiter.caller, outcome);

@@ -8,6 +8,7 @@ mod commands;
 mod driver;
 mod ending;
 mod footprint;
+mod importing;
 mod leftovers;
 mod login;
 mod options;
@@ -199,7 +200,8 @@ impl Machines {
     /// Acts on a client's request, and gives the conversation that it was for.
     fn command(&mut self, key: ConversationKey, caller: Caller, command: Command) -> Option<ConversationKey> {
         let found = match &command {
-            Command::Open(params) => self.find_or_make(params),
+            Command::Open(params) => self.find_or_make("conversationOpen", params),
+            Command::Import(params) => self.find_or_import(params),
             _ => self.find(key),
         };
         match found {

@@ -56,6 +56,8 @@ pub struct Conversation {
     /// Whether its next agent is to make a new session, so that the last of `sessions` is not current.
     pub needs_new_session: bool,
     pub carry: Carry,
+    /// Present from `conversationImport` until the agent has replayed the session.
+    pub import: Option<Import>,
     /// Whether a client has opened it or sent it a turn. If not, it is no more than its session.
     pub is_used: bool,
     pub created_at: Millis,
@@ -122,6 +124,14 @@ pub enum Carry {
     /// This request is for it.
     Writing(u64),
     Ready(String),
+}
+
+/// How far a conversation that was made by an import has come.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Import {
+    Loading,
+    /// It is being deleted, for this [`ResponseError`].
+    Failed(Json),
 }
 
 /// An agent that is being made ready.
@@ -258,6 +268,8 @@ pub enum Until {
     Awake,
     /// The same, and the result is that of `attachSession`.
     Claimed,
+    /// The same, and the result is the conversation.
+    Imported,
     /// The former agent is gone.
     Stopped,
     /// The same, and the transcript is written.

@@ -111,31 +111,34 @@ pub(super) fn check_launch(method: &str, config: &Config, launch: &Launch) -> Re
 
 impl Machines {
     /// The conversation that `params` name, or a new one. Once this has passed, applying them cannot fail.
-    pub(super) fn find_or_make(&mut self, params: &ConversationOpenParams) -> Result<ConversationKey, ResponseError> {
-        const METHOD: &str = "conversationOpen";
+    pub(super) fn find_or_make(
+        &mut self,
+        method: &str,
+        params: &ConversationOpenParams,
+    ) -> Result<ConversationKey, ResponseError> {
         let (found, session) = self.look_for(params)?;
         let former = found.and_then(|key| self.tables.fetch(key)).cloned();
         let is_new = former.is_none();
         let mut conversation = former.unwrap_or_default();
-        merge_labels(METHOD, &conversation.labels, &params.labels)?;
-        merge_options(METHOD, &conversation.options, &params.options)?;
-        check_rules(METHOD, &params.rules)?;
-        check_size(METHOD, "additionalDirectories", &params.additional_directories)?;
+        merge_labels(method, &conversation.labels, &params.labels)?;
+        merge_options(method, &conversation.options, &params.options)?;
+        check_rules(method, &params.rules)?;
+        check_size(method, "additionalDirectories", &params.additional_directories)?;
         for (field, value) in [("meta", &params.meta), ("info", &params.info), ("capabilities", &params.capabilities)] {
             if value.as_ref().is_some_and(|value| !value.is_object()) {
-                return Err(invalid(format!("bad params for {METHOD}: {field}: expected an object")));
+                return Err(invalid(format!("bad params for {method}: {field}: expected an object")));
             }
-            check_size(METHOD, field, value)?;
+            check_size(method, field, value)?;
         }
         if !matches!(params.acp_version, None | Some(1 | 2)) {
-            return Err(invalid(format!("bad params for {METHOD}: acpVersion: expected 1 or 2")));
+            return Err(invalid(format!("bad params for {method}: acpVersion: expected 1 or 2")));
         }
         if params.branch == Some(true) && (params.session_id.is_none() || params.launch.is_some()) {
-            return Err(invalid(format!("bad params for {METHOD}: branch: give it with a sessionId and no launch")));
+            return Err(invalid(format!("bad params for {method}: branch: give it with a sessionId and no launch")));
         }
         let launch = params.launch.as_ref().filter(|it| is_new || it.engine == conversation.settings.launch.engine);
         if let Some(launch) = launch {
-            check_launch(METHOD, self.core.config(), launch)?;
+            check_launch(method, self.core.config(), launch)?;
         }
         if let (Some(key), false) = (found, is_new) {
             let branch = params.session_id.as_ref().filter(|_| params.branch == Some(true));

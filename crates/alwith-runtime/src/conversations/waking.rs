@@ -152,7 +152,8 @@ impl Driver<'_> {
             Some(session) => {
                 params.session_id.clone_from(&session.id);
                 let has_history = self.core.state.sessions.fetch(&session.id).is_some_and(|it| it.sequence > 0);
-                let wants_replay = !has_history && self.core.state.agents[&agent].can_load();
+                let wants_replay =
+                    !has_history && (self.core.state.agents[&agent].can_load() || self.it.import.is_some());
                 (
                     WakeStep::Resume,
                     if wants_replay { Request::SessionLoad(params) } else { Request::SessionResume(params) },
@@ -201,13 +202,18 @@ impl Driver<'_> {
         if !is_switch && (went_with_runtime || (was_taken && self.holder().is_some())) {
             return self.abandon_waking();
         }
-        let is_forgotten = step == WakeStep::Resume && matches!(error.reason(), None | Some(Reason::Unsupported));
+        // `unsupported` from an agent that can open the session is about a setting, such as an MCP server.
+        let can_open =
+            agent.map(|agent| &self.core.state.agents[&agent]).is_some_and(|it| it.can_resume() || it.can_load());
+        let is_forgotten = step == WakeStep::Resume
+            && (error.reason().is_none() || (error.reason() == Some(Reason::Unsupported) && !can_open));
         match agent {
             Some(agent) if error.is_auth_required() => {
                 self.commit_switch();
                 self.set_step(WakeStep::Login, 0);
                 self.need_login(Some(agent), &error);
             }
+            _ if step == WakeStep::Resume && self.it.import.is_some() => self.fail_waking(&self.not_imported(error)),
             // Most agents store a session only from its first prompt on.
             Some(agent) if is_forgotten && self.is_draft() => {
                 self.it.needs_new_session = true;
@@ -246,10 +252,14 @@ impl Driver<'_> {
             return;
         };
         let limit = self.core.config().limits.open_timeout;
+        // The replay of a session that is being imported becomes its history.
+        let imported = self.it.session().filter(|_| self.it.import.is_some());
+        let imported = imported.and_then(|it| self.core.state.sessions.get(&it.id));
+        let replayed_at = imported.map(|session| session.last_activity_at).or(agent.replayed_at);
         match step {
             WakeStep::Create | WakeStep::Resume => {
                 // A long replay is no silence.
-                let last_sign = since.max(agent.replayed_at.unwrap_or_default());
+                let last_sign = since.max(replayed_at.unwrap_or_default());
                 if self.layer.clock.is_due(last_sign + limit.as_millis() as u64) {
                     let limit = humantime::format_duration(limit);
                     let message =
@@ -258,7 +268,10 @@ impl Driver<'_> {
                 }
             }
             WakeStep::Settle => {
-                let settled_at = match agent.replayed_at {
+                let settled_at = match replayed_at {
+                    Some(at) if imported.is_some() && !agent.v2() => {
+                        (at.max(since) + REPLAY_BEGINS_WITHIN).min(since + limit.as_millis() as u64)
+                    }
                     _ if !agent.is_replaying => since,
                     Some(at) => (at.max(since) + SILENCE).min(since + limit.as_millis() as u64),
                     None if agent.can_resume() => since + SILENCE,
@@ -302,6 +315,7 @@ impl Driver<'_> {
         self.it.wants_wake = false;
         self.answer_waiters(Until::Awake, &Err(error.clone()));
         self.answer_waiters(Until::Claimed, &Err(error.clone()));
+        self.import_failed(error);
     }
 
     pub fn became_ready(&mut self, agent: AgentKey) {
@@ -310,6 +324,7 @@ impl Driver<'_> {
             self.it.error = None;
         }
         self.answer_waiters(Until::Awake, &Ok("null".into()));
+        self.import_succeeded();
         if self.it.waiters.iter().any(|waiter| waiter.until == Until::Claimed) {
             self.answer_waiters(Until::Claimed, &Ok(to_json(&self.core.attach_info(agent))));
         }

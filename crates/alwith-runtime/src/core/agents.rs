@@ -1,5 +1,6 @@
 //! An agent's life: its start, the records of its keeper, and its end.
 
+use std::ffi::OsString;
 use std::time::Duration;
 
 use alwith_api::{AgentInfo, Reason, ResponseError, RuntimeEvent, StartParams};
@@ -136,6 +137,7 @@ impl Core {
     fn grace(&self, key: AgentKey, cause: StopCause) -> Option<Duration> {
         let sessions = &self.state.sessions;
         match cause {
+            _ if self.agent(key).listing.is_some() => None,
             StopCause::Sleep => Some(SLEEP_GRACE),
             StopCause::Asked if sessions.of(key).iter().any(|id| sessions[id].turn.is_running()) => None,
             StopCause::Asked | StopCause::RuntimeEnding => Some(STOP_GRACE),
@@ -162,6 +164,12 @@ impl Core {
         }
     }
 
+    pub(super) fn set_search_path(&mut self, key: AgentKey, path: OsString) {
+        if let Some(agent) = self.state.agents.advance(&key) {
+            agent.search_path = Some(path);
+        }
+    }
+
     pub(super) fn set_ports(&mut self, key: AgentKey, ports: Vec<u16>) {
         if let Some(agent) = self.state.agents.advance(&key).filter(|agent| agent.ports != ports) {
             agent.ports = ports;
@@ -181,6 +189,7 @@ impl Core {
                     self.respond(starter, Ok("null".into()));
                 }
                 self.report(Fact::AgentStarted(self.name_of(key)));
+                self.begin_listing(key);
             }
             Record::Stdout(bytes) if is_tracked => {
                 for line in lines::lines(&lines::text(bytes)) {
@@ -270,10 +279,11 @@ impl Core {
         }
         self.state.calls.remove_all(key);
         self.state.writes.remove_all(key);
-        self.state.waiting.remove_all(key);
         if let Some(exit) = exit {
             self.emit_json(&Scope::of(key, None), &exit);
         }
+        let next_listings = self.close_listing(key);
+        self.state.waiting.remove_all(key);
         let mut stoppers = std::mem::take(&mut self.edit_agent(key).stoppers);
         let mut failed = Vec::new();
         for (&(client, id), request) in self.state.requests.iter().filter(|(_, it)| it.scope.agent == Some(key)) {
@@ -292,6 +302,9 @@ impl Core {
         }
         self.state.agents.remove(&key);
         self.out.effects.push(Effect::Release(key));
+        for waiting in next_listings {
+            self.release(None, waiting);
+        }
     }
 }
 

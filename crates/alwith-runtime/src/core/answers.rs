@@ -41,7 +41,10 @@ impl Core {
         let is_own = call.as_ref().is_some_and(|call| call.reply != Reply::Inbound);
         let kind = if is_own { Kind::OwnAnswer } else { Kind::Answer };
         let session = self.state.sessions.if_held(key, call.as_ref().and_then(|call| call.purpose.session()));
-        self.log_frame(key, Logged { kind, line, session, ..Logged::default() });
+        // A list of all that the user has ever asked an agent is more than the journal should keep.
+        if !call.as_ref().is_some_and(|call| matches!(call.purpose, Purpose::List)) {
+            self.log_frame(key, Logged { kind, line, session, ..Logged::default() });
+        }
         if let Some(call) = call {
             self.call_ended(key, &id, call, answer.map(str::to_owned).map_err(foreign_error));
         }
@@ -88,6 +91,7 @@ impl Core {
             }
             (Purpose::Close { session }, Ok(_)) => self.closed(key, &session),
             (Purpose::SetOption { .. } | Purpose::SetLegacy { .. } | Purpose::Close { .. }, Err(_)) => {}
+            (Purpose::List, result) => self.sessions_listed(key, result),
             (Purpose::Other, _) => {}
         }
         if let Some(caller) = reply.caller() {

@@ -9,6 +9,9 @@ use super::state::{AgentKey, Caller, Handshake, Purpose, Reply};
 use super::{Core, Outcome, refuse};
 use crate::framing::frame;
 
+/// How an agent that knows only version 1 refuses another: as an invalid request, or for invalid params.
+const VERSION_REFUSALS: [i64; 2] = [-32600, ResponseError::INVALID_PARAMS];
+
 impl Core {
     /// Whether `request` has to wait for the handshake, which is begun here if need be.
     pub(super) fn needs_handshake(&mut self, key: AgentKey, request: &Request) -> Result<bool, ResponseError> {
@@ -26,12 +29,13 @@ impl Core {
         }
     }
 
-    fn begin_handshake(&mut self, key: AgentKey, given: InitializeParams) -> Result<(), ResponseError> {
+    pub(super) fn begin_handshake(&mut self, key: AgentKey, given: InitializeParams) -> Result<(), ResponseError> {
         let info = given.info.unwrap_or_else(|| json!({"name": "alwith-runtime", "version": crate::VERSION}));
         let capabilities = given.capabilities.unwrap_or_else(|| json!({}));
-        let version = self.agent(key).offer;
-        let mut params = json!({"protocolVersion": version, "clientInfo": info, "clientCapabilities": capabilities});
-        if version >= 2 {
+        let mut params = json!({"protocolVersion": 1, "clientInfo": info, "clientCapabilities": capabilities});
+        if self.agent(key).offer >= 2 {
+            self.edit_agent(key).second_offer = Some(params.to_string());
+            params["protocolVersion"] = 2.into();
             params["info"] = info;
             params["capabilities"] = capabilities;
         }
@@ -63,12 +67,21 @@ impl Core {
     }
 
     pub(super) fn handshake_answered(&mut self, key: AgentKey, outcome: &Outcome) {
+        let is_refused = outcome.as_ref().is_err_and(|error| VERSION_REFUSALS.contains(&error.code));
+        let second_offer = self.edit_agent(key).second_offer.take().filter(|_| is_refused);
+        if let Some(params) = second_offer.and_then(|params| frame::read(&params))
+            && self.call(key, "initialize", params, Reply::Nobody).is_ok()
+        {
+            return;
+        }
         match outcome.clone().and_then(|result| agree(&self.agent(key).id, result)) {
             Ok(handshake) => {
                 self.edit_agent(key).handshake = handshake;
                 while self.release_next(key, None) {}
+                self.ask_for_sessions(key, None);
             }
             Err(error) => {
+                self.fail_listing(key, error.clone());
                 self.edit_agent(key).handshake = Handshake::NotAsked;
                 self.end_waiting(key, None, &Err(error));
             }
@@ -101,10 +114,21 @@ impl Core {
 
 /// The handshake that an agent's `result` completes.
 fn agree(agent_id: &str, result: String) -> Result<Handshake, ResponseError> {
-    let version = frame::read::<Value>(&result).and_then(|result| result["protocolVersion"].as_u64()).unwrap_or(1);
+    let mut fields: Value = frame::read(&result).unwrap_or_default();
+    let version = fields["protocolVersion"].as_u64().unwrap_or(1);
     if version > 2 {
         let message = format!("agent {agent_id} answered with ACP version {version}; only 1 and 2 are known");
         return refuse(Reason::Unsupported, message);
     }
+    if version == 2 && !is_in_v2_shape(&fields) {
+        // It has echoed the offer. Clients go by this number too, so they are told the true one.
+        fields["protocolVersion"] = 1.into();
+        return Ok(Handshake::Done { version: 1, result: fields.to_string() });
+    }
     Ok(Handshake::Done { version, result })
+}
+
+/// v2 calls `capabilities` and `info` what v1 calls `agentCapabilities` and `agentInfo`, and requires `info`.
+fn is_in_v2_shape(result: &Value) -> bool {
+    result["capabilities"].is_object() || (result["info"].is_object() && result["agentCapabilities"].is_null())
 }

@@ -31,6 +31,8 @@ pub struct Config {
     pub journal: String,
     /// Names the store, for good.
     pub store: String,
+    /// Finds a command as a process with this PATH, or else the runtime's, would in this directory.
+    pub find_command: fn(&str, Option<&std::ffi::OsStr>, &str) -> Option<String>,
     /// For tests of what a panic costs: a debug build panics on a frame that holds this text.
     #[cfg_attr(not(debug_assertions), allow(dead_code))]
     pub panic_on: Option<String>,
@@ -98,6 +100,8 @@ pub enum Input {
     KeeperLost(AgentKey, String),
     /// The ports that an agent's tree listens on.
     Ports(AgentKey, Vec<u16>),
+    /// The PATH that an agent is being started with.
+    SearchPath(AgentKey, std::ffi::OsString),
     /// The conversation layer wants something done for this conversation.
     Directive(ConversationKey, Directive),
     /// Slow work is done.

@@ -115,6 +115,7 @@ pub struct Place {
 #[derive(Debug)]
 pub enum Command {
     Open(Box<ConversationOpenParams>),
+    Import(Box<ConversationOpenParams>),
     Update(ConversationUpdateParams),
     SetOption(ConversationOptionParams),
     Send(ConversationSendParams),

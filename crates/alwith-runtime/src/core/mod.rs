@@ -16,8 +16,11 @@ mod handshake;
 mod inbound;
 mod interface;
 mod layer;
+mod listing;
 mod log;
+mod mcp_servers;
 mod modules;
+mod offers;
 mod opening;
 mod options;
 mod outbound;
@@ -107,6 +110,7 @@ impl Core {
             Input::Record(agent, number, record) => self.record(agent, number, record),
             Input::KeeperLost(agent, why) => self.keeper_lost(agent, why),
             Input::Ports(agent, ports) => self.set_ports(agent, ports),
+            Input::SearchPath(agent, path) => self.set_search_path(agent, path),
             Input::Directive(conversation, directive) => self.direct(conversation, directive),
             Input::WorkDone(key, outcome) => self.work_done(key, outcome),
             Input::Unstored(Urgent::Stop(agent)) => self.stop_for_client(agent),
@@ -153,6 +157,7 @@ impl Core {
     fn expire(&mut self) {
         self.clock.alarm = None;
         self.expire_handshakes();
+        self.expire_listings();
         self.expire_cancels();
         self.expire_receipts();
         self.expire_relays();

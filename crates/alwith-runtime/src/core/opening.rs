@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::requests::{Handled, LATER};
 use super::state::{AgentKey, Caller, ConversationKey, Opening, Reply};
-use super::{Core, refuse};
+use super::{Core, mcp_servers, offers, refuse};
 
 /// Every row of a session repeats its id.
 const MAX_SESSION_ID_BYTES: usize = 16 * 1024;
@@ -46,16 +46,18 @@ impl Core {
     }
 
     fn call_for_session(&mut self, key: AgentKey, caller: Caller, method: &str, params: SessionOpenParams) -> Handled {
+        let agent = self.agent(key);
+        offers::check_session(agent, &params)?;
+        let cwd = self.config.absolute(&params.cwd);
         let mut servers = params.mcp_servers.unwrap_or_default();
-        for server in &mut servers {
-            shape_server(server, self.agent(key).v2());
-        }
+        mcp_servers::prepare(&self.config, agent, &cwd, &mut servers)?;
+        let directories = params.additional_directories.filter(|_| offers::takes_field(agent, "additionalDirectories"));
         let params = json!({
             "sessionId": (method != "session/new").then_some(params.session_id),
-            "cwd": self.config.absolute(&params.cwd),
+            "cwd": cwd,
             "mcpServers": servers,
             "replayFrom": params.replay_from,
-            "additionalDirectories": params.additional_directories,
+            "additionalDirectories": directories,
             "systemPrompt": params.system_prompt,
             "_meta": params.meta,
         });
@@ -216,25 +218,5 @@ impl Core {
         if !opening.was_held {
             self.state.sessions.release(id);
         }
-    }
-}
-
-/// v2 tags a stdio server and lets lists be left out; v1 does neither.
-fn shape_server(server: &mut Value, v2: bool) {
-    let Some(server) = server.as_object_mut() else { return };
-    if v2 {
-        server.entry("type").or_insert("stdio".into());
-        return;
-    }
-    let lists: &[&str] = match server.get("type").and_then(Value::as_str).unwrap_or("stdio") {
-        "stdio" => {
-            server.shift_remove("type");
-            &["args", "env"]
-        }
-        "http" | "sse" => &["headers"],
-        _ => &[],
-    };
-    for list in lists {
-        server.entry(*list).or_insert(json!([]));
     }
 }

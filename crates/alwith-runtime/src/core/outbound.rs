@@ -209,6 +209,7 @@ impl Core {
             ("session/set_mode", _, Some(session)) => legacy(session, "mode", "modeId"),
             ("session/set_model", _, Some(session)) => legacy(session, "model", "modelId"),
             ("session/close" | "session/delete", _, Some(session)) => Purpose::Close { session },
+            ("session/list", ..) if self.agent(key).listing.is_some() => Purpose::List,
             _ => Purpose::Other,
         })
     }

@@ -160,6 +160,7 @@ impl Core {
             Request::Engines(_) => {
                 now(&Vec::from_iter(self.config.engines.keys().map(|name| EngineInfo { name: name.clone() })))
             }
+            Request::EngineSessions(params) => self.list_sessions(caller, params),
             Request::Initialize(_) => {
                 Ok(Response::Now(self.agent(agent()).handshake_result().unwrap_or("null").into()))
             }
@@ -200,6 +201,7 @@ impl Core {
             Request::SessionDelete(params) => self.delete_session(caller, &params.session_id),
 
             Request::ConversationOpen(params) => self.delegate(caller, Command::Open(params.into())),
+            Request::ConversationImport(params) => self.delegate(caller, Command::Import(params.into())),
             Request::ConversationUpdate(params) => self.delegate(caller, Command::Update(params)),
             Request::ConversationSetOption(params) => self.delegate(caller, Command::SetOption(params)),
             Request::ConversationSend(params) => self.delegate(caller, Command::Send(params)),

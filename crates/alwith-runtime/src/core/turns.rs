@@ -7,12 +7,13 @@ use super::outbound::{Outgoing, message};
 use super::requests::{Handled, LATER};
 use super::state::turn::{CANCELLED, Prompt, Step};
 use super::state::{AgentKey, Caller, Purpose, Reply, Scope};
-use super::{Core, Notice};
+use super::{Core, Notice, offers};
 
 impl Core {
     pub(super) fn prompt(&mut self, key: AgentKey, caller: Caller, params: PromptParams) -> Handled {
         let id = params.session_id.clone();
         self.check_held(key, &id)?;
+        offers::check_prompt(self.agent(key), &params.prompt)?;
         if self.state.sessions[&id].turn.ignores_cancel() {
             return Err(self.cancel_unconfirmed(&id));
         }

@@ -32,7 +32,7 @@ impl Core {
         LATER
     }
 
-    fn next_in_line(&mut self, key: AgentKey, session: Option<&str>) -> Option<Waiting> {
+    pub(super) fn next_in_line(&mut self, key: AgentKey, session: Option<&str>) -> Option<Waiting> {
         let (&number, _) = self.state.waiting.of(key).find(|(_, waiting)| waiting.session.as_deref() == session)?;
         let waiting = self.state.waiting.remove(&(key, number))?;
         self.state.agents.advance(&key)?.queued_bytes -= waiting.bytes;
@@ -42,11 +42,16 @@ impl Core {
     /// Acts on the first request of a line, and tells whether there was one.
     pub(super) fn release_next(&mut self, key: AgentKey, session: Option<&str>) -> bool {
         let Some(waiting) = self.next_in_line(key, session) else { return false };
+        self.release(Some(key), waiting);
+        true
+    }
+
+    /// Acts on a request that has left its line.
+    pub(super) fn release(&mut self, agent: Option<AgentKey>, waiting: Waiting) {
         let params = waiting.params.or(waiting.secret).ok_or_else(secrets::lost);
         let request = params.and_then(|params| Request::parse(&waiting.method, &params));
-        let handled = request.and_then(|request| self.perform(waiting.caller, Some(key), request));
+        let handled = request.and_then(|request| self.perform(waiting.caller, agent, request));
         self.conclude(waiting.caller, handled);
-        true
     }
 
     /// Answers every request of a line alike.

@@ -78,6 +78,7 @@ async fn serve(options: Options) -> Result<()> {
             base_dir: base_dir.clone(),
             journal: journal_name(&journal.store),
             store: journal.store.clone(),
+            find_command: crate::config::environment::find_command,
             panic_on: std::env::var("ALWITH_RUNTIME_PANIC_ON").ok(),
         };
         let linger = options.linger.unwrap_or(if web.is_some() { WEBSOCKET_LINGER } else { Duration::ZERO });

@@ -137,7 +137,7 @@ fn spawn(home: &Path, manifest: &Manifest, tag: &str) -> Result<Child> {
     command
         .current_dir(home)
         .env_clear()
-        .envs(crate::config::engines::inherited())
+        .envs(crate::config::environment::inherited(home, None))
         .env("ALWITH_MODULE_NAME", &manifest.name)
         .env(TAG_VARIABLE, tag);
     command

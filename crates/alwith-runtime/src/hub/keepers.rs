@@ -104,6 +104,7 @@ impl Keepers {
                 account.taken = hello.taken;
                 Input::Linked(agent, hello.taken)
             }
+            Report::SearchPath(path) => Input::SearchPath(agent, path),
             Report::Lost(why) => Input::KeeperLost(agent, account.lost.insert(why).clone()),
             Report::Record(number, weight, record) => {
                 account.ended |= record.is_last();

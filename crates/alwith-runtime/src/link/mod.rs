@@ -2,6 +2,7 @@
 
 mod watchdog;
 
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Stdio;
 use std::time::Duration;
@@ -37,6 +38,8 @@ pub struct Setting {
 /// What a link tells its owner.
 #[derive(Debug)]
 pub enum Report {
+    /// The agent is being started with this PATH.
+    SearchPath(OsString),
     /// The keeper answered.
     Reached(Hello),
     /// A record, with its number and weight.
@@ -84,7 +87,9 @@ pub async fn run<Name: Copy, Event: From<(Name, Report)>>(
         let (record, program) = match origin {
             Origin::Launch(launch) => {
                 watchdog.expect_opening(Opening::FirstRecord, setting.limits.handshake_timeout);
-                (0, Some(spawn(setting, &tag, &launch, &mut child).await?))
+                let (program, path) = spawn(setting, &tag, &launch, &mut child).await?;
+                reporter.send(Report::SearchPath(path)).await?;
+                (0, Some(program))
             }
             Origin::Adopt(record) => {
                 watchdog.expect_opening(Opening::Greeting, setting.limits.handshake_timeout);
@@ -132,9 +137,16 @@ async fn clear_away(tag: String) {
     let _ = tokio::task::spawn_blocking(move || processes::sweep(&tag)).await;
 }
 
-async fn spawn(setting: &Setting, tag: &str, launch: &Launch, child: &mut Option<Child>) -> Result<Program> {
+/// Starts a keeper, and gives what it is to run, with the PATH of that.
+async fn spawn(
+    setting: &Setting,
+    tag: &str,
+    launch: &Launch,
+    child: &mut Option<Child>,
+) -> Result<(Program, OsString)> {
     let engine = setting.engines.0.get(&launch.engine).context("it is not in the engine table")?;
     let Resolved { argv, env } = engine.resolve(launch, &setting.base_dir)?;
+    let path = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
     let mut command = Command::new(&setting.executable);
     processes::detach(command.as_std_mut());
     command.args(["keeper", tag]).env_clear().envs(env).env(TAG_VARIABLE, tag);
@@ -144,7 +156,7 @@ async fn spawn(setting: &Setting, tag: &str, launch: &Launch, child: &mut Option
     BufReader::new(keeper.stdout.take().context("its keeper has no stdout")?).read_line(&mut said).await?;
     ensure!(said == LISTENING, "its keeper did not start: {}", said.trim());
     let Limits { max_frame, max_stderr_line, .. } = setting.limits;
-    Ok(Program { max_frame, max_stderr_line, cwd: launch.cwd.clone().unwrap_or_default(), argv })
+    Ok((Program { max_frame, max_stderr_line, cwd: launch.cwd.clone().unwrap_or_default(), argv }, path))
 }
 
 /// Ends well when the keeper has left after its last record.

@@ -61,6 +61,7 @@ fn boot(journal: &mut Journal, now: Millis, max_awake: Option<usize>) -> Machine
         base_dir: "/".into(),
         journal: "journal".into(),
         store: "store".into(),
+        find_command: |_, _, _| None,
         panic_on: None,
     };
     Machines::new(config, journal.load().unwrap(), now)

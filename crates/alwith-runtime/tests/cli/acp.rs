@@ -1,9 +1,11 @@
 //! `acp`, with the test as the editor.
 
-use serde_json::{Value, json};
-use testkit::{Sandbox, eventually, parse, process};
+use std::net::TcpListener;
 
-use crate::shell::{Running, command};
+use serde_json::{Value, json};
+use testkit::{Puppet, Runtime, Sandbox, eventually, parse, process};
+
+use crate::shell::{Running, command, finish};
 
 struct Editor {
     bridge: Running,
@@ -184,4 +186,97 @@ fn an_open_editor_gets_its_agent_back_when_a_visitor_has_left() {
     eventually("the editor owns it again", || app.run_state(&session)["owner"] == owner);
     let _other = Editor::open(&sandbox, "v2");
     assert_eq!(editor.prompt(&session, "say one")["result"]["stopReason"], "end_turn");
+}
+
+/// An editor that has shaken hands with a puppet, and where further puppets of that engine call.
+fn with_puppet(sandbox: &Sandbox) -> (Runtime, Editor, Puppet, TcpListener) {
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut engines = sandbox.engines();
+    engines["puppet"] =
+        json!({"command": testkit::agent_binary(), "args": ["--puppet", listener.local_addr().unwrap()]});
+    let runtime = sandbox.runtime().env("ALWITH_RUNTIME_ENGINES", engines.to_string()).ws();
+    let mut editor = Editor { bridge: Running::piped(command(sandbox, &["acp", "puppet"])), updates: Vec::new() };
+    editor.send(json!({"id": 0, "method": "initialize", "params": {"protocolVersion": 1}}));
+    let mut puppet = Puppet::accept(&listener);
+    puppet.serve("initialize", json!({"protocolVersion": 1}));
+    editor.next();
+    (runtime, editor, puppet, listener)
+}
+
+#[test]
+fn a_subagents_permission_is_asked_in_the_session_that_the_editor_has() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let (mut app, mut editor) = (runtime.connect(), Editor::open(&sandbox, "v1"));
+    let mut puppet = Puppet::with_session(&mut app, "a", 1, "s");
+    app.prompt("a", "s", "go");
+    puppet.expect("session/prompt");
+    puppet.update("s", json!({"sessionUpdate": "subagent_update", "sessionId": "child"}));
+    puppet.update("child", json!({"sessionUpdate": "subagent_update", "sessionId": "grandchild"}));
+    puppet.ask("child", "before the load");
+    puppet.flush(&mut app);
+    editor.load("s");
+    puppet.ask("grandchild", "after it");
+    for id in ["before the load", "after it"] {
+        let request = editor.next();
+        assert_eq!(request["params"]["sessionId"], "s");
+        editor.allow(&request);
+        let answer = puppet.receive();
+        assert_eq!(json!([answer["id"], answer["result"]["outcome"]["optionId"]]), json!([id, "allow"]));
+    }
+}
+
+#[test]
+fn a_questionnaire_that_is_tied_to_a_request_has_the_editors_id_for_it() {
+    let sandbox = Sandbox::new();
+    let (_runtime, mut editor, mut puppet, listener) = with_puppet(&sandbox);
+    let params = json!({"methodId": "key", "sessionId": "stored", "cwd": "/", "mcpServers": []});
+    for (id, method) in [(json!(7), "authenticate"), (json!("7"), "session/new"), (json!(8), "session/load")] {
+        editor.send(json!({"id": id, "method": method, "params": params}));
+        let mut woken = (method == "session/load").then(|| Puppet::accept(&listener));
+        if let Some(woken) = &mut woken {
+            woken.serve("initialize", json!({"protocolVersion": 1, "agentCapabilities": {"loadSession": true}}));
+        }
+        let agent = woken.as_mut().unwrap_or(&mut puppet);
+        let request = agent.expect(method);
+        let form = json!({"mode": "form", "message": "Team?", "requestId": request["id"], "requestedSchema": {}});
+        agent.send(json!({"id": method, "method": "elicitation/create", "params": form}));
+        let question = editor.next();
+        assert_eq!(question["params"]["requestId"], id, "{question}");
+        editor.send(json!({"id": question["id"], "result": {"action": "decline"}}));
+        assert_eq!(agent.receive()["result"]["action"], "decline");
+        agent.answer(&request, if method == "session/new" { json!({"sessionId": "new"}) } else { json!({}) });
+        assert_eq!(editor.next()["id"], id);
+    }
+}
+
+#[test]
+fn a_deleted_session_leaves_the_list_unless_the_agent_refuses() {
+    let sandbox = Sandbox::new();
+    let (_runtime, mut editor, mut puppet, _listener) = with_puppet(&sandbox);
+    editor.send(json!({"id": 1, "method": "session/new", "params": {"cwd": "/", "mcpServers": []}}));
+    puppet.serve("session/new", json!({"sessionId": "s"}));
+    editor.next();
+    for (mut answer, left) in [(json!({"error": {"code": -32603, "message": "busy"}}), 1), (json!({"result": {}}), 0)] {
+        editor.send(json!({"id": 2, "method": "session/delete", "params": {"sessionId": "s"}}));
+        answer["id"] = puppet.expect("session/delete")["id"].take();
+        puppet.send(answer.clone());
+        assert_eq!(editor.next()["result"], answer["result"]);
+        assert_eq!(editor.call("session/list", json!({}))["sessions"].as_array().unwrap().len(), left);
+    }
+}
+
+#[test]
+fn the_arguments_of_a_terminal_login_go_to_the_engines_command() {
+    let sandbox = Sandbox::new();
+    let script = r#"read key; echo "$0 $* $key $METHOD"; test "$key" = right"#;
+    let table = json!({"shell": {"command": "sh", "args": ["-c", script, "own"]}});
+    let table = sandbox.write("engines.json", table.to_string());
+    for (key, code) in [("right", 0), ("wrong", 1)] {
+        let mut login =
+            command(&sandbox, &["acp", "shell", "--engines", table.to_str().unwrap(), "--cli", "auth", "--url"]);
+        login.env("METHOD", "console");
+        let ended = finish(login, &format!("{key}\n")).with(code, "");
+        assert_eq!(ended.stdout, format!("own --cli auth --url {key} console\n"));
+    }
 }

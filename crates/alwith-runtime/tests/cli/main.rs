@@ -3,6 +3,7 @@
 
 mod acp;
 mod background;
+mod choices;
 mod conversations;
 mod daemon;
 mod demo;

@@ -6,6 +6,7 @@ mod events;
 mod formats;
 mod full_disk;
 mod history;
+mod importing;
 mod lasting;
 mod logins;
 mod logs;

@@ -134,3 +134,21 @@ fn a_session_that_resumes_under_another_id_is_followed() {
         assert_eq!(stage.puppet(acp).expect(reopening(acp))["params"]["sessionId"], "renamed");
     }
 }
+
+#[test]
+fn what_the_agent_does_not_take_fails_the_turn_and_costs_neither_prompt_nor_session() {
+    let (_stage, mut client) = stage(&[]);
+    let id = client.open("v2");
+    client.run(&id, "say one");
+    let image = json!([{"type": "image", "mimeType": "image/png", "data": "AAAA"}]);
+    client.call("conversationSend", on(&id, json!({"id": "image", "prompt": image})));
+    let turn = client.ended(&id, "image");
+    assert_eq!((outcome(&turn), &turn["prompt"]), (json!(["failed", "error", "unsupported"]), &image));
+
+    client.act(&id, "conversationStop");
+    client.open_with(on(&id, json!({"additionalDirectories": ["/more"]})));
+    assert_eq!(outcome(&client.run(&id, "say no")), json!(["failed", "error", "unsupported"]));
+    client.open_with(on(&id, json!({"additionalDirectories": []})));
+    assert_eq!(client.run(&id, "say two")["text"], "two");
+    assert_eq!(items(&client.get(&id)["sessions"]).len(), 1);
+}

@@ -22,7 +22,7 @@ fn assert_kept_out(sandbox: &Sandbox, client: &mut Client) {
 
 fn servers() -> Value {
     json!([
-        {"name": "local", "command": SECRET, "args": [SECRET], "env": [{"name": "KEY", "value": SECRET}]},
+        {"name": "local", "command": format!("/{SECRET}"), "args": [SECRET], "env": [{"name": "KEY", "value": SECRET}]},
         {"name": "remote", "type": "http", "url": SECRET, "headers": [{"name": "Authorization", "value": SECRET}]},
     ])
 }
@@ -39,8 +39,8 @@ fn the_wrapped_methods_keep_secrets_out() {
         let login = client.send("login", json!({"agentId": "a", "methodId": "key", "meta": {"key": SECRET}}));
         let created = client.send("sessionNew", json!({"agentId": "a", "cwd": "/", "mcpServers": servers()}));
         client.catch_up();
-        let capabilities =
-            json!({"loadSession": true, "sessionCapabilities": {"resume": {}, "fork": {}}, "session": {"fork": {}}});
+        let capabilities = json!({"loadSession": true, "sessionCapabilities": {"resume": {}, "fork": {}},
+            "mcpCapabilities": {"http": true}, "session": {"fork": {}, "mcp": {"stdio": {}, "http": {}}}});
         puppet.serve(
             "initialize",
             json!({"protocolVersion": acp, "agentCapabilities": capabilities, "capabilities": capabilities}),

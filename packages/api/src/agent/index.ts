@@ -2,6 +2,7 @@
 
 export { Agent, AgentGoneError } from "./agent.js"
 export { Agents, type AgentsOptions, type AttachedAgent } from "./agents.js"
+export { optionOfKind } from "./options.js"
 export type { AgentPort } from "./port.js"
 export {
   AgentRequests,

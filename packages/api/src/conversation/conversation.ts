@@ -74,11 +74,30 @@ export class Conversation {
   }
 
   /** Finds or makes a conversation. It claims nothing and waits for no agent: the first `send` starts one. */
-  static async open(port: FrameRuntimeClient, options: OpenConversationOptions): Promise<Conversation> {
+  static open(port: FrameRuntimeClient, options: OpenConversationOptions): Promise<Conversation> {
+    return Conversation.#obtain(port, "conversationOpen", options)
+  }
+
+  /**
+   * Makes a conversation of a session that only its agent holds, and resolves with its history. `port.engineSessions`
+   * lists such sessions. One that the runtime has already gives its conversation, and a failure leaves none behind.
+   */
+  static import(
+    port: FrameRuntimeClient,
+    options: OpenConversationOptions & { sessionId: string; launch: RuntimeLaunch & { cwd: string } },
+  ): Promise<Conversation> {
+    return Conversation.#obtain(port, "conversationImport", options)
+  }
+
+  static async #obtain(
+    port: FrameRuntimeClient,
+    method: "conversationOpen" | "conversationImport",
+    options: OpenConversationOptions,
+  ): Promise<Conversation> {
     // The other options are the runtime's.
     const { handlers, policy, turns, maxInline, ...params } = options
     params.sleepAfterMs = sleepOnTheWire(params.sleepAfterMs)
-    return new Conversation(port, await port.conversationOpen(params), options, false).#load()
+    return new Conversation(port, await port[method](params), options, false).#load()
   }
 
   /** Starts an agent and a session in `launch.cwd`. If the agent wants a login first, the snapshot's `login` says so. */

@@ -14,6 +14,16 @@ export abstract class ConversationCalls extends FrameConnection {
     return this.request("conversationOpen", params)
   }
 
+  /** Lists the sessions that an engine's agent itself holds. It starts one, and resolves when that is gone again. */
+  engineSessions(params: Params<"engineSessions">): Result<"engineSessions"> {
+    return this.request("engineSessions", params)
+  }
+
+  /** Makes a conversation of one of those sessions, and resolves once it has the history. */
+  conversationImport(params: Params<"conversationImport">): Result<"conversationImport"> {
+    return this.request("conversationImport", params)
+  }
+
   /** Gives a conversation as it is now. */
   conversationGet(params: Params<"conversationGet">): Result<"conversationGet"> {
     return this.request("conversationGet", params)

@@ -50,6 +50,7 @@ export type {
   ConversationInfo,
   ConversationState,
   EngineInfo as RuntimeEngineInfo,
+  EngineSession,
   HistoryEntry as RuntimeSessionEvent,
   Launch as RuntimeLaunch,
   Methods as RuntimeMethods,

@@ -38,6 +38,8 @@ export type Methods = {
   sessions: { params: SessionsParams, result: Array<StoredSession> },
   sessionDelete: { params: SessionParams, result: null },
   conversationOpen: { params: ConversationOpenParams, result: ConversationInfo },
+  engineSessions: { params: EngineSessionsParams, result: EngineSessionPage },
+  conversationImport: { params: ConversationOpenParams, result: ConversationInfo },
   conversationGet: { params: ConversationParams, result: ConversationInfo },
   conversations: { params: ConversationsParams, result: ConversationPage },
   conversationUpdate: { params: ConversationUpdateParams, result: null },
@@ -509,7 +511,8 @@ meta?: Record<string, unknown>,
 owner?: string, };
 
 /**
- * For `conversationOpen`. With none of the first three fields, it makes a new conversation.
+ * For `conversationOpen`, which with none of the first three fields makes a new conversation, and for
+ * `conversationImport`, which needs `sessionId` and a `launch` with that session's `cwd`.
  */
 export type ConversationOpenParams = {
 /**
@@ -918,6 +921,65 @@ export type EngineInfo = {
  * What `launch.engine` takes.
  */
 name: string, };
+
+/**
+ * A session that an agent holds.
+ */
+export type EngineSession = {
+/**
+ * The agent's id for it.
+ */
+sessionId: string,
+/**
+ * Its working directory, which is the `launch.cwd` to import it with.
+ */
+cwd: string,
+/**
+ * Empty if the agent gives none.
+ */
+title: string,
+/**
+ * When it was last used, as RFC 3339 text, if the agent says.
+ */
+updatedAt: string | null,
+/**
+ * The conversation that it belongs to, if the runtime has it already.
+ */
+conversationId: string | null, };
+
+/**
+ * A page of an agent's sessions, in the agent's order.
+ */
+export type EngineSessionPage = {
+/**
+ * The sessions.
+ */
+items: Array<EngineSession>,
+/**
+ * Gives the next page; null if this is the last.
+ */
+cursor: string | null, };
+
+/**
+ * For `engineSessions`. Later releases may add fields, so end a literal with `..Default::default()`.
+ */
+export type EngineSessionsParams = {
+/**
+ * How to start the agent that is asked.
+ */
+launch: Launch,
+/**
+ * Only the sessions of this directory.
+ */
+cwd?: string,
+/**
+ * The `cursor` of the page before.
+ */
+cursor?: string,
+/**
+ * At most this many; 50 if omitted, never more than 1,000.
+ */
+limit?: number, };
 
 /**
  * One stored frame of a session.

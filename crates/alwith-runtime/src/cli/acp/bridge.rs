@@ -14,6 +14,7 @@ use futures_util::{FutureExt, StreamExt};
 use serde_json::{Value, json};
 
 use super::host::{Host, Opened};
+use super::requests::OpenRequests;
 use super::v1::{self, Downgrade};
 use super::view::{Phase, View};
 use crate::cli::{connect, input};
@@ -34,6 +35,7 @@ pub struct Bridge {
     /// The agents' requests that the editor has, by the id that it got them under.
     asked: HashMap<u64, (String, PendingAgentRequest)>,
     last_id: u64,
+    requests: OpenRequests,
 }
 
 /// Work for the editor that has come to an end. Each has the id of the editor's request.
@@ -41,6 +43,7 @@ enum Finished {
     Answered(Value, Outcome),
     Created(Value, String, Outcome),
     Opened { id: Value, session_id: String, replay: bool, opened: Result<Box<Opened>, ResponseError> },
+    Deleted(Value, String, Outcome),
     Quietly,
 }
 
@@ -49,6 +52,7 @@ impl Bridge {
         let events = host.client.events();
         let work = FuturesUnordered::new();
         Self {
+            requests: OpenRequests::new(&host.name),
             host,
             events,
             work,
@@ -119,13 +123,23 @@ impl Bridge {
         if method == "authenticate" {
             host.remember_login(&params);
         }
+        if matches!(method, "session/load" | "session/resume" | "session/prompt" | "session/set_config_option") {
+            self.requests.add_indirect(&id, &session_id);
+        }
+        let wire_id = self.requests.wire_id(&id);
         let outcome = match method {
-            "initialize" => host.initialize(params).boxed_local(),
+            "initialize" => host.initialize(wire_id, params).boxed_local(),
+            "session/delete" => {
+                let deleting = host.delete(wire_id, session_id.clone(), params);
+                return self
+                    .work
+                    .push(deleting.map(|outcome| Finished::Deleted(id, session_id, outcome)).boxed_local());
+            }
             "session/list" => host.list(params).boxed_local(),
             "session/new" | "session/fork" => {
                 self.creating += 1;
                 self.address(&mut params);
-                let call = client.acp_request(&agent_id, method, params);
+                let call = client.acp_request(&agent_id, method, params).with(|request| request.id = Some(wire_id));
                 return self.work.push(call.map(|outcome| Finished::Created(id, agent_id, outcome)).boxed_local());
             }
             "session/load" | "session/resume" => {
@@ -157,7 +171,6 @@ impl Bridge {
             }
             _ => {
                 self.address(&mut params);
-                let wire_id = self.wire_id(&id);
                 let call = client.acp_request(agent_id, method, Some(params).filter(|params| !params.is_null()));
                 call.with(|request| request.id = Some(wire_id)).boxed_local()
             }
@@ -170,7 +183,7 @@ impl Bridge {
         let agent_id = self.agent_for(&params);
         self.address(&mut params);
         if method == "$/cancel_request" {
-            params = json!({"requestId": self.wire_id(&params["requestId"])});
+            params = json!({"requestId": self.requests.wire_id(&params["requestId"])});
         }
         let call = match (method, params["sessionId"].as_str()) {
             ("session/cancel", Some(session_id)) => client.cancel(agent_id, session_id).boxed_local(),
@@ -184,11 +197,6 @@ impl Bridge {
         // If it is refused, another client has answered or has taken the question over.
         let answering = async move { AgentPort::acp_respond(&client, &agent_id, answer).await };
         self.work.push(answering.map(|_| Finished::Quietly).boxed_local());
-    }
-
-    /// An id that no earlier editor can have left open with the same agent.
-    fn wire_id(&self, id: &Value) -> Value {
-        format!("{}:{id}", self.host.name).into()
     }
 
     /// Puts the session that the agent has in place of the one that the editor knows, and gives it.
@@ -218,8 +226,17 @@ impl Bridge {
     async fn finish(&mut self, finished: Finished) -> Result<()> {
         // An answer must not overtake the updates that came before it.
         self.relay_arrived().await?;
+        if let Finished::Answered(id, _) | Finished::Opened { id, .. } = &finished {
+            self.requests.remove(id);
+        }
         match finished {
             Finished::Quietly => {}
+            Finished::Deleted(id, session_id, outcome) => {
+                if outcome.is_ok() {
+                    self.views.remove(&session_id);
+                }
+                respond(&id, outcome)?;
+            }
             Finished::Answered(id, outcome) => respond(&id, outcome)?,
             Finished::Created(id, agent_id, outcome) => {
                 self.creating -= 1;
@@ -260,7 +277,7 @@ impl Bridge {
         let current = view.current_session().unwrap_or(session_id).to_owned();
         respond(id, Ok(view.options.take().map_or(json!({}), |options| json!({"configOptions": options}))))?;
         for request in pending.into_iter().chain(std::mem::take(&mut view.deferred)) {
-            self.ask(agent_id.clone(), request)?;
+            self.ask(agent_id.clone(), request).await?;
         }
         let seen = self.host.client.mark_read(current);
         self.work.push(seen.map(|_| Finished::Quietly).boxed_local());
@@ -302,7 +319,7 @@ impl Bridge {
                 self.tell(&agent_id, &method, params).await?
             }
             RuntimeEvent::AcpAgentRequest { agent_id, id, method, params, position, .. } => {
-                self.ask(agent_id, PendingAgentRequest { id, method, params, position })?;
+                self.ask(agent_id, PendingAgentRequest { id, method, params, position }).await?;
             }
             RuntimeEvent::RequestSettled { agent_id, id, .. } => {
                 let views =
@@ -374,9 +391,40 @@ impl Bridge {
         Ok(told?)
     }
 
-    fn ask(&mut self, agent_id: String, request: PendingAgentRequest) -> io::Result<()> {
+    /// Makes a subagent's question one of the session that the editor has, unless the editor follows that subagent.
+    async fn raise_to_known_session(&self, agent_id: &str, params: &mut Value) -> Result<()> {
+        let is_known = |id: &str| self.views.iter().any(|(known, it)| known == id || it.current_session() == Some(id));
+        let Some(session_id) = params["sessionId"].as_str().filter(|id| !is_known(id)) else { return Ok(()) };
+        let may_be_shown = self.views.values().any(|view| view.agent_id == agent_id || view.agent_id.is_empty());
+        if !may_be_shown || (self.is_own(agent_id) && self.host.shows_subagents()) {
+            return Ok(());
+        }
+        if let Some(known) = self.host.ancestors(session_id).await?.into_iter().find(|id| is_known(id)) {
+            params["sessionId"] = known.into();
+        }
+        Ok(())
+    }
+
+    /// The editor's id of the request that an agent has tied a questionnaire to, if that is a request of the editor's.
+    async fn tied_request(&self, agent_id: &str, params: &Value) -> Result<Option<Value>> {
+        let Some(wire_id) = params.get("requestId").filter(|_| params["sessionId"].is_null()) else { return Ok(None) };
+        if let Some(id) = self.requests.editors_id(wire_id) {
+            return Ok(Some(id));
+        }
+        for (id, known) in self.requests.indirect() {
+            let session_id = self.views.get(known).and_then(View::current_session).unwrap_or(known);
+            if self.host.client.agent_for_session(session_id).await?.as_deref() == Some(agent_id) {
+                return Ok(Some(id.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn ask(&mut self, agent_id: String, mut request: PendingAgentRequest) -> Result<()> {
+        self.raise_to_known_session(&agent_id, &mut request.params).await?;
+        let tied_to = self.tied_request(&agent_id, &request.params).await?;
         let session_id = self.editors_id(&request.params);
-        let is_own = self.is_own(&agent_id);
+        let is_own = self.is_own(&agent_id) || tied_to.is_some();
         match session_id.as_ref().and_then(|session_id| self.views.get_mut(session_id)) {
             Some(view) if view.phase != Phase::Live => {
                 view.deferred.push(request);
@@ -392,6 +440,9 @@ impl Bridge {
         let mut params = request.params.clone();
         if let Some(session_id) = session_id {
             params["sessionId"] = session_id.into();
+        }
+        if let Some(id) = tied_to {
+            params["requestId"] = id;
         }
         if request.method == "session/request_permission" {
             v1::permission(&mut params);

@@ -59,7 +59,7 @@ impl Host {
         Ok(self.client.start(&self.name, launch).with(|params| params.owner = Some(self.name.clone())).await?)
     }
 
-    pub async fn initialize(self, params: Value) -> Result<Value, ResponseError> {
+    pub async fn initialize(self, wire_id: Value, params: Value) -> Result<Value, ResponseError> {
         let mut capabilities = params["clientCapabilities"].as_object().cloned().unwrap_or_default();
         // A turn that reads files or runs commands through the editor could not outlive it.
         capabilities.retain(|name, _| name != "fs" && name != "terminal");
@@ -68,7 +68,9 @@ impl Host {
             offer["clientInfo"] = info.clone();
         }
         self.editor.borrow_mut().offer = offer.clone();
-        let mut result = self.client.acp_request(&self.name, "initialize", offer).await?;
+        self.client.acp_request(&self.name, "initialize", offer).with(|request| request.id = Some(wire_id)).await?;
+        // The runtime's copy has the version that the agent truly speaks.
+        let mut result = self.client.initialize(&self.name).await?;
         // The runtime's history serves these for any agent.
         let mut agent = result["agentCapabilities"].as_object().cloned().unwrap_or_default();
         let mut session = result["agentCapabilities"]["sessionCapabilities"].as_object().cloned().unwrap_or_default();
@@ -82,6 +84,31 @@ impl Host {
 
     pub fn remember_login(&self, params: &Value) {
         self.editor.borrow_mut().login = params.clone();
+    }
+
+    /// Whether the editor has offered to follow the sessions of subagents.
+    pub fn shows_subagents(&self) -> bool {
+        self.editor.borrow().offer["clientCapabilities"]["subagents"].is_object()
+    }
+
+    /// The sessions that `session_id` is a subagent of, from its parent upwards.
+    pub async fn ancestors(&self, session_id: &str) -> Result<Vec<String>, ResponseError> {
+        let sessions = connect::sessions(&self.client).await?;
+        let parent = |id: &str| sessions.iter().find(|it| it.session_id == id)?.parent_session_id.clone();
+        Ok(std::iter::successors(parent(session_id), |id| parent(id)).take(sessions.len()).collect())
+    }
+
+    /// Has the agent delete a session, and then erases the runtime's copy, which is what the editor's list is made of.
+    pub async fn delete(self, wire_id: Value, session_id: String, params: Value) -> Result<Value, ResponseError> {
+        let holder = self.client.agent_for_session(&session_id).await?;
+        let call = self.client.acp_request(holder.as_ref().unwrap_or(&self.name), "session/delete", params);
+        let result = match call.with(|request| request.id = Some(wire_id)).await {
+            // Most agents never store a session that had no prompt.
+            Err(error) if error.code == NOT_FOUND && holder.is_none() => json!({}),
+            outcome => outcome?,
+        };
+        self.client.session_delete(session_id).await?;
+        Ok(result)
     }
 
     /// Takes over the conversation that a session belongs to, which the runtime wakes if it has to.

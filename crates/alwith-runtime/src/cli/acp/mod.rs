@@ -2,6 +2,8 @@
 
 mod bridge;
 mod host;
+mod requests;
+mod terminal_login;
 mod v1;
 mod view;
 
@@ -14,11 +16,20 @@ use super::{Exit, input};
 pub struct Args {
     /// An engine of the running runtime
     engine: String,
+    /// What an editor appends for a login in a terminal. The engine's command is run with it, here
+    #[arg(value_name = "LOGIN_ARG", trailing_var_arg = true, allow_hyphen_values = true)]
+    login_args: Vec<String>,
+    /// The engine table for such a login [default: the JSON in ALWITH_RUNTIME_ENGINES, else the agents on PATH]
+    #[arg(long, value_name = "FILE")]
+    engines: Option<std::path::PathBuf>,
     #[command(flatten)]
     runtime: Running,
 }
 
 pub async fn run(args: Args) -> Result<Exit> {
+    if !args.login_args.is_empty() {
+        return terminal_login::run(&args.engine, args.engines.as_deref(), args.login_args);
+    }
     let host = host::Host::new(args.runtime.connect(Listen::RunStates).await?, args.engine);
     let serving = async {
         // An editor that was killed could not clear up after itself.

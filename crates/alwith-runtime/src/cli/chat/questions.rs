@@ -57,10 +57,15 @@ impl Chat {
             let dialog = Dialog::new(request.clone(), self.tool_of(request));
             let allow = self.policy.allow;
             let deny = self.policy.deny;
+            let is_a_choice =
+                (allow && dialog.has_several("allow_once")) || (deny && dialog.has_several("reject_once"));
             let (style, verdict, response) = match (request.kind, dialog.allowance()) {
-                _ if self.at_terminal && !allow && !deny => (ASKING, "?", None),
+                _ if self.at_terminal && (is_a_choice || (!allow && !deny)) => (ASKING, "?", None),
                 (RequestKind::Elicitation, _) => (BAD, "Declined:", Some(dialog.refusal())),
                 (_, Some(allowance)) if allow => (DIM, "Allowed:", Some(allowance)),
+                _ if allow && is_a_choice => {
+                    (BAD, "Denied, as only a person can choose between its ways to allow:", Some(dialog.refusal()))
+                }
                 (_, None) if allow => (BAD, "Denied, as it cannot be allowed just once:", Some(dialog.refusal())),
                 _ if deny => (BAD, "Denied:", Some(dialog.refusal())),
                 _ => (BAD, "Denied, with no terminal to ask at and no --allow:", Some(dialog.refusal())),

@@ -1,12 +1,13 @@
 //! What is known of one live agent.
 
 use std::collections::VecDeque;
+use std::ffi::OsString;
 
 use alwith_api::{Reason, ResponseError, RuntimeEvent};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Caller, ClientKey, ConversationKey, Millis};
+use super::{Caller, ClientKey, ConversationKey, Listing, Millis};
 use crate::framing::frame;
 use crate::keeper::protocol::Status;
 
@@ -62,7 +63,7 @@ pub struct Agent {
     pub owner: Option<Owner>,
     /// Labels those of its entries that belong to no session. An agent that serves several has the first.
     pub conversation: Option<ConversationKey>,
-    /// Whether the runtime started it, for that conversation.
+    /// Whether the runtime started it: for that conversation, or for a listing.
     #[serde(default)]
     pub managed: bool,
     /// Whether it has been woken for a session whose history we hold, and has had no prompt yet. Whatever it says of
@@ -77,7 +78,13 @@ pub struct Agent {
     pub has_worked: bool,
     /// The ACP version to offer.
     pub offer: u8,
+    /// The params of `initialize` for version 1, as JSON text, while it may still refuse version 2.
+    #[serde(default)]
+    pub second_offer: Option<String>,
     pub handshake: Handshake,
+    /// Present if it was started only to list its sessions.
+    #[serde(default)]
+    pub listing: Option<Listing>,
     pub starter: Option<Caller>,
     pub stoppers: Vec<Caller>,
     pub stopping: Option<StopCause>,
@@ -101,6 +108,9 @@ pub struct Agent {
     pub linked: bool,
     #[serde(skip)]
     pub ports: Vec<u16>,
+    /// Its PATH, if this runtime started it. No part of an environment is stored.
+    #[serde(skip)]
+    pub search_path: Option<OsString>,
 }
 
 impl Agent {

@@ -7,6 +7,7 @@ mod agent;
 mod background;
 mod clients;
 mod keys;
+mod listing;
 mod options;
 mod questions;
 mod session;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 pub use agent::{Agent, Handshake, Owner, StopCause};
 pub use clients::{Caller, Clients, Interest, OpenRequest, Peer, REMEMBERED, Scope};
 pub use keys::{AgentKey, ClientKey, ConnectionKey, ConversationKey, Counters, Millis, RelayKey, WorkKey};
+pub use listing::Listing;
 pub use options::Options;
 pub use questions::{PERMISSION, QUESTIONNAIRE, Question};
 use serde::{Deserialize, Serialize};
@@ -154,6 +156,8 @@ pub enum Purpose {
     Close {
         session: String,
     },
+    /// `session/list`, for the agent's [`Listing`].
+    List,
     Other,
 }
 
@@ -166,7 +170,7 @@ impl Purpose {
             | Self::SetOption { session, .. }
             | Self::SetLegacy { session, .. }
             | Self::Close { session } => Some(session),
-            Self::Initialize | Self::Create { .. } | Self::Other => None,
+            Self::Initialize | Self::Create { .. } | Self::List | Self::Other => None,
         }
     }
 }
