@@ -19,7 +19,7 @@ describeApp("WorkBuddy", { engines: { terse1: terse("1"), terse2: terse("2") } }
     await say(page, "sleep")
     await page.getByRole("img", { name: "Running" }).waitFor()
     await button(page, "Stop").click()
-    await shows(page, "Stopping the turn did not end sleep")
+    await page.getByRole("alert").getByText("Stopping the turn did not end sleep").waitFor()
     const end = button(page, "End the agent and its commands")
     await end.click()
     await end.waitFor({ state: "detached" })
