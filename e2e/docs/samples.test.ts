@@ -7,7 +7,7 @@
 import { join } from "node:path"
 import { type Browser, chromium, type Page } from "playwright-core"
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest"
-import { Rig, ROOT } from "../harness/index.ts"
+import { Registry, Rig, ROOT } from "../harness/index.ts"
 import { PAGES, type Sample, samplesOf } from "./fences.ts"
 import { Project } from "./project.ts"
 
@@ -25,6 +25,7 @@ const [mistyped, failing] = samplesOf(
 ) as [Sample, Sample]
 
 let project: Project
+let registry: Registry
 let rig: Rig
 let browser: Browser | undefined
 let errors: string[]
@@ -32,11 +33,18 @@ let errors: string[]
 beforeAll(async () => {
   project = new Project()
   errors = await project.compile([...samples, mistyped, failing])
-  rig = await Rig.start({ real: true, flags: ["--ui", project.site, "--modules-dir", join(ROOT, "examples")] })
+  registry = await Registry.start()
+  registry.publish("goose", "1.0.0")
+  const installs = ["--allow-install", "--registry", registry.url]
+  rig = await Rig.start({
+    real: true,
+    flags: ["--ui", project.site, "--modules-dir", join(ROOT, "examples"), ...installs],
+  })
 })
 afterAll(async () => {
   await browser?.close()
   await rig?.dispose()
+  registry?.close()
   project.remove()
 })
 

@@ -61,6 +61,11 @@ fn lint(sh: &Shell) -> Result<()> {
 
 fn rust(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo test --locked --workspace --no-fail-fast").run()?;
+    if ["uv", "python3"].iter().all(|program| cmd!(sh, "{program} --version").quiet().ignore_stdout().run().is_ok()) {
+        cmd!(sh, "cargo test --locked --workspace --test cli -- --ignored with_uv").run()?;
+    } else {
+        skip("the install of a Python agent", "it needs uv and python3")?;
+    }
     Ok(cmd!(sh, "cargo test --locked -p alwith-api --no-default-features --features typescript --lib").run()?)
 }
 

@@ -13,6 +13,9 @@ use ureq::http::{Response, Uri, header};
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy};
 
+/// How long a server that is asked for a file may say nothing.
+const SILENCE: Duration = Duration::from_secs(60);
+
 /// An `http` or `https` URL. It shows as its scheme, host and port alone, since any other part may be a secret.
 pub struct Url {
     /// Without the user and the password.
@@ -46,7 +49,27 @@ impl Url {
         Ok(Self { uri: Uri::from_parts(parts)?, authorization })
     }
 
-    fn is_https(&self) -> bool {
+    /// Where a redirect to `location` leads. The user and the password go along only to the same server.
+    pub fn join(&self, location: &str) -> Result<Self> {
+        let names_scheme = location.split(['/', '?', '#']).next().is_some_and(|start| start.contains(':'));
+        let mut url = Self::parse(&match location {
+            _ if names_scheme => location.to_owned(),
+            _ if location.starts_with("//") => format!("{}:{location}", self.uri.scheme_str().unwrap_or_default()),
+            _ if location.starts_with('/') => format!("{self}{location}"),
+            _ if location.starts_with('?') => format!("{self}{}{location}", self.path()),
+            _ => format!("{self}{}/{location}", self.path().rsplit_once('/').unwrap_or_default().0),
+        })?;
+        if url.authorization.is_none() && url.to_string() == self.to_string() {
+            url.authorization = self.authorization.clone();
+        }
+        Ok(url)
+    }
+
+    pub fn path(&self) -> &str {
+        self.uri.path()
+    }
+
+    pub fn is_https(&self) -> bool {
         self.uri.scheme_str() == Some("https")
     }
 
@@ -107,11 +130,25 @@ impl Client {
         if let Some(authorization) = &self.url.authorization {
             request = request.header(header::AUTHORIZATION, authorization);
         }
-        request.send(body).map_err(|error| match error {
-            // These two quote the URL.
-            ureq::Error::BadUri(_) | ureq::Error::RequireHttpsOnly(_) => anyhow!("the URL cannot be used"),
-            error => error.into(),
-        })
+        request.send(body).map_err(without_url)
+    }
+
+    /// Asks for the URL, and gives the response as [`Self::post`] does.
+    pub fn get(&self) -> Result<Response<Body>> {
+        let mut request = self.agent.get(&self.url.uri);
+        if let Some(authorization) = &self.url.authorization {
+            request = request.header(header::AUTHORIZATION, authorization);
+        }
+        let request = request.config().timeout_connect(Some(SILENCE)).timeout_per_read(Some(SILENCE)).build();
+        request.call().map_err(without_url)
+    }
+}
+
+fn without_url(error: ureq::Error) -> anyhow::Error {
+    match error {
+        // These two quote the URL.
+        ureq::Error::BadUri(_) | ureq::Error::RequireHttpsOnly(_) => anyhow!("the URL cannot be used"),
+        error => error.into(),
     }
 }
 

@@ -11,6 +11,7 @@ mod demo;
 mod framing;
 mod http_client;
 mod hub;
+mod install;
 mod journal;
 mod keeper;
 mod link;
@@ -57,6 +58,8 @@ pub fn main() -> ExitCode {
     if let [command, tag] = &Vec::from_iter(std::env::args_os().skip(1))[..]
         && command == "keeper"
     {
+        // SAFETY: there is no other thread yet.
+        let _in_use = unsafe { config::installed::InUse::for_keeper() };
         return keeper::run(&tag.to_string_lossy())
             .map_err(|error| println!("{error}"))
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);

@@ -90,6 +90,7 @@ macro_rules! with_required {
     (SetSlowModeParams $row:tt) => { method!($row delay_ms: u64); };
     (SubscribeParams $row:tt) => { method!($row events: types); };
     (ResumeParams $row:tt) => { method!($row client: text); };
+    (RegistryAgentParams $row:tt) => { method!($row id: text); };
     (SessionsParams $row:tt) => { method!($row); };
     (OwnerIdParams $row:tt) => { method!($row); };
     (NoParams $row:tt) => { method!($row); };

@@ -75,6 +75,8 @@ pub enum Reason {
     LaunchNeeded,
     /// The turn's `timeoutMs` passed.
     TurnTimeout,
+    /// The registry could not be read, or an engine could not be installed, updated or removed.
+    InstallFailed,
 }
 
 /// Where agents put the cause in an error's `data`, as JSON pointers. The vectors are in `conformance/errors.json`.

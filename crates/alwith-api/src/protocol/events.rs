@@ -278,4 +278,20 @@ pub enum RuntimeEvent {
         #[cfg_attr(feature = "typescript", ts(optional))]
         position: Option<u64>,
     },
+
+    /// How an install, an update or a removal is getting on. Only the connection that asked for it is told.
+    EngineProgress {
+        /// The agent, as the request named it.
+        id: String,
+        /// What is being done.
+        step: super::InstallStep,
+        /// How much has been downloaded.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        bytes: Option<u64>,
+        /// The size of the download, if the server has told it.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        total: Option<u64>,
+    },
 }

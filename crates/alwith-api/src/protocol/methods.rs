@@ -26,6 +26,26 @@ macro_rules! for_each_method {
             Engines engines "engines" (p: NoParams) -> Vec<EngineInfo> {
                 target: Runtime, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
             }
+            /// Reads the ACP registry.
+            EngineRegistry engine_registry "engineRegistry" (p: NoParams) -> RegistryListing {
+                target: Runtime, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Lists what was installed from the registry, without asking it.
+            InstalledEngines installed_engines "installedEngines" (p: NoParams) -> Vec<InstalledEngine> {
+                target: Runtime, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Installs an agent of the registry, unless it is installed; answers once its engine can be used.
+            EngineInstall engine_install "engineInstall" (p: RegistryAgentParams) -> InstallResult {
+                target: Runtime, access: Act, secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Brings an installed agent to the registry's version. Running agents keep theirs.
+            EngineUpdate engine_update "engineUpdate" (p: RegistryAgentParams) -> InstallResult {
+                target: Runtime, access: Act, secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Removes an agent, and tells whether it was installed. Running agents go on.
+            EngineRemove engine_remove "engineRemove" (p: RegistryAgentParams) -> bool {
+                target: Runtime, access: Act, secrets: Secrets::None, full_disk: Unaffected,
+            }
             /// Gives the agent's handshake result, asking for it once per process.
             Initialize initialize "initialize" (p: InitializeParams) -> serde_json::Value {
                 target: Agent(&p.agent_id, Begins), access: Owner(&p.owner), secrets: Secrets::None, full_disk: Refused,

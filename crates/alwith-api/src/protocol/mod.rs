@@ -32,6 +32,7 @@ mod import;
 mod json;
 mod methods;
 mod params;
+mod registry;
 mod request;
 mod results;
 mod rules;
@@ -48,6 +49,7 @@ pub use json::*;
 #[cfg(feature = "client")]
 pub(crate) use methods::for_each_method;
 pub use params::*;
+pub use registry::*;
 pub use request::*;
 pub use results::*;
 pub use rules::*;

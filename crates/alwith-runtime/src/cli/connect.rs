@@ -13,7 +13,7 @@ use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::Exit;
-use crate::config::engines::{self, Engines};
+use crate::config::engines::Engines;
 use crate::config::state_dir;
 
 /// How long a command waits for agents to end before it exits.
@@ -37,6 +37,10 @@ pub struct Running {
 impl Running {
     pub fn at(directory: &Path) -> Self {
         Self { journal: Some(directory.to_owned()), url: None }
+    }
+
+    pub fn at_url(url: &str) -> Self {
+        Self { journal: None, url: Some(url.to_owned()) }
     }
 
     /// Its state directory, unless it is reached by its address.
@@ -70,17 +74,23 @@ pub fn state_directory(journal: Option<&Path>) -> Result<PathBuf> {
 /// A stdio runtime that lasts as long as the command.
 #[derive(clap::Args)]
 pub struct Private {
-    /// The engine table, as JSON [default: the JSON in ALWITH_RUNTIME_ENGINES, else demo and the agents on PATH]
+    /// The engine table, as JSON [default: the JSON in ALWITH_RUNTIME_ENGINES, else demo, the installed agents and those on PATH]
     #[arg(long, value_name = "FILE")]
     engines: Option<PathBuf>,
 }
 
 impl Private {
     pub fn has_default_engines(&self) -> bool {
-        self.engines.is_none() && std::env::var_os(engines::VARIABLE).is_none()
+        !Engines::is_fixed(self.engines.as_deref())
     }
 
     pub async fn spawn(&self, listen: Listen) -> Result<RuntimeClient> {
+        let set = crate::install::VARIABLES.into_iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
+        self.spawn_with(listen, set.collect()).await
+    }
+
+    /// Starts it with these settings, since it inherits none but the engine table.
+    pub async fn spawn_with(&self, listen: Listen, variables: Vec<(&str, String)>) -> Result<RuntimeClient> {
         let executable = std::env::current_exe()?;
         // A mistyped table is told more plainly here than as the last words of a runtime.
         Engines::load(self.engines.as_deref(), &executable)?;
@@ -90,7 +100,7 @@ impl Private {
         }
         // The daemon's modules might answer this command's questions.
         command.env_remove("ALWITH_MODULES_DIR").stderr(Stdio::piped());
-        command.env_remove("ALWITH_RUNTIME_WEBHOOK");
+        command.env_remove("ALWITH_RUNTIME_WEBHOOK").envs(variables);
         // Ctrl-C is for this command, which cancels the turn. On Windows the runtime has a console of its own.
         #[cfg(unix)]
         command.process_group(0);
@@ -98,7 +108,7 @@ impl Private {
     }
 }
 
-/// The events that a command needs. Each choice includes those before it.
+/// The events that a command needs. Each of the first three includes those before it.
 #[derive(Clone, Copy)]
 pub enum Listen {
     /// That an agent has ended.
@@ -107,6 +117,8 @@ pub enum Listen {
     Frames,
     /// The state of every session at each change, which costs more the more sessions there are.
     RunStates,
+    /// How an install is getting on, and nothing else.
+    Installs,
 }
 
 impl Listen {
@@ -115,6 +127,7 @@ impl Listen {
             Self::Exits => &["exit"],
             Self::Frames => &["acpNotification", "requestSettled"],
             Self::RunStates => &["acpNotification", "requestSettled", "runStates"],
+            Self::Installs => &["engineProgress"],
         };
         client.subscribe(Some(events)).await?;
         Ok(client)

@@ -150,7 +150,9 @@ pub fn absence(engine: &str, runtime: &Private) -> Option<(String, String)> {
 
 fn install_advice(engine: &str) -> String {
     match WELL_KNOWN.iter().find(|(name, ..)| *name == engine) {
-        Some((.., package)) => format!("Install it with `npm install -g {package}`."),
+        Some((.., package)) => {
+            format!("Install it with `alwith-runtime engines install {engine}`, or `npm install -g {package}`.")
+        }
         None => "Install it, or correct its command in the engine table.".into(),
     }
 }

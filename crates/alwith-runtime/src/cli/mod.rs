@@ -10,6 +10,7 @@ mod daemon;
 mod detach;
 mod dialog;
 mod doctor;
+mod engines;
 mod exit;
 mod filter;
 mod form;
@@ -81,6 +82,9 @@ pub enum Command {
     Rm(remove::RmArgs),
     /// Erase the conversations that have an age or a label
     Prune(remove::PruneArgs),
+    /// List, install, update or remove agents of the ACP registry
+    #[command(subcommand)]
+    Engines(engines::Action),
     /// Try each engine as far as a new session, and say how to mend what fails
     Doctor(doctor::Args),
     /// Be an editor's ACP agent, hosted by the running runtime
@@ -138,6 +142,7 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Sessions(args) => import::sessions(args).await,
         Command::Import(args) => import::import(args).await,
         Command::Stop(args) => stop::run(args).await,
+        Command::Engines(action) => engines::run(action).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Acp(args) => acp::run(args).await,
         Command::Completions { shell } => {

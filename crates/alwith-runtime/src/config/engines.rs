@@ -49,6 +49,11 @@ pub struct Resolved {
 }
 
 impl Engines {
+    /// Whether the operator gives a table, in `file` or in [`VARIABLE`].
+    pub fn is_fixed(file: Option<&Path>) -> bool {
+        file.is_some() || std::env::var_os(VARIABLE).is_some()
+    }
+
     /// The table in `file`, else the one in [`VARIABLE`], else `demo` and the well-known engines on PATH.
     pub fn load(file: Option<&Path>, own_executable: &Path) -> Result<Self> {
         if let Some(file) = file {
@@ -143,6 +148,11 @@ impl<'de> Visitor<'de> for Checked {
 }
 
 impl Engine {
+    /// One that is offered the newest version of ACP.
+    pub fn new(command: String, args: Vec<String>, env: BTreeMap<String, String>) -> Self {
+        Self { command, args: Some(args), env: Some(env), acp_version: None }
+    }
+
     fn check(&self) -> Result<()> {
         ensure!(!self.command.trim().is_empty(), "command is empty");
         ensure!(matches!(self.offer(), 1 | 2), "acpVersion must be 1 or 2");

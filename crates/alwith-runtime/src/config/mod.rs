@@ -2,5 +2,7 @@
 
 pub mod engines;
 pub mod environment;
+pub mod installed;
 pub mod limits;
+pub mod offer;
 pub mod state_dir;

@@ -319,9 +319,6 @@ impl super::Config {
             let message = format!("bad params for {method}: launch.args and launch.cwd cannot hold a NUL character");
             return Err(invalid(message));
         }
-        self.engines.get(&launch.engine).copied().ok_or_else(|| {
-            let known = Vec::from_iter(self.engines.keys().map(String::as_str)).join(", ");
-            ResponseError::refused(Reason::UnknownEngine, format!("unknown engine {}; known: {known}", launch.engine))
-        })
+        self.engines.version_to_offer(&launch.engine).or_else(|message| refuse(Reason::UnknownEngine, message))
     }
 }

@@ -1,6 +1,5 @@
 //! What goes into the core, and what comes out.
 
-use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,12 +18,19 @@ use crate::keeper::protocol::Record;
 /// A response: its result as JSON text, or its error.
 pub type Outcome = Result<String, ResponseError>;
 
+/// The engines on offer. They change as engines are installed, so the core asks each time.
+pub trait EngineNames: std::fmt::Debug + Send + Sync {
+    /// Their names, in order.
+    fn all(&self) -> Vec<String>;
+    /// The ACP version to offer an engine, or what to tell of a name that is unknown.
+    fn version_to_offer(&self, name: &str) -> Result<u8, String>;
+}
+
 /// What the core is given once.
 #[derive(Debug, Clone)]
 pub struct Config {
     pub limits: Limits,
-    /// Each engine's name, and the ACP version to offer it.
-    pub engines: BTreeMap<String, u8>,
+    pub engines: Arc<dyn EngineNames>,
     /// What a relative `cwd` is relative to.
     pub base_dir: PathBuf,
     /// Names this run of positions.
@@ -180,6 +186,8 @@ pub enum Job {
     Reply(u64, Outcome),
     /// Run this query and send its result.
     Read(u64, Query),
+    /// Have the installer do this, and send its progress and its result when they come.
+    Engines(u64, EngineTask),
     /// Send the run states as the response.
     RunStates(u64),
     /// Carry on as this client, and say so.
@@ -188,6 +196,16 @@ pub enum Job {
     Repeat(u64),
     /// Send a module this request.
     Relay(RelayKey, String),
+}
+
+/// A request about installed engines. A string is an id in the registry, or an engine's name.
+#[derive(Debug)]
+pub enum EngineTask {
+    Registry,
+    Installed,
+    Install(String),
+    Update(String),
+    Remove(String),
 }
 
 /// How a connection carries on after `resume`.

@@ -6,7 +6,7 @@ use alwith_api::description::{FullDisk, Target};
 use alwith_api::{EngineInfo, Reason, Request, ResponseError, VersionResult};
 
 use super::state::{AgentKey, Caller, ConnectionKey, OpenRequest, Owner, Peer, Scope};
-use super::{Command, Core, Effect, Job, Message, Query, Urgent, Wanted, refuse, to_json};
+use super::{Command, Core, Effect, EngineTask, Job, Message, Query, Urgent, Wanted, refuse, to_json};
 use crate::config::limits::too_many;
 
 /// What a handler has done about its caller.
@@ -153,14 +153,20 @@ impl Core {
         let agent = || target.expect("a method for an agent's owner is refused if there is no such agent");
         let key = |id: &str| self.config.conversation_key(id);
         let read = |query| Ok(Response::Job(Job::Read(caller.id, query)));
+        let install = |task| Ok(Response::Job(Job::Engines(caller.id, task)));
         match request {
             Request::Start(params) => self.start(caller, params),
             Request::Stop(_) | Request::StopSession(_) => self.stop_for(caller, target),
             Request::Agents(_) => read(Query::Agents(self.agent_infos())),
             Request::Engines(_) => {
-                now(&Vec::from_iter(self.config.engines.keys().map(|name| EngineInfo { name: name.clone() })))
+                now(&Vec::from_iter(self.config.engines.all().into_iter().map(|name| EngineInfo { name })))
             }
             Request::EngineSessions(params) => self.list_sessions(caller, params),
+            Request::EngineRegistry(_) => install(EngineTask::Registry),
+            Request::InstalledEngines(_) => install(EngineTask::Installed),
+            Request::EngineInstall(params) => install(EngineTask::Install(params.id)),
+            Request::EngineUpdate(params) => install(EngineTask::Update(params.id)),
+            Request::EngineRemove(params) => install(EngineTask::Remove(params.id)),
             Request::Initialize(_) => {
                 Ok(Response::Now(self.agent(agent()).handshake_result().unwrap_or("null").into()))
             }

@@ -3,6 +3,7 @@
 pub mod background;
 mod ending;
 mod modules;
+mod offers;
 mod options;
 
 use std::io::Write;
@@ -19,10 +20,12 @@ use tokio::task::{LocalSet, spawn_local};
 use self::modules::Modules;
 pub use self::options::Options;
 use crate::config::engines::Engines;
+use crate::config::offer::Offer;
 use crate::config::state_dir::{self, ENDPOINT, Endpoint, JOURNAL, StateDir};
 use crate::core::state::Peer;
 use crate::core::{Config, Input, to_json};
 use crate::hub::{Event, Hub};
+use crate::install::Installer;
 use crate::journal::{Journal, Reader};
 use crate::link::Setting;
 use crate::logging;
@@ -51,7 +54,10 @@ async fn serve(options: Options) -> Result<()> {
     let webhook = Webhook::new(&options.webhook, &options.limits)?;
     let executable = std::env::current_exe()?;
     let base_dir = std::env::current_dir()?;
-    let engines = Engines::load(options.engines.as_deref(), &executable)?;
+    let table = Engines::load(options.engines.as_deref(), &executable)?;
+    let is_fixed = Engines::is_fixed(options.engines.as_deref());
+    let engines = Arc::new(Offer::new(table, is_fixed, options.install.allow_install));
+    let installer = Installer::new(options.install, engines.clone())?;
     let ui = options.ui.map(|ui| base_dir.join(ui));
     let modules_dir = options.modules_dir.map(|modules| base_dir.join(modules));
     if let Some(ui) = ui.as_ref().filter(|ui| !ui.is_dir()) {
@@ -71,10 +77,9 @@ async fn serve(options: Options) -> Result<()> {
     let file = state.path.join(JOURNAL);
     let reader = Arc::new(Reader::new(file.clone()));
     let opened = Journal::open(&file, state.is_durable(), &limits).and_then(|journal| {
-        let offers = engines.0.iter().map(|(name, engine)| (name.clone(), engine.offer())).collect();
         let config = Config {
             limits: limits.clone(),
-            engines: offers,
+            engines: engines.clone(),
             base_dir: base_dir.clone(),
             journal: journal_name(&journal.store),
             store: journal.store.clone(),
@@ -106,7 +111,7 @@ async fn serve(options: Options) -> Result<()> {
     }
     hub.adopt().await?;
     let hub = spawn_local(hub.run(options.keep_agents));
-    let server = Arc::new(Server::new(events, reader, limits));
+    let server = Arc::new(Server::new(events, reader, installer.clone(), limits));
     let host = if web.is_none() { Some(server.admit("stdio".into(), Peer::Host, None).await?) } else { None };
     let modules = match modules_dir {
         Some(directory) => Modules::start(&directory, &server).await,
@@ -134,6 +139,7 @@ async fn serve(options: Options) -> Result<()> {
         cause
     });
     let ended = hub.await?;
+    installer.end().await;
     modules.end().await;
     logging::count_left_out();
     if ended.is_ok() {

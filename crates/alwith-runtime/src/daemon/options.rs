@@ -15,7 +15,7 @@ pub struct Options {
     /// Where to listen: stdio:// or ws://[host:port]
     #[arg(long, value_name = "URL", default_value = "stdio://")]
     pub listen: String,
-    /// The engine table, as JSON [default: the JSON in ALWITH_RUNTIME_ENGINES, else demo and the agents on PATH]
+    /// The engine table, as JSON [default: the JSON in ALWITH_RUNTIME_ENGINES, else demo, the installed agents and those on PATH]
     #[arg(long, value_name = "FILE")]
     pub(super) engines: Option<PathBuf>,
     /// The WebSocket token; other users can see a flag, so prefer the variable [default: a random one, kept]
@@ -45,6 +45,8 @@ pub struct Options {
     /// Serve this built UI from the same port (ws:// only)
     #[arg(long, value_name = "DIR")]
     pub(super) ui: Option<PathBuf>,
+    #[command(flatten)]
+    pub(super) install: crate::install::Options,
     #[command(flatten)]
     pub(super) log: crate::logging::Options,
     #[command(flatten)]

@@ -24,7 +24,7 @@ pub use feed::Feed;
 use indexing::Indexer;
 use keepers::Keepers;
 use outage::{Outage, Uncommitted};
-pub use panics::abort_on_panic;
+pub use panics::{abort_on_panic, guard};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::{Instant, timeout};
 use work::Workers;

@@ -29,7 +29,7 @@ pub fn abort_on_panic() {
 }
 
 /// Runs `work`, and tells whether it came to its end. If not, whatever it changed must be thrown away.
-pub(super) fn guard(work: impl FnOnce()) -> bool {
+pub fn guard(work: impl FnOnce()) -> bool {
     IS_GUARDED.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(work));
     IS_GUARDED.set(false);

@@ -14,8 +14,10 @@ use tokio::process::{Child, Command};
 use tokio::sync::mpsc::{self, Sender, UnboundedReceiver, UnboundedSender};
 use watchdog::{Opening, STOP_PATIENCE, Watchdog};
 
-use crate::config::engines::{Engines, Resolved};
+use crate::config::engines::Resolved;
+use crate::config::installed::IN_USE_VARIABLE;
 use crate::config::limits::Limits;
+use crate::config::offer::Offer;
 use crate::keeper::protocol::{HEADER, Hello, Message, Order, Program, Record};
 use crate::keeper::{LISTENING, socket};
 use crate::system::fault_injection;
@@ -25,8 +27,8 @@ use crate::system::processes::{self, TAG_VARIABLE};
 pub struct Setting {
     /// This program, which is the keeper's too.
     pub executable: PathBuf,
-    /// The engine table.
-    pub engines: Engines,
+    /// The engines on offer.
+    pub engines: std::sync::Arc<Offer>,
     /// The directory that the runtime was started in.
     pub base_dir: PathBuf,
     /// The limits.
@@ -144,12 +146,14 @@ async fn spawn(
     launch: &Launch,
     child: &mut Option<Child>,
 ) -> Result<(Program, OsString)> {
-    let engine = setting.engines.0.get(&launch.engine).context("it is not in the engine table")?;
+    let (engine, in_use) = setting.engines.open(&launch.engine)?;
     let Resolved { argv, env } = engine.resolve(launch, &setting.base_dir)?;
     let path = env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
     let mut command = Command::new(&setting.executable);
     processes::detach(command.as_std_mut());
     command.args(["keeper", tag]).env_clear().envs(env).env(TAG_VARIABLE, tag);
+    // The keeper has a hold of its own by the time that it listens.
+    command.envs(in_use.as_ref().map(|in_use| (IN_USE_VARIABLE, &in_use.path)));
     let keeper = child.insert(command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn()?);
     fault_injection::pass("spawned");
     let mut said = String::new();

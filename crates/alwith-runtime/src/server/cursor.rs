@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alwith_api::{Reason, ResponseError, ResumeResult};
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 
 use super::Server;
 use super::awaited_turns::AwaitedTurns;
@@ -18,6 +18,7 @@ use crate::core::entry::{Kind, POSITIONS_PER_ENTRY, Run, Slot};
 use crate::core::state::ClientKey;
 use crate::core::{Job, Outcome, Query, Refusal, Resumption, response, to_json};
 use crate::hub::{Feed, Mailbox, QueuedJob, StoredResponse};
+use crate::install::Report;
 
 /// About how much of the journal is rendered for one write.
 const WRITE_BYTES: usize = 96 * 1024;
@@ -28,6 +29,9 @@ const LARGE: usize = 256 * 1024;
 /// A read of the journal that fails is tried this often, and this far apart, before its entries count as lost.
 const READ_TRIES: usize = 3;
 const READ_PAUSE: Duration = Duration::from_millis(100);
+
+/// How many of the installer's reports may wait for a connection.
+const REPORTS: usize = 64;
 
 /// Where a connection's frames go.
 pub trait Outlet {
@@ -53,6 +57,9 @@ pub struct Cursor<'a, O> {
     repeatable: Option<u64>,
     answered: HashSet<u64>,
     awaited_turns: AwaitedTurns,
+    /// What the installer has to say of this connection's requests, and the means to say it.
+    reports: mpsc::Receiver<Report>,
+    reporter: mpsc::Sender<Report>,
     out: Vec<u8>,
 }
 
@@ -67,6 +74,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         head: u64,
     ) -> Self {
         let run_states = feed.borrow().run_states.edition;
+        let (reporter, reports) = mpsc::channel(REPORTS);
         Self {
             server,
             outlet,
@@ -80,6 +88,8 @@ impl<'a, O: Outlet> Cursor<'a, O> {
             repeatable: None,
             answered: HashSet::new(),
             awaited_turns: AwaitedTurns::default(),
+            reports,
+            reporter,
             out: Vec::new(),
         }
     }
@@ -105,6 +115,9 @@ impl<'a, O: Outlet> Cursor<'a, O> {
             if run_states_at <= self.next() {
                 self.show_run_states();
             }
+            if let Ok(report) = self.reports.try_recv() {
+                self.show_report(report);
+            }
             if let Some(due) = job.take_if(|job| matches!(job.job, Job::Resume(..))) {
                 job = self.perform(due).await?;
             } else if let Some((_, wanted)) = subscribed.take_if(|(from, _)| *from <= self.next()) {
@@ -123,6 +136,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
                     biased;
                     changed = self.feed.changed() => changed.map_err(io::Error::other)?,
                     next = self.mailbox.jobs.recv() => job = next,
+                    Some(report) = self.reports.recv() => self.show_report(report),
                 }
             }
             if self.out.len() >= WRITE_BYTES {
@@ -225,6 +239,14 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         }
     }
 
+    fn show_report(&mut self, report: Report) {
+        match report {
+            Report::Progress(event) if self.subscription.wants("engineProgress") => self.line(&to_json(&event)),
+            Report::Progress(_) => {}
+            Report::Done(id, outcome) => self.reply(id, &outcome),
+        }
+    }
+
     fn reply(&mut self, id: u64, outcome: &Outcome) {
         self.show_run_states();
         self.line(&response(id, outcome));
@@ -260,6 +282,11 @@ impl<'a, O: Outlet> Cursor<'a, O> {
                 // The result may show entries that were committed meanwhile, so their events go first.
                 let job = Job::Reply(id, outcome);
                 return Ok(Some(QueuedJob { after: self.feed.borrow().head, job, _share: None }));
+            }
+            Job::Engines(id, task) => {
+                if let Err(refusal) = self.server.installer.begin(id, task, self.reporter.clone()) {
+                    self.reply(id, &Err(refusal));
+                }
             }
             Job::RunStates(id) => {
                 let sessions = self.feed.borrow().run_states.json();

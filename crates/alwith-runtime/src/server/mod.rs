@@ -23,6 +23,7 @@ use crate::core::state::{AgentKey, ClientKey, Peer};
 use crate::core::{Input, Message, Outcome, Query, to_json};
 use crate::framing::lines;
 use crate::hub::{Admission, Event};
+use crate::install::Installer;
 use crate::journal::{Reader, Search};
 use crate::metrics::METRICS;
 use crate::system::processes;
@@ -37,6 +38,7 @@ const INDEXING: Duration = Duration::from_secs(3);
 pub struct Server {
     hub: mpsc::Sender<Event>,
     reader: Arc<Reader>,
+    installer: Arc<Installer>,
     limits: Limits,
     /// Kept between calls of `agents`, since CPU use is the difference of two readings.
     processes: Arc<Mutex<processes::Table>>,
@@ -48,8 +50,8 @@ fn ending() -> ResponseError {
 
 impl Server {
     /// A server in front of `hub`.
-    pub fn new(hub: mpsc::Sender<Event>, reader: Arc<Reader>, limits: Limits) -> Self {
-        Self { hub, reader, limits, processes: Arc::default() }
+    pub fn new(hub: mpsc::Sender<Event>, reader: Arc<Reader>, installer: Arc<Installer>, limits: Limits) -> Self {
+        Self { hub, reader, installer, limits, processes: Arc::default() }
     }
 
     /// Asks the hub to admit a connection with this owner id.

@@ -52,12 +52,28 @@ struct World {
     uncommitted: Vec<(usize, u64)>,
 }
 
+#[derive(Debug)]
+struct BothVersions;
+
+impl crate::core::EngineNames for BothVersions {
+    fn all(&self) -> Vec<String> {
+        vec!["v1".into(), "v2".into()]
+    }
+
+    fn version_to_offer(&self, name: &str) -> Result<u8, String> {
+        match name {
+            "v1" => Ok(1),
+            "v2" => Ok(2),
+            _ => Err(format!("unknown engine {name}")),
+        }
+    }
+}
+
 fn boot(journal: &mut Journal, now: Millis, max_awake: Option<usize>) -> Machines {
     let limits = Limits { max_requests: 8, max_input: 4096, max_awake, ..Limits::default() };
-    let engines = [("v1".into(), 1), ("v2".into(), 2)].into();
     let config = Config {
         limits,
-        engines,
+        engines: std::sync::Arc::new(BothVersions),
         base_dir: "/".into(),
         journal: "journal".into(),
         store: "store".into(),

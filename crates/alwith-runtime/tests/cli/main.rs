@@ -2,6 +2,7 @@
 #![cfg(target_os = "linux")]
 
 mod acp;
+mod archives;
 mod background;
 mod choices;
 mod conversations;
@@ -10,7 +11,10 @@ mod demo;
 mod docs;
 mod doctor;
 mod editing;
+mod installing;
 mod listing;
+mod packages;
+mod registry;
 mod run;
 mod search;
 mod shell;

@@ -25,7 +25,7 @@ export interface Engine {
 export interface ProcessRuntimeClientOptions {
   /** By default the one in `@alwith/runtime`, or else `alwith-runtime` on PATH. */
   binary?: string
-  /** Exactly the engines on offer. By default those in `ALWITH_RUNTIME_ENGINES`, or else `demo` and the agents on PATH. */
+  /** Exactly the engines on offer. By default those in `ALWITH_RUNTIME_ENGINES`, or else `demo` and the installed agents. */
   engines?: Record<string, Engine>
   /** The state directory. By default a temporary one, so that nothing outlives the runtime. */
   journalRoot?: string

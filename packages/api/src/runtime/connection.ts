@@ -34,11 +34,12 @@ const BULKY: EventType[] = [
   "conversationChanged",
   "conversationDeleted",
   "turnChanged",
+  "engineProgress",
 ]
 /** A listener of these keeps a list of conversations, and needs none of their streams. */
 const OF_THE_LIST: EventType[] = ["conversationChanged", "conversationDeleted"]
 /** These come whichever conversations are subscribed to. */
-const NEVER_NARROWED: EventType[] = ["module", "lagged", "runStates"]
+const NEVER_NARROWED: EventType[] = ["module", "lagged", "runStates", "engineProgress"]
 
 /** @internal The conversations that a client shows. */
 export interface Shown {

@@ -10,7 +10,7 @@ import type {
   SessionConfigOption,
 } from "./acp.js"
 import type { RuntimeClient } from "./client.js"
-import { ConversationCalls } from "./conversation-calls.js"
+import { RegistryCalls } from "./registry-calls.js"
 import type {
   AcpRequestId,
   RuntimeAttachInfo,
@@ -35,7 +35,7 @@ export type HistoryQuery = Omit<SessionEventsParams, "sessionId">
  * The members of `RuntimeClient` are described there.
  */
 export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
-  extends ConversationCalls
+  extends RegistryCalls
   implements RuntimeClient<Launch>
 {
   /** The agents that this client started or attached, each under a token that stands for its process. */

@@ -79,6 +79,17 @@ export interface RuntimeRequestFrame {
   params?: unknown
 }
 
+/** What the ACP registry lists. */
+export type RuntimeRegistryListing = wire.RegistryListing
+/** An agent that the registry lists. */
+export type RuntimeRegistryAgent = wire.RegistryAgent
+/** An agent that was installed from the registry. */
+export type RuntimeInstalledEngine = wire.InstalledEngine
+/** How an install or an update has ended. */
+export type RuntimeInstallResult = wire.InstallResult
+/** How an install or an update is getting on. */
+export type RuntimeEngineProgress = RuntimeEventFields<"engineProgress">
+
 /** The runtime's answer to a request. */
 export interface RuntimeResponseFrame {
   id: number

@@ -11,6 +11,11 @@ export type Methods = {
   stopSession: { params: SessionParams, result: null },
   agents: { params: NoParams, result: Array<AgentInfo> },
   engines: { params: NoParams, result: Array<EngineInfo> },
+  engineRegistry: { params: NoParams, result: RegistryListing },
+  installedEngines: { params: NoParams, result: Array<InstalledEngine> },
+  engineInstall: { params: RegistryAgentParams, result: InstallResult },
+  engineUpdate: { params: RegistryAgentParams, result: InstallResult },
+  engineRemove: { params: RegistryAgentParams, result: boolean },
   initialize: { params: InitializeParams, result: unknown },
   login: { params: LoginParams, result: unknown },
   sessionNew: { params: SessionNewParams, result: SessionResult },
@@ -244,6 +249,11 @@ sessionId: string,
  * A label, such as a window's name, under which this connection acts.
  */
 owner?: string, };
+
+/**
+ * What checks that a download is the one that was published.
+ */
+export type Checksum = "none" | "sha256" | "package_manager";
 
 /**
  * For `conversationAnswer`.
@@ -914,6 +924,11 @@ owner: string, };
 export type Direction = "in" | "out";
 
 /**
+ * How an agent is shipped.
+ */
+export type Distribution = "binary" | "npx" | "uvx";
+
+/**
  * An engine on offer.
  */
 export type EngineInfo = {
@@ -1071,6 +1086,57 @@ capabilities?: ClientCapabilities,
  * A label, such as a window's name, under which this connection acts.
  */
 owner?: string, };
+
+/**
+ * How an install or an update has ended.
+ */
+export type InstallResult = {
+/**
+ * What is installed now.
+ */
+installed: InstalledEngine,
+/**
+ * False if there was nothing to do.
+ */
+changed: boolean,
+/**
+ * The version that was installed before.
+ */
+previous: string | null, };
+
+/**
+ * What an install or an update is doing.
+ */
+export type InstallStep = "waiting" | "resolving" | "downloading" | "unpacking" | "installing";
+
+/**
+ * An agent that was installed from the registry.
+ */
+export type InstalledEngine = {
+/**
+ * Its id in the registry.
+ */
+id: string,
+/**
+ * What `launch.engine` takes.
+ */
+engine: string,
+/**
+ * Its name, for people.
+ */
+name: string,
+/**
+ * The version that new agents run.
+ */
+version: string,
+/**
+ * How it was installed.
+ */
+distribution: Distribution,
+/**
+ * What checked the download. Tell the user if nothing did.
+ */
+checksum: Checksum, };
 
 /**
  * How to start an agent.
@@ -1336,7 +1402,78 @@ params: unknown, };
 /**
  * Why the runtime refused a request.
  */
-export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported" | "no_conversation" | "no_turn" | "no_content" | "session_forgotten" | "open_timeout" | "option_refused" | "launch_needed" | "turn_timeout";
+export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported" | "no_conversation" | "no_turn" | "no_content" | "session_forgotten" | "open_timeout" | "option_refused" | "launch_needed" | "turn_timeout" | "install_failed";
+
+/**
+ * An agent that the registry lists.
+ */
+export type RegistryAgent = {
+/**
+ * Its id in the registry.
+ */
+id: string,
+/**
+ * What `launch.engine` takes once it is installed.
+ */
+engine: string,
+/**
+ * Its name, for people.
+ */
+name: string,
+/**
+ * The version that would be installed.
+ */
+version: string,
+/**
+ * What its makers say of it.
+ */
+description: string,
+/**
+ * Its website, or else its repository, if that is an `https` URL.
+ */
+website: string | null,
+/**
+ * Its licence.
+ */
+license: string | null,
+/**
+ * How it would be installed on the runtime's machine; null if it cannot be.
+ */
+distribution: Distribution | null,
+/**
+ * What would check the download; null if it cannot be installed.
+ */
+checksum: Checksum | null,
+/**
+ * Why it cannot be installed.
+ */
+unavailable: string | null,
+/**
+ * The version that is installed.
+ */
+installed: string | null, };
+
+/**
+ * Names an agent of the registry.
+ */
+export type RegistryAgentParams = {
+/**
+ * Its id in the registry, or the name of its engine.
+ */
+id: string, };
+
+/**
+ * What the registry lists.
+ */
+export type RegistryListing = {
+/**
+ * The agents, by id.
+ */
+agents: Array<RegistryAgent>,
+/**
+ * For each entry that was not understood, which it is and why.
+ */
+skipped: Array<string>, };
 
 /**
  * For `releaseExecution`.
@@ -1762,7 +1899,23 @@ turn: TurnInfo,
 /**
  * Its place in the journal.
  */
-position?: number, };
+position?: number, } | { "type": "engineProgress",
+/**
+ * The agent, as the request named it.
+ */
+id: string,
+/**
+ * What is being done.
+ */
+step: InstallStep,
+/**
+ * How much has been downloaded.
+ */
+bytes?: number,
+/**
+ * The size of the download, if the server has told it.
+ */
+total?: number, };
 
 /**
  * The place in a conversation that has most of the words of a search.

@@ -9,12 +9,15 @@ use anyhow::{Context, Result};
 
 use crate::cli::Exit;
 use crate::config::engines::{Engines, Resolved};
+use crate::config::offer::Offer;
 
 pub fn run(name: &str, table: Option<&Path>, args: Vec<String>) -> Result<Exit> {
-    let engines = Engines::load(table, &std::env::current_exe()?)?;
-    let engine = engines.0.get(name).with_context(|| {
+    // The runtime may offer the installed engines beside its table.
+    let engines = Offer::new(Engines::load(table, &std::env::current_exe()?)?, Engines::is_fixed(table), true);
+    engines.acp_version(name).with_context(|| {
         format!("cannot log in: the engine {name} is not known here; give `acp` the runtime's table with --engines")
     })?;
+    let (engine, _in_use) = engines.open(name)?;
     let cwd = std::env::current_dir()?;
     let launch = Launch { args: Some(args), ..Launch::new(name).cwd(cwd.to_string_lossy()) };
     let Resolved { argv, env } = engine.resolve(&launch, &cwd)?;
