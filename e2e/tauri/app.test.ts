@@ -124,7 +124,9 @@ describe.skipIf(missing.length > 0)("the Tauri application", () => {
     await showsCountTo(10_000)
 
     const batches = await page.run<{ lines: string[]; ticks: number }[]>("return batches")
-    const numbersIn = (lines: string[]) => lines.flatMap((line) => /"text":"(\d+)/.exec(line)?.[1] ?? [])
+    const isChunk = (line: string) => line.includes('"agent_message_chunk"')
+    const numbersIn = (lines: string[]) =>
+      lines.filter(isChunk).flatMap((line) => /"text":"(\d+)/.exec(line)?.[1] ?? [])
     expect(batches.flatMap(({ lines }) => numbersIn(lines)).join(" ")).toBe(counting(10_000))
     const betweenTicks = new Map<number, number>()
     for (const { lines, ticks } of batches) betweenTicks.set(ticks, (betweenTicks.get(ticks) ?? 0) + lines.length)
