@@ -167,6 +167,7 @@ impl Core {
     fn tool_updated(&mut self, id: &str, tool: &ToolUpdate) {
         let sessions = &mut self.state.sessions;
         let Some(session) = sessions.table.advance(id) else { return };
+        session.tools_without_input.tool_updated(tool, session.tools.get(&tool.id).is_none());
         session.tools.remember(&tool.id, tool.details());
         if session.background.is_changed_by(tool, &session.tools, session.opening.is_some()) {
             let session = sessions.edit_held(id);

@@ -32,6 +32,7 @@ mod run_states;
 mod secrets;
 mod sessions;
 pub mod state;
+mod tool_input;
 mod turns;
 mod waiting;
 mod work;

@@ -54,6 +54,7 @@ impl Core {
         let refusal = if is_unattended { Some(unattended(&call.method)) } else { self.check_question(key, line).err() };
         if question.is_for_user() && refusal.is_none() {
             question.examine(session.map(|id| &self.state.sessions[id]));
+            self.keep_tool_input(key, &question);
         }
         self.add_question(key, question);
         if let Some(refusal) = refusal {

@@ -34,5 +34,6 @@ mod sessions;
 mod slow_lines;
 mod stopping;
 mod store;
+mod tool_input;
 mod turns;
 mod versions;

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::background::Background;
 use super::options::Options;
-use super::tools::RecentTools;
+use super::tools::{RecentTools, ToolsWithoutInput};
 use super::turn::Turn;
 use super::{AgentKey, ConversationKey, Millis};
 
@@ -56,6 +56,8 @@ pub struct Session {
     pub options: Options,
     #[serde(skip)]
     pub tools: RecentTools,
+    #[serde(skip)]
+    pub tools_without_input: ToolsWithoutInput,
     /// Whether its last frame was part of a user's message.
     #[serde(skip)]
     pub is_in_user_message: bool,

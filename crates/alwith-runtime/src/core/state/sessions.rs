@@ -194,6 +194,7 @@ impl Sessions {
         session.background = Default::default();
         session.options = Default::default();
         session.tools = Default::default();
+        session.tools_without_input = Default::default();
     }
 
     /// Leaves nothing of a session but its id and its count of epochs.

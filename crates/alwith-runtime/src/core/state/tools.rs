@@ -57,6 +57,12 @@ impl ToolUpdate {
         matches!(self.status.as_deref(), Some("completed" | "failed" | "cancelled"))
     }
 
+    /// Whether it gives the tool some input, if it says anything of that.
+    fn gives_input(&self) -> Option<bool> {
+        let is_empty = |json: &str| json.bytes().all(|byte| byte.is_ascii_whitespace() || b"{}".contains(&byte));
+        self.raw_input.as_ref().map(|raw| !is_empty(raw.get()))
+    }
+
     pub fn declares_background(&self) -> bool {
         self.meta.as_ref().is_some_and(|meta| meta.alwith["runInBackground"] == true)
     }
@@ -176,6 +182,26 @@ fn command_line(command: &Value) -> Option<String> {
         Value::String(line) => Some(line.clone()),
         Value::Array(words) => shlex::try_join(words.iter().map(Value::as_str).collect::<Option<Vec<_>>>()?).ok(),
         _ => None,
+    }
+}
+
+/// The ids of the latest tools that are open and have shown no input.
+#[derive(Debug, Default)]
+pub struct ToolsWithoutInput(VecDeque<String>);
+
+impl ToolsWithoutInput {
+    pub fn tool_updated(&mut self, tool: &ToolUpdate, is_new: bool) {
+        let was_without = self.take(&tool.id);
+        let is_without = tool.gives_input().map_or(was_without || is_new, |gives| !gives);
+        if is_without && !tool.is_finished() && tool.id.len() <= MAX_ID_BYTES {
+            self.0.truncate(MAX_TOOLS - 1);
+            self.0.push_front(tool.id.clone());
+        }
+    }
+
+    /// Removes a tool, and says whether it was here.
+    pub fn take(&mut self, id: &str) -> bool {
+        self.0.iter().position(|known| known == id).and_then(|at| self.0.remove(at)).is_some()
     }
 }
 
