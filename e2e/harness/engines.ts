@@ -11,10 +11,12 @@ export const BINARY = resolve(ROOT, process.env.ALWITH_TEST_RUNTIME ?? "target/d
 export const AGENTS_DIR = join(ROOT, "e2e/agents")
 const SCRIPTED = resolve(ROOT, process.env.ALWITH_TEST_AGENT ?? "target/debug/scripted-agent")
 
-/** Each real agent, on the newest version of ACP that it speaks. */
+/** The real agents that most tests run, each on the newest version of ACP that it speaks. */
 export const REAL_AGENTS = ["codex", "claude", "gemini", "opencode"]
 /** Those, and the two that speak v2 held to v1. */
 export const REAL_ENGINES = [...REAL_AGENTS, "codex-v1", "claude-v1"]
+/** The real agents that run only the suite of real/compatibility.test.ts. */
+export const MORE_AGENTS = ["copilot", "qwen", "vibe"]
 
 /** The real agents, set up under `home` to use the mock model at `modelUrl`. */
 export function realEngines(modelUrl: string, home: string): Record<string, Engine> {

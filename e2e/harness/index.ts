@@ -2,7 +2,7 @@
 
 export { COMPACT, expectAllFormsAlike, expectFormsAlike, FULL, foldOf } from "./compact.ts"
 export { until, untilSnapshot } from "./deadline.ts"
-export { BINARY, REAL_AGENTS, REAL_ENGINES, ROOT } from "./engines.ts"
+export { BINARY, MORE_AGENTS, REAL_AGENTS, REAL_ENGINES, ROOT } from "./engines.ts"
 export { choose, counted, GREETING, INFO, outline, replyOf, text, turnOf } from "./mock.ts"
 export { picker } from "./picker.ts"
 export { descendantsOf, firstLine, isAlive, pidOf, stopProcess } from "./processes.ts"

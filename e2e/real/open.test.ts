@@ -3,9 +3,8 @@
 import { mkdirSync } from "node:fs"
 import { join } from "node:path"
 import { Conversation } from "@alwith/api"
-import { connect } from "@alwith/api/node"
-import { afterAll, afterEach, beforeAll, expect, onTestFinished, test } from "vitest"
-import { choose, expectAllFormsAlike, GREETING, REAL_AGENTS, Rig, untilSnapshot } from "../harness/index.ts"
+import { afterAll, afterEach, beforeAll, expect, test } from "vitest"
+import { choose, expectAllFormsAlike, GREETING, Rig, untilSnapshot } from "../harness/index.ts"
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 
@@ -15,27 +14,6 @@ beforeAll(async () => {
 })
 afterEach(() => expectAllFormsAlike(rig))
 afterAll(() => rig.dispose())
-
-test.each(REAL_AGENTS)("a back end's program runs with %s", async (engine) => {
-  const port = await connect({ journalRoot: rig.state })
-  onTestFinished(() => port.close())
-  const key = `ticket-${engine}`
-  const chat = await Conversation.open(port, {
-    key,
-    launch: { engine, cwd: rig.folder() },
-    labels: { user: "u7" },
-    rules: [
-      { kind: "edit", paths: "cwd", then: "allow" },
-      { kind: "execute", command: "npm test", then: "allow" },
-    ],
-  })
-  const turn = await chat.send("Fix the failing test", { id: "message-1", timeoutMs: 600_000 })
-  const result = await turn.result
-  expect(result).toMatchObject({ stopReason: "end_turn", text: GREETING })
-  const later = await Conversation.open(rig.connect(), { key })
-  expect(await later.turn("message-1").result).toEqual(result)
-  await chat.stop()
-})
 
 test("with Gemini, an image, a command and a failed turn look the same after its agent has been restarted", async () => {
   const chat = await Conversation.open(rig.connect(), { launch: { engine: "gemini", cwd: rig.folder() } })

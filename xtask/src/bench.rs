@@ -38,7 +38,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
     let all = arguments.is_empty() || matches!(arguments, [flag, _] if flag == "--chart");
     let wants = |part: &str| all || arguments.iter().any(|argument| argument == part);
     if wants("history") || wants("wake") {
-        workspace::install(&sh, "e2e/agents", "package.json", &["install", "--ignore-scripts", "--no-package-lock"])?;
+        crate::agents::install_from_npm(&sh)?;
     }
     if wants("history") {
         prepare_released(&sh)?;

@@ -1,5 +1,6 @@
 //! `cargo xtask`: the project's tasks. Each does its own set-up.
 
+mod agents;
 mod ahead;
 mod app;
 mod bench;

@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use xshell::{Shell, cmd};
 
 use crate::workspace::{self, install, npm, skip};
-use crate::{ahead, released};
+use crate::{agents, ahead, released};
 
 type Stage = fn(&Shell) -> Result<()>;
 
@@ -85,7 +85,7 @@ fn sdk(sh: &Shell) -> Result<()> {
 }
 
 fn e2e(sh: &Shell) -> Result<()> {
-    install(sh, "e2e/agents", "package.json", &["install", "--ignore-scripts", "--no-package-lock"])?;
+    let _skipped = sh.push_env("ALWITH_TEST_SKIPPED_AGENTS", agents::install_all(sh)?.join(","));
     install(sh, "e2e/cli/acpx", "package.json", &["install", "--no-package-lock"])?;
     vitest(sh, "e2e", &["--exclude", "packages/**", "--exclude", "tauri/**", "--exclude", "upgrade/**"])
 }

@@ -150,8 +150,8 @@ pub fn absence(engine: &str, runtime: &Private) -> Option<(String, String)> {
 
 fn install_advice(engine: &str) -> String {
     match WELL_KNOWN.iter().find(|(name, ..)| *name == engine) {
-        Some((.., package)) => {
-            format!("Install it with `alwith-runtime engines install {engine}`, or `npm install -g {package}`.")
+        Some((.., command)) => {
+            format!("Install it with `alwith-runtime engines install {engine}`, or `{command}`.")
         }
         None => "Install it, or correct its command in the engine table.".into(),
     }

@@ -15,12 +15,15 @@ use super::environment::inherited;
 /// The variable that holds the table as JSON.
 pub const VARIABLE: &str = "ALWITH_RUNTIME_ENGINES";
 
-/// The engines that are offered without a table: name, ACP executable, arguments, npm package.
-pub const WELL_KNOWN: [(&str, &str, &[&str], &str); 4] = [
-    ("claude", "claude-agent-acp", &[], "@agentclientprotocol/claude-agent-acp"),
-    ("codex", "codex-acp", &[], "@agentclientprotocol/codex-acp"),
-    ("gemini", "gemini", &["--acp"], "@google/gemini-cli"),
-    ("opencode", "opencode", &["acp"], "opencode-ai"),
+/// The engines that are offered without a table: name, ACP executable, arguments, the command that installs it.
+pub const WELL_KNOWN: [(&str, &str, &[&str], &str); 7] = [
+    ("claude", "claude-agent-acp", &[], "npm install -g @agentclientprotocol/claude-agent-acp"),
+    ("codex", "codex-acp", &[], "npm install -g @agentclientprotocol/codex-acp"),
+    ("copilot", "copilot", &["--acp"], "npm install -g @github/copilot"),
+    ("gemini", "gemini", &["--acp"], "npm install -g @google/gemini-cli"),
+    ("opencode", "opencode", &["acp"], "npm install -g opencode-ai"),
+    ("qwen", "qwen", &["--acp"], "npm install -g @qwen-code/qwen-code"),
+    ("vibe", "vibe-acp", &[], "uv tool install mistral-vibe"),
 ];
 
 const SYNTAX: &str = r" (it must be plain JSON: straight quotes, no comments, and \\ for each \ of a path)";
