@@ -20,8 +20,13 @@ afterAll(() => rig?.dispose())
 test("doctor passes Claude only with a key", async () => {
   const { code, stdout } = await cli(rig, "doctor", "claude", "keyless", "--json")
   expect(JSON.parse(stdout)).toMatchObject([
-    { status: "ok" },
-    { status: "failed", detail: expect.stringContaining("login is needed"), advice: expect.stringContaining(ADVICE) },
+    { status: "ok", loggedIn: true, can: { resume: true, list: true, images: true } },
+    {
+      status: "failed",
+      loggedIn: false,
+      detail: expect.stringContaining("login is needed"),
+      advice: expect.stringContaining(ADVICE),
+    },
   ])
   expect(code).toBe(1)
 })

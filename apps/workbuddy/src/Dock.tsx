@@ -57,7 +57,7 @@ export function Dock({ conversations, conversation, snapshot, engines, elsewhere
 
   return (
     <div className="dock" ref={dock}>
-      {login && <Login engine={engine} login={login} onLogin={(id) => conversation.login(id)} />}
+      {login && <Login engine={engine} login={login} onLogin={(input) => conversation.login(input)} />}
       {runState?.interruption && !working && <Interruption snapshot={snapshot}>{dismissal}</Interruption>}
       {error && conversations.port.closed === null && !isExplained(error, snapshot) && (
         <Failure error={error}>{dismissal}</Failure>

@@ -112,9 +112,9 @@ export function NewSession({ conversations, engines, sessions }: Props) {
         <Login
           engine={engine}
           login={login}
-          onLogin={(methodId) =>
+          onLogin={(input) =>
             begin(
-              locked.conversation.login(methodId).then(() => locked.conversation),
+              locked.conversation.login(input).then(() => locked.conversation),
               locked.send,
             )
           }

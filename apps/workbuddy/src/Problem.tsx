@@ -4,6 +4,7 @@ import {
   type ConversationSnapshot,
   describeError,
   isAuthRequired,
+  type LoginInput,
   type RuntimeErrorReason,
   reasonOf,
 } from "@alwith/api"
@@ -75,23 +76,42 @@ export function LeftRunning({ programs, onEnd }: { programs: string[]; onEnd: ((
 interface LoginProps {
   engine: string
   login: NonNullable<ConversationSnapshot["login"]>
-  onLogin(methodId: string): void
+  onLogin(input: LoginInput): void
 }
 
 export function Login({ engine, login, onLogin }: LoginProps) {
+  const plain = login.methods.filter(({ kind }) => kind === "agent")
+  const keyed = login.methods.filter(({ kind }) => kind === "key")
   return (
     <section className="panel question" role="alert">
       <h2>
         <KeyRound /> Log in to {engineName(engine)}
       </h2>
       <p>
-        {login.methods.length > 0 ? "Choose a way below, or log in" : "Log in"} with the agent's own command in a
-        terminal and send your message again.
+        {plain.length + keyed.length > 0 ? "Choose a way below, or run" : "Run"}{" "}
+        <code>alwith-runtime login {engine}</code> in a terminal and send your message again.
       </p>
       <p className="detail">{login.message}</p>
+      {keyed.map(({ id, name, description }) => (
+        <form
+          key={id}
+          onSubmit={(event) => {
+            event.preventDefault()
+            onLogin({ methodId: id, key: String(new FormData(event.currentTarget).get("key")) })
+          }}
+        >
+          <label className="field" title={description ?? undefined}>
+            {name}
+            <input name="key" type="password" autoComplete="off" required />
+          </label>
+          <div className="actions">
+            <button type="submit">Log in with this key</button>
+          </div>
+        </form>
+      ))}
       <div className="actions">
-        {login.methods.map(({ id, name, description }) => (
-          <button key={id} type="button" title={description ?? undefined} onClick={() => onLogin(id)}>
+        {plain.map(({ id, name, description }) => (
+          <button key={id} type="button" title={description ?? undefined} onClick={() => onLogin({ methodId: id })}>
             {name}
           </button>
         ))}

@@ -16,6 +16,7 @@ mod journal;
 mod keeper;
 mod link;
 mod logging;
+mod login;
 mod metrics;
 mod rules;
 mod server;
@@ -63,6 +64,12 @@ pub fn main() -> ExitCode {
         return keeper::run(&tag.to_string_lossy())
             .map_err(|error| println!("{error}"))
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+    }
+    if let [command, tag] = &Vec::from_iter(std::env::args_os().skip(1))[..]
+        && command == keeper::login::COMMAND
+    {
+        let code = keeper::login::run(&tag.to_string_lossy()).inspect_err(|error| eprintln!("{error:#}"));
+        std::process::exit(code.unwrap_or(127));
     }
     for (name, _) in
         std::env::vars_os().filter(|(name, value)| value.is_empty() && name.to_string_lossy().starts_with("ALWITH_"))

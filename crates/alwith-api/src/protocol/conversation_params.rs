@@ -251,6 +251,14 @@ wire_params! {
         pub conversation_id: String,
         /// One of its `login.methods`.
         pub method_id: String,
+        /// For a method of the kind `key`. Never stored.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        pub key: Option<String>,
+        /// For a method of the kind `gateway`. Never stored.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        pub gateway: Option<super::Gateway>,
         /// Becomes ACP's `_meta`. Never stored.
         #[cfg_attr(feature = "typescript", ts(type = "Record<string, unknown>", optional))]
         pub meta: Option<Value>,

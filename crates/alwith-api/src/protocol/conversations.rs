@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
+use super::LoginMethod;
 use super::{HistoryEntry, ResponseError, Rule};
 
 wire_words! {
@@ -189,16 +190,6 @@ wire_structs! {
         pub message: String,
         /// The ways that it offers.
         pub methods: Vec<LoginMethod>,
-    }
-
-    /// A way to log in to an agent.
-    pub struct LoginMethod {
-        /// What `conversationLogin` takes.
-        pub id: String,
-        /// Its name, for people.
-        pub name: String,
-        /// More about it.
-        pub description: Option<String>,
     }
 
     /// A page of conversations, newest first.

@@ -59,6 +59,12 @@ pub enum Reason {
     Storage,
     /// The agent or the runtime has no way to do this.
     Unsupported,
+    /// This connection has no login with this id.
+    NoLogin,
+    /// A login's program has failed, or the agent has not kept the login.
+    LoginFailed,
+    /// The login was cancelled.
+    LoginCancelled,
     /// There is no such conversation, or it was deleted.
     NoConversation,
     /// The conversation has no turn with this id.

@@ -53,7 +53,37 @@ macro_rules! for_each_method {
             /// Logs the agent in, in whichever way its ACP version has.
             Login login "login" (p: LoginParams) -> serde_json::Value {
                 target: Agent(&p.agent_id, Begins), access: Owner(&p.owner),
-                secrets: At(&["/methodId", "/meta"]), full_disk: Refused,
+                secrets: At(&["/methodId", "/meta", "/key", "/gateway"]), full_disk: Refused,
+            }
+            /// Tells whether an engine is logged in, and how it can be.
+            EngineLoginStatus engine_login_status "engineLoginStatus" (p: EngineAccountParams) -> LoginStatus {
+                target: Runtime, access: Act,
+                secrets: At(&["/launch/env", "/launch/args"]), full_disk: Unaffected,
+            }
+            /// Begins a login to an engine for this connection alone, and gives the login's id.
+            EngineLogin engine_login "engineLogin" (p: EngineLoginParams) -> String {
+                target: Runtime, access: Act,
+                secrets: At(&["/launch/env", "/launch/args", "/key"]), full_disk: Unaffected,
+            }
+            /// Waits for a login's next step.
+            EngineLoginRead engine_login_read "engineLoginRead" (p: LoginIdParams) -> LoginStep {
+                target: Runtime, access: Act,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Types into a login's terminal, or resizes it.
+            EngineLoginWrite engine_login_write "engineLoginWrite" (p: LoginWriteParams) -> () {
+                target: Runtime, access: Act,
+                secrets: At(&["/input"]), full_disk: Unaffected,
+            }
+            /// Gives a login up.
+            EngineLoginCancel engine_login_cancel "engineLoginCancel" (p: LoginIdParams) -> () {
+                target: Runtime, access: Act,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Has an engine forget its login.
+            EngineLogout engine_logout "engineLogout" (p: EngineAccountParams) -> () {
+                target: Runtime, access: Act,
+                secrets: At(&["/launch/env", "/launch/args"]), full_disk: Unaffected,
             }
             /// Creates a session.
             SessionNew session_new "sessionNew" (p: SessionNewParams) -> SessionResult {
@@ -248,7 +278,7 @@ macro_rules! for_each_method {
             /// Logs the conversation's agent in.
             ConversationLogin conversation_login "conversationLogin" (p: ConversationLoginParams) -> () {
                 target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
-                secrets: At(&["/methodId", "/meta"]), full_disk: Refused,
+                secrets: At(&["/methodId", "/meta", "/key", "/gateway"]), full_disk: Refused,
             }
             /// Goes on in a new session, of this engine or another, that is given a transcript.
             ConversationSwitch conversation_switch "conversationSwitch" (p: ConversationSwitchParams) -> () {

@@ -30,6 +30,7 @@ mod error;
 mod events;
 mod import;
 mod json;
+mod login;
 mod methods;
 mod params;
 mod registry;
@@ -46,6 +47,7 @@ pub use error::*;
 pub use events::*;
 pub use import::*;
 pub use json::*;
+pub use login::*;
 #[cfg(feature = "client")]
 pub(crate) use methods::for_each_method;
 pub use params::*;

@@ -105,6 +105,14 @@ wire_structs! {
         pub agent_id: String,
         /// One of the handshake's `authMethods`.
         pub method_id: String,
+        /// For a method of the kind `key`. Never stored.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        pub key: Option<String>,
+        /// For a method of the kind `gateway`. Never stored.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "typescript", ts(optional))]
+        pub gateway: Option<super::Gateway>,
         /// Becomes ACP's `_meta`.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         #[cfg_attr(feature = "typescript", ts(type = "Record<string, unknown>", optional))]

@@ -80,6 +80,10 @@ pub struct Private {
 }
 
 impl Private {
+    pub fn has_table_file(&self) -> bool {
+        self.engines.is_some()
+    }
+
     pub fn has_default_engines(&self) -> bool {
         !Engines::is_fixed(self.engines.as_deref())
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 use std::time::Duration;
 
-use alwith_api::{AgentError, Agents, Launch, Reason, RuntimeClient};
+use alwith_api::{AgentError, Agents, Launch, Reason, ResponseError, RuntimeClient};
 use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -31,11 +31,40 @@ pub struct Args {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct Finding {
     engine: String,
     status: Status,
     detail: String,
     advice: Option<String>,
+    /// Known once it has shaken hands.
+    can: Option<Abilities>,
+    logged_in: Option<bool>,
+}
+
+#[derive(Serialize)]
+struct Abilities {
+    /// Carry a session on in a new process.
+    resume: bool,
+    /// List the sessions that it holds.
+    list: bool,
+    images: bool,
+}
+
+impl Abilities {
+    fn of(handshake: &Value) -> Option<Self> {
+        if handshake["protocolVersion"] == 2 {
+            let session = &handshake["capabilities"]["session"];
+            let images = session["prompt"]["image"].is_object();
+            return Some(Self { resume: session.is_object(), list: session.is_object(), images });
+        }
+        let can = &handshake["agentCapabilities"];
+        handshake.is_object().then(|| Self {
+            resume: can["loadSession"] == true || can["sessionCapabilities"]["resume"].is_object(),
+            list: can["sessionCapabilities"]["list"].is_object(),
+            images: can["promptCapabilities"]["image"] == true,
+        })
+    }
 }
 
 #[derive(Serialize, Clone, Copy, PartialEq)]
@@ -71,7 +100,9 @@ async fn examine_all(client: &RuntimeClient, args: &Args) -> Result<Exit> {
     let mut findings = Vec::new();
     for engine in names {
         let finding = match absence(&engine, &args.runtime).filter(|_| !offered.contains(&engine)) {
-            Some((detail, advice)) => Finding { engine, status: Status::Absent, detail, advice: Some(advice) },
+            Some((detail, advice)) => {
+                Finding { engine, status: Status::Absent, detail, advice: Some(advice), can: None, logged_in: None }
+            }
             None => examine(client, engine, cwd.path(), args.timeout).await,
         };
         if !args.json {
@@ -97,14 +128,21 @@ async fn examine(client: &RuntimeClient, engine: String, cwd: &Path, patience: D
         Ok(client.session_new(&engine, cwd).await?)
     };
     let mut outcome = tokio::time::timeout(patience, trial).await;
-    if let Ok(Ok(_)) = outcome
-        && let Err(logged_out) = login::check_status(&mut events, &engine, &handshake).await
-    {
-        outcome = Ok(Err(logged_out.into()));
+    let logged_in = match &outcome {
+        Ok(Ok(_)) => login::is_logged_in(client, &mut events, &engine, &handshake).await,
+        Ok(Err(AgentError::Request(error))) if error.is_auth_required() => Some(false),
+        _ => None,
+    };
+    if matches!(outcome, Ok(Ok(_))) && logged_in == Some(false) {
+        let message = "a login is needed: the agent says that it is logged out";
+        outcome = Ok(Err(ResponseError::new(ResponseError::REFUSED, message).into()));
     }
+    let can = Abilities::of(&handshake);
     let _ = client.stop(&engine).await;
     let (detail, advice) = match outcome {
-        Ok(Ok(_)) => return Finding { engine, status: Status::Ok, detail: identity(&handshake), advice: None },
+        Ok(Ok(_)) => {
+            return Finding { engine, status: Status::Ok, detail: identity(&handshake), advice: None, can, logged_in };
+        }
         Ok(Err(error)) => (AgentError::to_string(&error), advice(&engine, &error, &handshake)),
         Err(_) if handshake.is_null() => (
             format!("no answer to the handshake in {patience:?}"),
@@ -114,7 +152,7 @@ async fn examine(client: &RuntimeClient, engine: String, cwd: &Path, patience: D
             (format!("no new session in {patience:?}"), "Check its network and login, or raise --timeout.".into())
         }
     };
-    Finding { engine, status: Status::Failed, detail, advice: Some(advice) }
+    Finding { engine, status: Status::Failed, detail, advice: Some(advice), can, logged_in }
 }
 
 fn identity(handshake: &Value) -> String {
@@ -164,7 +202,16 @@ impl Finding {
             Status::Failed => (BAD, '✗'),
             Status::Absent => (DIM, '-'),
         };
-        let text = [Some(&self.detail), self.advice.as_ref()].into_iter().flatten().cloned().collect::<Vec<_>>();
+        let word = |answer: Option<bool>| answer.map_or("unknown", |answer| if answer { "yes" } else { "no" });
+        let abilities = self.can.as_ref().map(|can| {
+            let [resume, list, images] = [can.resume, can.list, can.images].map(Some).map(word);
+            format!("resume: {resume}, list: {list}, images: {images}, logged in: {}", word(self.logged_in))
+        });
+        let text = [Some(&self.detail), abilities.as_ref(), self.advice.as_ref()]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect::<Vec<_>>();
         let text = indent(&sanitize::text(&text.join("\n")), width + 4);
         writeln!(
             anstream::stdout(),

@@ -35,6 +35,11 @@ impl Exit {
         Failure { exit: self, message: message.to_string() }.into()
     }
 
+    /// Whether `error` was made by [`Exit::because`] with this code.
+    pub fn is_code_of(self, error: &anyhow::Error) -> bool {
+        error.downcast_ref::<Failure>().is_some_and(|failure| failure.exit == self)
+    }
+
     /// The code for `error`, which is told on stderr.
     pub fn report(error: &anyhow::Error) -> Self {
         if let Some(exit) = error.downcast_ref() {

@@ -1,5 +1,6 @@
 //! The command line. Every command is an ordinary client of a runtime, through `alwith-api`.
 
+mod account;
 mod acp;
 mod answer;
 mod attach;
@@ -22,6 +23,7 @@ mod login;
 mod logs;
 mod lookup;
 mod ps;
+mod raw_mode;
 mod remove;
 mod run;
 mod sanitize;
@@ -85,6 +87,11 @@ pub enum Command {
     /// List, install, update or remove agents of the ACP registry
     #[command(subcommand)]
     Engines(engines::Action),
+    /// Log in to an engine, or tell whether it is logged in
+    #[command(after_help = "Exit codes: 0 done, 1 failure, 2 bad usage, 6 logged out (with --status), 130 Ctrl-C")]
+    Login(account::LoginArgs),
+    /// Have an engine forget its login
+    Logout(account::Target),
     /// Try each engine as far as a new session, and say how to mend what fails
     Doctor(doctor::Args),
     /// Be an editor's ACP agent, hosted by the running runtime
@@ -143,6 +150,8 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Import(args) => import::import(args).await,
         Command::Stop(args) => stop::run(args).await,
         Command::Engines(action) => engines::run(action).await,
+        Command::Login(args) => account::login(args).await,
+        Command::Logout(target) => account::logout(target).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Acp(args) => acp::run(args).await,
         Command::Completions { shell } => {

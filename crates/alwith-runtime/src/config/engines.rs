@@ -44,6 +44,7 @@ pub struct Engine {
 pub struct Engines(pub BTreeMap<String, Engine>);
 
 /// What a keeper needs to run an agent.
+#[derive(Debug, Clone)]
 pub struct Resolved {
     /// The executable and its arguments.
     pub argv: Vec<String>,

@@ -1,35 +1,18 @@
 //! An agent's wish for a login, and granting it.
 
-use alwith_api::{ConversationLoginParams, LoginInfo, LoginMethod, LoginParams, Reason, Request, ResponseError};
-use serde_json::Value;
+use alwith_api::{ConversationLoginParams, LoginInfo, LoginParams, Reason, Request, ResponseError};
 
 use super::commands::{Handled, Reply};
 use super::driver::Driver;
 use super::rows::{LoggingIn, Until, WakeStep};
-use crate::core::Outcome;
 use crate::core::state::{AgentKey, Caller};
+use crate::core::{Outcome, login_methods};
 use crate::framing::frame;
-
-const MAX_METHODS: usize = 32;
-
-/// The ways to log in that a handshake's result offers, in either version.
-fn methods(handshake: &Value) -> Vec<LoginMethod> {
-    let text = |value: &Value| value.as_str().map(|text| format!("{text:.1024}"));
-    let method = |method: &Value| {
-        let id = text(&method["methodId"]).or(text(&method["id"]))?;
-        Some(LoginMethod {
-            name: text(&method["name"]).unwrap_or(id.clone()),
-            id,
-            description: text(&method["description"]),
-        })
-    };
-    handshake["authMethods"].as_array().into_iter().flatten().filter_map(method).take(MAX_METHODS).collect()
-}
 
 impl Driver<'_> {
     pub fn need_login(&mut self, agent: Option<AgentKey>, error: &ResponseError) {
         let handshake = agent.and_then(|agent| frame::read(self.core.state.agents[&agent].handshake_result()?));
-        let methods = methods(&handshake.unwrap_or_default());
+        let methods = login_methods::offered(&handshake.unwrap_or_default());
         let mut message = format!("{:.4096}", error.to_string());
         if methods.is_empty() {
             let engine = &self.it.settings.launch.engine;
@@ -45,7 +28,8 @@ impl Driver<'_> {
         }
         // A login that waits for a browser may never end, and must not keep the user from trying another way.
         self.fail_login(&ResponseError::refused(Reason::RequestSettled, "another login has taken its place"));
-        let login = LoginParams { method_id: params.method_id, meta: params.meta, ..LoginParams::default() };
+        let ConversationLoginParams { method_id, key, gateway, meta, .. } = params;
+        let login = LoginParams { method_id, key, gateway, meta, ..LoginParams::default() };
         self.edit_secrets(|secrets| secrets.login = Some(login));
         self.it.logging_in = Some(LoggingIn { caller, request: None });
         self.it.wants_wake |= self.agent().is_none();
@@ -89,6 +73,15 @@ impl Driver<'_> {
         self.ask_to_wake(Some((login.caller, Until::Awake)));
         if let Some(agent) = waking {
             self.open_session(agent);
+        }
+    }
+
+    /// Its engine has been logged in to from outside, which is what it waits for.
+    pub fn engine_logged_in(&mut self) {
+        if self.waking_agent().is_some() {
+            self.ask_to_wake(None);
+        } else {
+            self.try_again();
         }
     }
 

@@ -122,8 +122,13 @@ impl Machines {
         let is_alarm = matches!(input, Input::Alarm);
         let has_recovered = matches!(input, Input::Recovered);
         let is_ending = matches!(input, Input::End);
+        let logged_in = if let Input::LoggedIn(engine) = &input { self.waiting_for_login(engine) } else { Vec::new() };
         self.core.handle(now, input);
+        for key in &logged_in {
+            self.drive(*key, Driver::engine_logged_in);
+        }
         let mut notices = self.core.take_notices();
+        notices.extend(logged_in.into_iter().map(|key| (key, Notice::Agent)));
         while is_alarm && let Some(key) = self.layer.alarms.take_due(now) {
             notices.push((key, Notice::Agent));
         }
@@ -138,6 +143,12 @@ impl Machines {
         if !notices.is_empty() {
             self.work_through(notices);
         }
+    }
+
+    fn waiting_for_login(&self, engine: &str) -> Vec<ConversationKey> {
+        let waits =
+            |it: &Conversation| it.login.is_some() && it.deleter.is_none() && it.settings.launch.engine == engine;
+        self.tables.conversations.iter().filter(|(_, it)| waits(it)).map(|(key, _)| *key).collect()
     }
 
     /// When either machine next wants [`Input::Alarm`].

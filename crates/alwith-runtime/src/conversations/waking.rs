@@ -118,6 +118,7 @@ impl Driver<'_> {
                 if is_claimed && self.it.claim_has_questionnaires && offered["elicitation"].is_null() {
                     offered["elicitation"] = json!({"form": {}});
                 }
+                crate::core::login_methods::offer_terminal(&mut offered);
                 let capabilities = Some(offered);
                 let params = InitializeParams { info: read(&settings.info), capabilities, ..Default::default() };
                 let request = self.ask(agent, Request::Initialize(params));

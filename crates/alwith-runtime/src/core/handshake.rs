@@ -6,11 +6,11 @@ use serde_json::{Value, json};
 
 use super::requests::{Handled, LATER};
 use super::state::{AgentKey, Caller, Handshake, Purpose, Reply};
-use super::{Core, Outcome, refuse};
+use super::{Core, Outcome, login_methods, refuse};
 use crate::framing::frame;
 
 /// How an agent that knows only version 1 refuses another: as an invalid request, or for invalid params.
-const VERSION_REFUSALS: [i64; 2] = [-32600, ResponseError::INVALID_PARAMS];
+pub const VERSION_REFUSALS: [i64; 2] = [-32600, ResponseError::INVALID_PARAMS];
 
 impl Core {
     /// Whether `request` has to wait for the handshake, which is begun here if need be.
@@ -32,13 +32,11 @@ impl Core {
     pub(super) fn begin_handshake(&mut self, key: AgentKey, given: InitializeParams) -> Result<(), ResponseError> {
         let info = given.info.unwrap_or_else(|| json!({"name": "alwith-runtime", "version": crate::VERSION}));
         let capabilities = given.capabilities.unwrap_or_else(|| json!({}));
-        let mut params = json!({"protocolVersion": 1, "clientInfo": info, "clientCapabilities": capabilities});
         if self.agent(key).offer >= 2 {
-            self.edit_agent(key).second_offer = Some(params.to_string());
-            params["protocolVersion"] = 2.into();
-            params["info"] = info;
-            params["capabilities"] = capabilities;
+            let second_offer = login_methods::handshake_params(1, info.clone(), capabilities.clone());
+            self.edit_agent(key).second_offer = Some(second_offer.to_string());
         }
+        let params = login_methods::handshake_params(self.agent(key).offer, info, capabilities);
         self.call(key, "initialize", params, Reply::Nobody)
     }
 
@@ -106,8 +104,9 @@ impl Core {
     }
 
     pub(super) fn login(&mut self, key: AgentKey, caller: Caller, params: LoginParams) -> Handled {
-        let method = if self.agent(key).v2() { "auth/login" } else { "authenticate" };
-        self.call(key, method, json!({"methodId": params.method_id, "_meta": params.meta}), Reply::Wrapped(caller))?;
+        let handshake = self.agent(key).handshake_result().and_then(frame::read::<Value>).unwrap_or_default();
+        let (method, params) = login_methods::request(&handshake, params)?;
+        self.call(key, method, params, Reply::Wrapped(caller))?;
         LATER
     }
 }

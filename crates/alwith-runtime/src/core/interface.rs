@@ -96,6 +96,8 @@ pub enum Message {
 pub enum Input {
     /// A connection sent something.
     Message(ConnectionKey, Message),
+    /// A login to this engine has succeeded.
+    LoggedIn(String),
     /// A connection ended.
     Disconnected(ConnectionKey),
     /// An agent's keeper was reached, and has taken the writes up to this number.
@@ -188,6 +190,8 @@ pub enum Job {
     Read(u64, Query),
     /// Have the installer do this, and send its progress and its result when they come.
     Engines(u64, EngineTask),
+    /// Act on this request about a login, and answer it.
+    Login(u64, Box<LoginJob>),
     /// Send the run states as the response.
     RunStates(u64),
     /// Carry on as this client, and say so.
@@ -206,6 +210,17 @@ pub enum EngineTask {
     Install(String),
     Update(String),
     Remove(String),
+}
+
+/// A request about a login to an engine. Those that name a login have its id.
+#[derive(Debug)]
+pub enum LoginJob {
+    Status(Launch),
+    Logout(Launch),
+    Start(alwith_api::EngineLoginParams),
+    Read(String),
+    Write(alwith_api::LoginWriteParams),
+    Cancel(String),
 }
 
 /// How a connection carries on after `resume`.

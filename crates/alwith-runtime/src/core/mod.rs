@@ -18,6 +18,7 @@ mod interface;
 mod layer;
 mod listing;
 mod log;
+pub mod login_methods;
 mod mcp_servers;
 mod modules;
 mod offers;
@@ -47,6 +48,7 @@ pub use answers::foreign_error;
 pub use answers::id_key;
 pub use clock::Clock;
 pub use facts::{AgentName, Fact, Refusal, WebhookEvent};
+pub use handshake::VERSION_REFUSALS;
 pub use interface::*;
 pub use layer::{Command, Directive, Notice, Place};
 pub use log::response;
@@ -120,6 +122,8 @@ impl Core {
                     let _ = self.cancel_for_client(agent, &session);
                 }
             }
+            // It concerns the conversations alone.
+            Input::LoggedIn(_) => {}
             Input::Recovered => self.ask_for_work_again(),
             Input::Untrackable(agent, why) => self.give_up_on(agent, why),
             Input::Alarm => self.expire(),

@@ -6,7 +6,7 @@ use alwith_api::description::{FullDisk, Target};
 use alwith_api::{EngineInfo, Reason, Request, ResponseError, VersionResult};
 
 use super::state::{AgentKey, Caller, ConnectionKey, OpenRequest, Owner, Peer, Scope};
-use super::{Command, Core, Effect, EngineTask, Job, Message, Query, Urgent, Wanted, refuse, to_json};
+use super::{Command, Core, Effect, EngineTask, Job, LoginJob, Message, Query, Urgent, Wanted, refuse, to_json};
 use crate::config::limits::too_many;
 
 /// What a handler has done about its caller.
@@ -154,6 +154,7 @@ impl Core {
         let key = |id: &str| self.config.conversation_key(id);
         let read = |query| Ok(Response::Job(Job::Read(caller.id, query)));
         let install = |task| Ok(Response::Job(Job::Engines(caller.id, task)));
+        let login = |job| Ok(Response::Job(Job::Login(caller.id, Box::new(job))));
         match request {
             Request::Start(params) => self.start(caller, params),
             Request::Stop(_) | Request::StopSession(_) => self.stop_for(caller, target),
@@ -171,6 +172,12 @@ impl Core {
                 Ok(Response::Now(self.agent(agent()).handshake_result().unwrap_or("null").into()))
             }
             Request::Login(params) => self.login(agent(), caller, params),
+            Request::EngineLoginStatus(params) => login(LoginJob::Status(params.launch)),
+            Request::EngineLogout(params) => login(LoginJob::Logout(params.launch)),
+            Request::EngineLogin(params) => login(LoginJob::Start(params)),
+            Request::EngineLoginRead(params) => login(LoginJob::Read(params.login_id)),
+            Request::EngineLoginWrite(params) => login(LoginJob::Write(params)),
+            Request::EngineLoginCancel(params) => login(LoginJob::Cancel(params.login_id)),
 
             Request::SessionNew(params) => self.session_new(agent(), caller, params),
             Request::SessionLoad(params) => self.session_load(agent(), caller, params),

@@ -16,7 +16,7 @@ use crate::link::{self, Origin, Report, Reporter, Setting};
 
 /// Every keeper that this runtime serves.
 pub struct Keepers {
-    setting: Rc<Setting>,
+    pub setting: Rc<Setting>,
     /// Begins every tag, so that no other store's keeper has the same.
     prefix: String,
     hub: Sender<Event>,

@@ -69,6 +69,8 @@ pub enum Event {
     Link(AgentKey, Report),
     /// A connection with this owner id asks to be admitted. A module's says which module it is.
     Connect(String, Peer, Option<ModuleInfo>, oneshot::Sender<Result<Admission, ResponseError>>),
+    /// Asks how to run an engine for a login.
+    Resolve(Box<alwith_api::Launch>, oneshot::Sender<Result<crate::login::Program, ResponseError>>),
     /// Asks for the keepers' process ids.
     Keepers(oneshot::Sender<Vec<(AgentKey, u32)>>),
     /// Asks whether the journal can be written, and if not, why.
@@ -333,6 +335,7 @@ impl Hub {
                     self.handle(Event::Core(Input::Disconnected(unwanted.key)))?;
                 }
             }
+            Event::Resolve(launch, reply) => drop(reply.send(self.keepers.setting.program(*launch))),
             Event::Keepers(reply) => drop(reply.send(self.keepers.pids())),
             Event::Readiness(reply) => {
                 let readiness = match &self.outage {

@@ -1,6 +1,7 @@
 //! The keeper: one small process per agent, which holds its pipes, outlives the runtime and ends the agent's whole
 //! tree. It never parses JSON and has no async runtime.
 
+pub mod login;
 mod pipes;
 pub mod protocol;
 pub mod socket;

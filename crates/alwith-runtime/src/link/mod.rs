@@ -5,9 +5,10 @@ mod watchdog;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 use std::process::Stdio;
+use std::sync::Arc;
 use std::time::Duration;
 
-use alwith_api::Launch;
+use alwith_api::{Launch, Reason, ResponseError};
 use anyhow::{Context, Result, anyhow, ensure};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::process::{Child, Command};
@@ -28,13 +29,30 @@ pub struct Setting {
     /// This program, which is the keeper's too.
     pub executable: PathBuf,
     /// The engines on offer.
-    pub engines: std::sync::Arc<Offer>,
+    pub engines: Arc<Offer>,
     /// The directory that the runtime was started in.
     pub base_dir: PathBuf,
     /// The limits.
     pub limits: Limits,
     /// How long keepers wait for a successor.
     pub linger: Duration,
+}
+
+impl Setting {
+    /// How to run `launch` for a login.
+    pub fn program(&self, mut launch: Launch) -> Result<crate::login::Program, ResponseError> {
+        let name = launch.engine.clone();
+        let unknown = || ResponseError::refused(Reason::UnknownEngine, self.engines.unknown(&name));
+        let offer = self.engines.acp_version(&name).ok_or_else(unknown)?;
+        let failed =
+            |error| ResponseError::refused(Reason::SpawnFailed, format!("cannot start engine {name}: {error}"));
+        let (engine, in_use) = self.engines.open(&name).map_err(failed)?;
+        let cwd = self.base_dir.join(launch.cwd.unwrap_or_default());
+        launch.cwd = Some(cwd.to_string_lossy().into_owned());
+        let command = engine.resolve(&launch, &self.base_dir).map_err(failed)?;
+        let in_use = in_use.map(Arc::new);
+        Ok(crate::login::Program { engine: name, keeper: self.executable.clone(), command, cwd, offer, in_use })
+    }
 }
 
 /// What a link tells its owner.

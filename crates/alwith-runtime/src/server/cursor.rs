@@ -19,6 +19,7 @@ use crate::core::state::ClientKey;
 use crate::core::{Job, Outcome, Query, Refusal, Resumption, response, to_json};
 use crate::hub::{Feed, Mailbox, QueuedJob, StoredResponse};
 use crate::install::Report;
+use crate::login::Logins;
 
 /// About how much of the journal is rendered for one write.
 const WRITE_BYTES: usize = 96 * 1024;
@@ -60,6 +61,7 @@ pub struct Cursor<'a, O> {
     /// What the installer has to say of this connection's requests, and the means to say it.
     reports: mpsc::Receiver<Report>,
     reporter: mpsc::Sender<Report>,
+    logins: Logins,
     out: Vec<u8>,
 }
 
@@ -90,6 +92,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
             awaited_turns: AwaitedTurns::default(),
             reports,
             reporter,
+            logins: Logins::new(server.hub.clone(), server.limits.handshake_timeout),
             out: Vec::new(),
         }
     }
@@ -107,6 +110,9 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         loop {
             job = job.or_else(|| self.awaited_turns.next_due().map(|job| QueuedJob { after: 0, job, _share: None }));
             job = job.or_else(|| self.mailbox.jobs.try_recv().ok());
+            if let Some((id, outcome)) = self.logins.ready_reply() {
+                self.reply(id, &outcome);
+            }
             subscribed = subscribed.or_else(|| self.mailbox.subscriptions.try_recv().ok());
             let (head, closing, run_states_at) = {
                 let feed = self.feed.borrow_and_update();
@@ -137,6 +143,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
                     changed = self.feed.changed() => changed.map_err(io::Error::other)?,
                     next = self.mailbox.jobs.recv() => job = next,
                     Some(report) = self.reports.recv() => self.show_report(report),
+                    Some((id, outcome)) = self.logins.next_reply() => self.reply(id, &outcome),
                 }
             }
             if self.out.len() >= WRITE_BYTES {
@@ -286,6 +293,11 @@ impl<'a, O: Outlet> Cursor<'a, O> {
             Job::Engines(id, task) => {
                 if let Err(refusal) = self.server.installer.begin(id, task, self.reporter.clone()) {
                     self.reply(id, &Err(refusal));
+                }
+            }
+            Job::Login(id, job) => {
+                if let Some(outcome) = self.logins.request(id, *job) {
+                    self.reply(id, &outcome);
                 }
             }
             Job::RunStates(id) => {

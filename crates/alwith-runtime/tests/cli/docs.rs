@@ -36,7 +36,7 @@ fn help_completions_and_the_docs_cover_every_command() {
     let mut bash = sandbox.command("bash");
     bash.arg(sandbox.write("completions.sh", &script));
     finish(bash, "").with(0, "");
-    for name in ["run", "ps", "attach", "logs", "search", "stop", "doctor", "acp", "completions"] {
+    for name in ["run", "ps", "attach", "logs", "search", "stop", "doctor", "login", "logout", "acp", "completions"] {
         let help = cli(&sandbox, &[name, "--help"]).with(0, "").stdout;
         assert!(DOCS.contains(&format!("alwith-runtime {name}")), "{name} is not documented");
         for flag in help.split_whitespace().filter(|word| word.starts_with("--") && *word != "--help") {

@@ -25,7 +25,11 @@ fn each_fault_gets_its_cause_and_its_remedy() {
         let has = |field: &str, words| findings[0][field].as_str().unwrap().contains(words);
         assert!(has("status", "failed") && has("detail", cause) && has("advice", remedy), "{findings}");
     }
-    assert_eq!(doctor(&["sound"]).with(0, "").stdout, "✓ sound  scripted-agent 1.0.0 (ACP v2)\n");
+    let report =
+        "✓ sound  scripted-agent 1.0.0 (ACP v2)\n         resume: yes, list: yes, images: no, logged in: yes\n";
+    assert_eq!(doctor(&["sound"]).with(0, "").stdout, report);
+    let locked = parse(&doctor(&["locked", "--json"]).stdout)[0].take();
+    assert_eq!((&locked["can"]["resume"], &locked["loggedIn"]), (&json!(true), &json!(false)));
     assert_eq!(sandbox.processes(), [0; 0]);
 }
 

@@ -19,6 +19,7 @@ import { promptResultOf, throughBreaks, turnHandle } from "./turn.js"
 import type {
   ConversationOptions,
   ConversationSnapshot,
+  LoginInput,
   OpenConversationOptions,
   SendOptions,
   TurnHandle,
@@ -301,10 +302,11 @@ export class Conversation {
   }
 
   /** Logs in by one of the snapshot's `login.methods`, and resolves once the agent is ready. */
-  login(methodId: string, meta?: RuntimeMeta): Promise<void> {
+  login(method: string | LoginInput, meta?: RuntimeMeta): Promise<void> {
+    const input = typeof method === "string" ? { methodId: method } : method
     return this.#change("login", async () => {
       if (this.#claims && !this.#ownership.owned) await this.#claim(false).catch(unlessUserCanHelp)
-      await this.#port.conversationLogin({ conversationId: this.conversationId, methodId, meta })
+      await this.#port.conversationLogin({ conversationId: this.conversationId, meta, ...input })
       await this.#mirror.thread.settled()
     })
   }

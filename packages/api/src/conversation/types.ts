@@ -4,6 +4,8 @@ import type { AgentRequestsOptions, PendingRequest } from "../agent/requests.js"
 import type { ClientCapabilities, ContentBlock, Implementation, InitializeResponse, McpServer } from "../runtime/acp.js"
 import type {
   ConversationState,
+  Gateway,
+  LoginKind,
   Rule,
   RuntimeExitPayload,
   RuntimeLaunch,
@@ -126,6 +128,16 @@ export interface LoginMethod {
   id: string
   name: string
   description: string | null
+  /** What it needs. One that needs a terminal is for `EngineLogin`. */
+  kind: LoginKind
+}
+
+/** A way to log in, with the input that its `kind` needs. */
+export interface LoginInput {
+  methodId: string
+  key?: string
+  gateway?: Gateway
+  meta?: RuntimeMeta
 }
 
 /** Everything there is to draw. It is immutable, and its parts keep their identity until they change. */

@@ -18,6 +18,12 @@ export type Methods = {
   engineRemove: { params: RegistryAgentParams, result: boolean },
   initialize: { params: InitializeParams, result: unknown },
   login: { params: LoginParams, result: unknown },
+  engineLoginStatus: { params: EngineAccountParams, result: LoginStatus },
+  engineLogin: { params: EngineLoginParams, result: string },
+  engineLoginRead: { params: LoginIdParams, result: LoginStep },
+  engineLoginWrite: { params: LoginWriteParams, result: null },
+  engineLoginCancel: { params: LoginIdParams, result: null },
+  engineLogout: { params: EngineAccountParams, result: null },
   sessionNew: { params: SessionNewParams, result: SessionResult },
   sessionLoad: { params: SessionOpenParams, result: unknown },
   sessionResume: { params: SessionOpenParams, result: unknown },
@@ -512,6 +518,14 @@ conversationId: string,
  */
 methodId: string,
 /**
+ * For a method of the kind `key`. Never stored.
+ */
+key?: string,
+/**
+ * For a method of the kind `gateway`. Never stored.
+ */
+gateway?: Gateway,
+/**
  * Becomes ACP's `_meta`. Never stored.
  */
 meta?: Record<string, unknown>,
@@ -929,6 +943,15 @@ export type Direction = "in" | "out";
 export type Distribution = "binary" | "npx" | "uvx";
 
 /**
+ * For `engineLoginStatus` and `engineLogout`.
+ */
+export type EngineAccountParams = {
+/**
+ * The engine, with whatever decides where it keeps its login, such as `HOME` in `env`.
+ */
+launch: Launch, };
+
+/**
  * An engine on offer.
  */
 export type EngineInfo = {
@@ -936,6 +959,27 @@ export type EngineInfo = {
  * What `launch.engine` takes.
  */
 name: string, };
+
+/**
+ * For `engineLogin`.
+ */
+export type EngineLoginParams = {
+/**
+ * The engine, with whatever decides where it keeps its login, such as `HOME` in `env`.
+ */
+launch: Launch,
+/**
+ * One of its `methods`.
+ */
+methodId: string,
+/**
+ * For a method of the kind `key`.
+ */
+key?: string,
+/**
+ * For a method of the kind `terminal`; 80 by 24 if omitted.
+ */
+size?: TerminalSize, };
 
 /**
  * A session that an agent holds.
@@ -995,6 +1039,19 @@ cursor?: string,
  * At most this many; 50 if omitted, never more than 1,000.
  */
 limit?: number, };
+
+/**
+ * A server that stands in for the model's own.
+ */
+export type Gateway = {
+/**
+ * Its http or https address.
+ */
+baseUrl: string,
+/**
+ * What to send with each request, such as `Authorization`.
+ */
+headers?: Record<string, string>, };
 
 /**
  * One stored frame of a session.
@@ -1193,6 +1250,28 @@ pid: number,
 program: string, };
 
 /**
+ * How a login has ended.
+ */
+export type LoginEnd = {
+/**
+ * Why it failed; null if it succeeded.
+ */
+error: ResponseError | null,
+/**
+ * The exit status of a terminal's program, unless it was cancelled.
+ */
+exitCode: number | null, };
+
+/**
+ * For methods that name a login of this connection and nothing else.
+ */
+export type LoginIdParams = {
+/**
+ * What `engineLogin` gave.
+ */
+loginId: string, };
+
+/**
  * An agent's wish for a login.
  */
 export type LoginInfo = {
@@ -1206,11 +1285,16 @@ message: string,
 methods: Array<LoginMethod>, };
 
 /**
+ * What a way to log in needs from the user.
+ */
+export type LoginKind = "agent" | "key" | "gateway" | "terminal";
+
+/**
  * A way to log in to an agent.
  */
 export type LoginMethod = {
 /**
- * What `conversationLogin` takes.
+ * What a login takes as its `methodId`.
  */
 id: string,
 /**
@@ -1220,7 +1304,24 @@ name: string,
 /**
  * More about it.
  */
-description: string | null, };
+description: string | null,
+/**
+ * What it needs.
+ */
+kind: LoginKind, };
+
+/**
+ * A page at which a login goes on.
+ */
+export type LoginPage = {
+/**
+ * Its http or https address.
+ */
+url: string,
+/**
+ * What the agent says about it, such as a code to enter there.
+ */
+message: string, };
 
 /**
  * For `login`.
@@ -1235,6 +1336,14 @@ agentId: string,
  */
 methodId: string,
 /**
+ * For a method of the kind `key`. Never stored.
+ */
+key?: string,
+/**
+ * For a method of the kind `gateway`. Never stored.
+ */
+gateway?: Gateway,
+/**
  * Becomes ACP's `_meta`.
  */
 meta?: Record<string, unknown>,
@@ -1242,6 +1351,61 @@ meta?: Record<string, unknown>,
  * A label, such as a window's name, under which this connection acts.
  */
 owner?: string, };
+
+/**
+ * Whether an engine is logged in, and how it can be.
+ */
+export type LoginStatus = {
+/**
+ * Whether it can work without a further login; null if it cannot tell. A key may still turn out to be wrong.
+ */
+loggedIn: boolean | null,
+/**
+ * What it calls the account in use.
+ */
+account: string | null,
+/**
+ * The ways that `engineLogin` takes.
+ */
+methods: Array<LoginMethod>,
+/**
+ * Whether it takes `engineLogout`.
+ */
+canLogOut: boolean, };
+
+/**
+ * The next thing that a login has to show. One of its fields is set.
+ */
+export type LoginStep = {
+/**
+ * What its terminal has printed, escape sequences included.
+ */
+output: string | null,
+/**
+ * A page that the user is to visit.
+ */
+page: LoginPage | null,
+/**
+ * It is over, and its processes are gone.
+ */
+end: LoginEnd | null, };
+
+/**
+ * For `engineLoginWrite`.
+ */
+export type LoginWriteParams = {
+/**
+ * What `engineLogin` gave.
+ */
+loginId: string,
+/**
+ * What the user has typed. Enter is `\r`.
+ */
+input?: string,
+/**
+ * The terminal's new size.
+ */
+size?: TerminalSize, };
 
 /**
  * For `markRead`.
@@ -1402,7 +1566,7 @@ params: unknown, };
 /**
  * Why the runtime refused a request.
  */
-export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported" | "no_conversation" | "no_turn" | "no_content" | "session_forgotten" | "open_timeout" | "option_refused" | "launch_needed" | "turn_timeout" | "install_failed";
+export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported" | "no_login" | "login_failed" | "login_cancelled" | "no_conversation" | "no_turn" | "no_content" | "session_forgotten" | "open_timeout" | "option_refused" | "launch_needed" | "turn_timeout" | "install_failed";
 
 /**
  * An agent that the registry lists.
@@ -2270,6 +2434,19 @@ background: boolean,
  * When it was first seen.
  */
 since: number, };
+
+/**
+ * A terminal's size, in characters.
+ */
+export type TerminalSize = {
+/**
+ * Its width.
+ */
+columns: number,
+/**
+ * Its height.
+ */
+rows: number, };
 
 /**
  * Who answered a question, and how. What was filled in is a secret, and is not kept.
