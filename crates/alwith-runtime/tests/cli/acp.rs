@@ -227,6 +227,26 @@ fn a_subagents_permission_is_asked_in_the_session_that_the_editor_has() {
 }
 
 #[test]
+fn the_commands_that_an_agent_gave_in_a_response_follow_a_load_or_a_resume() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let (mut app, mut editor) = (runtime.connect(), Editor::open(&sandbox, "v1"));
+    let mut puppet = Puppet::start(&mut app, "a");
+    puppet.handshake(&mut app, "a", 2);
+    let commands = json!([{"name": "review", "description": "Reviews the changes"}]);
+    let created = app.send("sessionNew", json!({"agentId": "a", "cwd": "/"}));
+    puppet.serve("session/new", json!({"sessionId": "s", "availableCommands": commands}));
+    app.result(created);
+    for method in ["session/load", "session/resume"] {
+        editor.call(method, json!({"sessionId": "s", "cwd": "/", "mcpServers": []}));
+        // Its answer comes behind all that follows the opening.
+        editor.call("session/list", json!({}));
+        let given = editor.updates.drain(..).filter_map(|update| update.get("availableCommands").cloned());
+        assert_eq!(Vec::from_iter(given), std::slice::from_ref(&commands), "{method}");
+    }
+}
+
+#[test]
 fn a_questionnaire_that_is_tied_to_a_request_has_the_editors_id_for_it() {
     let sandbox = Sandbox::new();
     let (_runtime, mut editor, mut puppet, listener) = with_puppet(&sandbox);

@@ -276,6 +276,9 @@ impl Bridge {
         view.phase = Phase::Live;
         let current = view.current_session().unwrap_or(session_id).to_owned();
         respond(id, Ok(view.options.take().map_or(json!({}), |options| json!({"configOptions": options}))))?;
+        if let Some(update) = view.commands.take() {
+            write(json!({"method": "session/update", "params": {"sessionId": session_id, "update": update}}))?;
+        }
         for request in pending.into_iter().chain(std::mem::take(&mut view.deferred)) {
             self.ask(agent_id.clone(), request).await?;
         }

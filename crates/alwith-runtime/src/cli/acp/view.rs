@@ -29,6 +29,8 @@ pub struct View {
     pub deferred: Vec<PendingAgentRequest>,
     /// The latest options, in v1's shape.
     pub options: Option<Value>,
+    /// The latest list of commands, if it came before the editor knew the session.
+    pub commands: Option<Value>,
     /// The runtime has announced this turn's prompt, so a v1 agent's own echo would double it.
     prompt_announced: bool,
 }
@@ -51,6 +53,12 @@ impl View {
         let echo = from_user && !synthetic && self.prompt_announced;
         match kind {
             "config_option_update" => self.options = Some(v1::options(update["configOptions"].clone())),
+            "available_commands_update" if self.phase != Phase::Live => {
+                self.commands = Some(update);
+                return Vec::new();
+            }
+            // The runtime's own has the commands of a response, where v1 has no place for them.
+            "available_commands_update" => return vec![update],
             "user_message" => self.prompt_announced = synthetic,
             "state_update" if update["state"] == "idle" => self.prompt_announced = false,
             _ => {}
