@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::requests::{Handled, LATER};
 use super::state::{AgentKey, Caller, Listing, Reply, StopCause, Waiting};
-use super::{Core, foreign_error, invalid, to_json};
+use super::{Core, Job, foreign_error, invalid, to_json};
 
 const DEFAULT_LIMIT: u64 = 50;
 const MAX_LIMIT: u64 = 1_000;
@@ -132,12 +132,22 @@ impl Core {
                     let session = self.state.sessions.fetch(&item.session_id).filter(|session| session.exists);
                     item.conversation_id = session.map(|session| self.config.conversation_id(session.conversation));
                 }
-                self.respond(listing.caller, Ok(to_json(&listing.into_page())));
+                self.respond_unstored(listing.caller, to_json(&listing.into_page()));
             }
             Some(Err(error)) => self.respond(listing.caller, Err(foreign_error(&error))),
             // It fails as any request to an agent that has ended.
             None => {}
         }
         std::iter::from_fn(|| self.next_in_line(key, LINE)).collect()
+    }
+
+    /// A page has the titles of many sessions, and deleting one of them would not find it in the log. So it goes
+    /// straight to the caller, who gets `outcome_unknown` if it was away.
+    fn respond_unstored(&mut self, caller: Caller, page: String) {
+        let Some(request) = self.state.requests.remove(&(caller.client, caller.id)) else { return };
+        let Some(connection) = self.state.clients.connection_of(caller.client) else { return };
+        for _ in 0..=request.twins {
+            self.assign(connection, Job::Reply(caller.id, Ok(page.clone())));
+        }
     }
 }

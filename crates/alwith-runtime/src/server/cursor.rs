@@ -277,7 +277,10 @@ impl<'a, O: Outlet> Cursor<'a, O> {
     /// Does a job, and gives the one that follows from it.
     async fn perform(&mut self, QueuedJob { job, _share, .. }: QueuedJob) -> io::Result<Option<QueuedJob>> {
         match job {
-            Job::Reply(id, outcome) => self.reply(id, &outcome),
+            Job::Reply(id, outcome) => {
+                self.answered.extend(Some(id).filter(|id| Some(*id) <= self.repeatable));
+                self.reply(id, &outcome);
+            }
             Job::Read(id, query) => {
                 if !self.out.is_empty() {
                     self.flush().await?;

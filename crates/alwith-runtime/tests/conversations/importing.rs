@@ -50,6 +50,18 @@ fn pages_are_cut_from_the_agents_own_and_name_the_conversations() {
 }
 
 #[test]
+fn a_listed_title_does_not_outlast_its_conversation() {
+    let (stage, mut client) = stage(&[]);
+    let id = stage.asleep(&mut client, 2);
+    let call = client.send("engineSessions", list(json!({})));
+    let mut puppet = stage.puppet(2);
+    puppet.serve("session/list", json!({"sessions": [{"sessionId": "s", "cwd": "/", "title": "gone-title"}]}));
+    assert_eq!(client.result(call)["items"][0]["title"], "gone-title");
+    client.act(&id, "conversationDelete");
+    assert!(!stores(&stage.sandbox, "gone-title"));
+}
+
+#[test]
 fn listings_run_one_at_a_time_beside_a_full_house() {
     let (stage, mut client) = stage(&["--max-awake", "1"]);
     let (_id, _busy, _prompt) = stage.running(&mut client, 2);
