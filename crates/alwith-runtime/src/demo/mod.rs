@@ -81,7 +81,12 @@ impl Demo {
             "initialize" => Ok(json!({
                 "protocolVersion": 1,
                 "agentInfo": {"name": "alwith-demo", "title": "Demo agent", "version": env!("CARGO_PKG_VERSION")},
-                "agentCapabilities": {"sessionCapabilities": {"resume": {}}},
+                // It stands in for any agent, so it takes whatever a program may send, and reads only the text.
+                "agentCapabilities": {
+                    "sessionCapabilities": {"resume": {}, "additionalDirectories": {}, "systemPrompt": {}},
+                    "promptCapabilities": {"image": true, "audio": true, "embeddedContext": true},
+                    "mcpCapabilities": {"http": true, "sse": true},
+                },
                 "authMethods": [],
             })),
             "session/new" => {

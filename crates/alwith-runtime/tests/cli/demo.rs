@@ -42,3 +42,20 @@ fn a_new_process_resumes_its_session() {
     let chat = finish(command(&sandbox, &["attach", &session, "--allow"]), "Once more\n").with(0, "✓ List");
     assert!(chat.stdout.contains("> Once more"), "{chat:?}");
 }
+
+#[test]
+fn it_takes_what_a_program_would_send_to_a_real_agent() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().without("ALWITH_RUNTIME_ENGINES").ws();
+    let mut client = runtime.connect();
+    client.call("start", json!({"agentId": "a", "launch": {"engine": "demo"}}));
+    let servers = ["http", "sse"].map(|kind| json!({"type": kind, "name": kind, "url": "unused"}));
+    let params = json!({"agentId": "a", "cwd": "/", "mcpServers": servers, "additionalDirectories": ["/"],
+        "systemPrompt": {"mode": "append", "content": []}});
+    let session = client.call("sessionNew", params)["sessionId"].take();
+    client
+        .call("setConfigOption", json!({"agentId": "a", "sessionId": session, "configId": "pace", "value": "instant"}));
+    let prompt = ["image", "audio", "resource"].map(|kind| json!({"type": kind}));
+    client.send("prompt", json!({"agentId": "a", "sessionId": session, "prompt": prompt}));
+    assert_eq!(client.event("acpAgentRequest")["method"], "session/request_permission");
+}
