@@ -3,7 +3,7 @@
 
 import { createInterface } from "node:readline/promises"
 import { parseArgs } from "node:util"
-import { Conversation, isContentEntry, isPlanItems, optionOfKind, textOf } from "@alwith/api"
+import { Conversation, describeError, isContentEntry, isPlanItems, optionOfKind, textOf } from "@alwith/api"
 import { ProcessRuntimeClient } from "@alwith/api/node"
 
 const USAGE = "usage: node examples/demo.mjs [--binary PATH] [--engine NAME] [PROMPT]"
@@ -102,7 +102,7 @@ async function runTurn(port, engine, prompt) {
   // A turn would wait for a login, which this program cannot give.
   await chat.wake().catch((error) => {
     if (!chat.snapshot().login) throw error
-    throw new Error(`${engine} wants a login (${error.message}); log in with its own command first`)
+    throw new Error(`${engine} wants a login (${describeError(error)}); log in with its own command first`)
   })
   writeLine("engine", engine)
   writeLine("prompt", prompt)
@@ -112,7 +112,7 @@ async function runTurn(port, engine, prompt) {
   const { stopReason, error } = await turn.result
   print(chat.snapshot().session)
   writeLine("stop", stopReason ?? "no reason given")
-  if (stopReason === "error") throw new Error(error?.message ?? "the turn failed")
+  if (stopReason === "error") throw new Error(error ? describeError(error) : "the turn failed")
 }
 
 function readArguments() {
@@ -139,7 +139,7 @@ else {
   try {
     await runTurn(port, engine, prompt)
   } catch (error) {
-    console.error(sanitize(`${atLineStart ? "" : "\n"}demo: ${error.message}`))
+    console.error(sanitize(`${atLineStart ? "" : "\n"}demo: ${describeError(error)}`))
     process.exitCode = 1
   } finally {
     await port.close()

@@ -50,6 +50,22 @@ test("Claude works under the rules while the bot is dead, and knows the task at 
   expect((await second.answer("recall")).text).toContain("You first said: Take notes")
 })
 
+/** Fails every prompt, and gives the cause only in `data`. */
+const TERSE_AGENT = `require("node:readline").createInterface(process.stdin).on("line", (line) => {
+  const { id, method } = JSON.parse(line)
+  const error = { code: -32603, message: "Internal error", data: { details: "out of credit" } }
+  const answer = method === "session/prompt" ? { error } : { result: { protocolVersion: 1, sessionId: "s" } }
+  console.log(JSON.stringify({ jsonrpc: "2.0", id, ...answer }))
+})`
+
+test("a failed turn's error has its cause", async () => {
+  const rig = await Rig.start({ engines: { claude: { command: process.execPath, args: ["-e", TERSE_AGENT] } } })
+  onTestFinished(() => rig.dispose())
+  const bot = await startBot(rig.folder(), { ALWITH_RUNTIME_JOURNAL: rig.state })
+  await bot.post("first", "Go")
+  expect(await bot.answer("first")).toMatchObject({ state: "failed", error: "Internal error: out of credit" })
+})
+
 test("the guide's commands print what it shows", async () => {
   const runtime = await startTestRuntime({
     binary: BINARY,

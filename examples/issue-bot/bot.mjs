@@ -2,7 +2,7 @@
 
 import { createServer } from "node:http"
 import { json } from "node:stream/consumers"
-import { reasonOf } from "@alwith/api"
+import { describeError, reasonOf } from "@alwith/api"
 import { connect } from "@alwith/api/node"
 
 const { BOT_ENGINE = "claude", BOT_HOST, BOT_PORT = 8080, BOT_TIMEOUT_MS = 600_000 } = process.env
@@ -31,7 +31,7 @@ async function send(key, id, request) {
 async function read(key, turnId, wait) {
   const { conversationId } = await port.conversationOpen({ key }) // without a launch, it only finds
   const { state, text, cost, error } = await port.conversationTurn({ conversationId, turnId, wait })
-  return [200, { state, text, cost, error: error?.message }]
+  return [200, { state, text, cost, error: error ? describeError(error) : undefined }]
 }
 
 async function route(request) {
@@ -46,7 +46,7 @@ async function route(request) {
 function explain(error) {
   const reason = reasonOf(error)
   if (reason === "no_conversation" || reason === "no_turn") return [404, { error: "there is no such message" }]
-  return [reason === "id_in_use" ? 409 : 500, { error: error.message }]
+  return [reason === "id_in_use" ? 409 : 500, { error: describeError(error) }]
 }
 
 const server = createServer(async (request, response) => {
