@@ -1,5 +1,6 @@
 // An agent with every kind of login. It keeps its login in $HOME/account, and reads that only when it starts.
 // With --v2 it speaks ACP v2, and with --terminal it is its own terminal login.
+// With --script it names that login as Mistral Vibe does.
 
 import { spawn } from "node:child_process"
 import { appendFileSync, existsSync, rmSync, writeFileSync } from "node:fs"
@@ -10,6 +11,7 @@ const ACCOUNT = join(process.env.HOME, "account")
 const v2 = process.argv.includes("--v2")
 const lines = createInterface({ input: process.stdin, terminal: false })
 
+if (process.argv.lastIndexOf(process.argv[1]) > 1) process.exit(2) // its own path is no argument
 if (process.argv.includes("--terminal")) terminalLogin()
 else agent()
 
@@ -31,12 +33,16 @@ function methods(capabilities) {
   const env = v2 ? [{ name: "GREETING", value: "shown" }] : { GREETING: "shown" }
   const terminal = capabilities.auth?.terminal
   const hasTerminal = v2 ? typeof terminal === "object" : terminal === true
+  const args = [process.argv[1], "--terminal"]
+  const recipe = process.argv.includes("--script")
+    ? { args, _meta: { "terminal-auth": { command: process.execPath, args, env } } }
+    : { args: ["--terminal"], env }
   return [
     { id: "key", _meta: { "api-key": {} } },
     { id: "page" },
     { id: "gateway", _meta: { gateway: {} } },
     { id: "telepathy", type: "_telepathy" },
-    ...(hasTerminal ? [{ id: "terminal", type: "terminal", args: ["--terminal"], env }] : []),
+    ...(hasTerminal ? [{ id: "terminal", type: "terminal", ...recipe }] : []),
   ].map(({ id, ...rest }) => ({ ...(v2 ? { methodId: id, type: "agent" } : { id }), name: id, ...rest }))
 }
 

@@ -62,6 +62,12 @@ test.each(["one", "two"])(
   },
 )
 
+test("a terminal login whose arguments begin with the agent's own script runs as a whole command", async () => {
+  const { login } = await atPrompt(rig.connect(), { launch: { engine: "one", args: ["--script"] } })
+  await login.write("typed-secret\r")
+  expect(await login.ended).toEqual({ error: null, exitCode: 0 })
+})
+
 test.each(["cancel", "client", "SIGTERM", "SIGKILL"] as const)("no process outlives a login: %s", async (how) => {
   const port = rig.connect()
   const { login, pids } = await atPrompt(port)

@@ -13,8 +13,11 @@ use crate::keeper::login::Order;
 
 /// What to run for `method`. ACP appends to the engine's own command; the older convention names a whole one.
 pub fn program(mut program: Program, method: &Value) -> Result<Program, ResponseError> {
-    let is_appended = method["type"] == "terminal";
-    let recipe = if is_appended { method } else { &method["_meta"]["terminal-auth"] };
+    let whole = &method["_meta"]["terminal-auth"];
+    // Mistral Vibe gives both the same `args`. They begin with its own script, and so fit only the whole command.
+    let begins_with_path = method["args"][0].as_str().is_some_and(|first| Path::new(first).is_absolute());
+    let is_appended = method["type"] == "terminal" && !(begins_with_path && method["args"] == whole["args"]);
+    let recipe = if is_appended { method } else { whole };
     let command = &mut program.command;
     command.env.entry("TERM".into()).or_insert("xterm-256color".into());
     // A map in v1, and a list in v2.
