@@ -42,6 +42,7 @@ function methods(capabilities) {
     { id: "page" },
     { id: "gateway", _meta: { gateway: {} } },
     { id: "telepathy", type: "_telepathy" },
+    { id: "no-command", _meta: { type: "terminal", args: ["--auth-type=key"] } },
     ...(hasTerminal ? [{ id: "terminal", type: "terminal", ...recipe }] : []),
   ].map(({ id, ...rest }) => ({ ...(v2 ? { methodId: id, type: "agent" } : { id }), name: id, ...rest }))
 }

@@ -34,6 +34,8 @@ pub fn kind_of(method: &Value) -> Option<LoginKind> {
     match method["type"].as_str().unwrap_or("agent") {
         "terminal" => Some(LoginKind::Terminal),
         _ if meta["terminal-auth"]["command"].is_string() => Some(LoginKind::Terminal),
+        // Qwen Code wants a terminal and names no command. Called without one, it forgets the login that it has.
+        "agent" if meta["type"] == "terminal" => None,
         "agent" if meta["gateway"].is_object() => Some(LoginKind::Gateway),
         "agent" if meta["api-key"].is_object() => Some(LoginKind::Key),
         "agent" => Some(LoginKind::Agent),
