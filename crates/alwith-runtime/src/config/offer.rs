@@ -10,7 +10,13 @@ use super::engines::{Engine, Engines};
 use super::installed::{InUse, Store};
 
 /// The well-known engines whose id in the registry is another word.
-const REGISTRY_IDS: [(&str, &str); 2] = [("claude", "claude-acp"), ("codex", "codex-acp")];
+const REGISTRY_IDS: [(&str, &str); 5] = [
+    ("claude", "claude-acp"),
+    ("codex", "codex-acp"),
+    ("copilot", "github-copilot-cli"),
+    ("qwen", "qwen-code"),
+    ("vibe", "mistral-vibe"),
+];
 
 /// The id in the registry that a well-known engine has beside its name.
 pub fn other_id(name: &str) -> Option<&'static str> {

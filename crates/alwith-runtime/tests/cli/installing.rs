@@ -137,6 +137,17 @@ fn a_well_known_name_stands_for_its_id_and_comes_before_the_path() {
 }
 
 #[test]
+fn other_well_known_engines_are_installed_by_their_names() {
+    let site = Site::new();
+    for (engine, id) in [("copilot", "github-copilot-cli"), ("qwen", "qwen-code"), ("vibe", "mistral-vibe")] {
+        site.publish(id, "1");
+        let said = site.cli(&["engines", "install", engine]).with(0, "").stdout;
+        assert!(said.starts_with(&format!("Installed {engine} 1.")), "{said}");
+        assert_eq!(site.version_of(engine), "1");
+    }
+}
+
+#[test]
 fn a_running_agent_keeps_its_files_through_an_update_a_removal_and_a_crash() {
     let site = Site::new();
     site.publish("a", "1");
