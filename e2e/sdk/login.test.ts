@@ -165,6 +165,15 @@ test("the command line logs in with a running runtime, whose conversation goes o
   expect(JSON.parse((await login("", "--status", "--json")).stdout)).toMatchObject({ loggedIn: true })
 })
 
+test.each([
+  ["doctor", "one"],
+  ["run", "one", "Hello"],
+])("%s names no way to log in that the command line cannot take", async (...args) => {
+  const { stdout, stderr } = await cli(rig, ...args)
+  expect(stdout + stderr).toContain("- key")
+  expect(stdout + stderr).not.toMatch(/- (gateway|telepathy|no-command)/)
+})
+
 test("the command line hides a key, and lends its terminal to a login", async () => {
   // A login whose command is the command line gives that a real terminal to be typed into.
   const table = join(rig.dir, "engines.json")

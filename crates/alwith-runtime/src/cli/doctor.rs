@@ -14,6 +14,7 @@ use super::transcript::{BAD, DIM, GOOD, indent};
 use super::{Exit, columns, input, login, sanitize};
 use crate::config::engines::WELL_KNOWN;
 use crate::config::limits;
+use crate::core::login_methods;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -164,7 +165,7 @@ fn identity(handshake: &Value) -> String {
 fn advice(engine: &str, error: &AgentError, handshake: &Value) -> String {
     let reason = match error {
         AgentError::Request(error) if error.is_auth_required() => {
-            return login::advice(engine, &handshake["authMethods"]);
+            return login::advice(engine, &login_methods::offered(handshake));
         }
         AgentError::Request(error) => error.reason(),
         AgentError::Gone(_) => Some(Reason::AgentExited),

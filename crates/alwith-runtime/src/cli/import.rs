@@ -8,7 +8,6 @@ use alwith_api::{
     Reason, ResponseError, RuntimeClient,
 };
 use anyhow::{Result, anyhow};
-use serde_json::Value;
 
 use super::connect::{Listen, Running};
 use super::{Exit, columns, login, lookup, sanitize, values};
@@ -130,7 +129,7 @@ async fn find(client: &RuntimeClient, engine: &str, id: &str) -> Result<EngineSe
 
 fn explain(engine: &str, error: ResponseError) -> anyhow::Error {
     if error.is_auth_required() {
-        return Exit::NeedsPerson.because(format!("{error}\n{}", login::advice(engine, &Value::Null)));
+        return Exit::NeedsPerson.because(format!("{error}\n{}", login::advice(engine, &[])));
     }
     error.into()
 }

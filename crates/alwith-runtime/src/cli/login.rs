@@ -1,25 +1,29 @@
 //! Notices that an agent lacks a login, and says how to give it one.
 
-use alwith_api::{ClientEvent, ConversationInfo, Events, PromptResult, ResponseError, RuntimeClient, RuntimeEvent};
+use alwith_api::{
+    ClientEvent, ConversationInfo, Events, LoginKind, LoginMethod, PromptResult, ResponseError, RuntimeClient,
+    RuntimeEvent,
+};
 use serde_json::Value;
 
 use crate::login::status::{self, Status};
 
 /// What to do when an agent wants a login. `methods` are those that it offers.
-pub fn advice(engine: &str, methods: &Value) -> String {
+pub fn advice(engine: &str, methods: &[LoginMethod]) -> String {
     let mut advice = format!(
         "Log in with {engine}'s own command line or `alwith-runtime login {engine}`, or put its API key in the environment."
     );
-    for method in methods.as_array().into_iter().flatten() {
-        let words: Vec<_> = [&method["name"], &method["description"]].into_iter().filter_map(Value::as_str).collect();
-        advice += &format!("\n- {}", words.join(": "));
+    // The command line takes no gateway.
+    for method in methods.iter().filter(|method| method.kind != LoginKind::Gateway) {
+        let description = method.description.as_ref().map(|text| format!(": {text}")).unwrap_or_default();
+        advice += &format!("\n- {}{description}", method.name);
     }
     advice
 }
 
 /// [`advice`] for a conversation's agent.
 pub fn advice_for(info: &ConversationInfo) -> String {
-    advice(&info.engine, &serde_json::json!(info.login.as_ref().map(|login| &login.methods)))
+    advice(&info.engine, info.login.as_ref().map(|login| login.methods.as_slice()).unwrap_or_default())
 }
 
 /// Why a turn broke. A logged-out Claude accepts the prompt, and asks for a login only here.

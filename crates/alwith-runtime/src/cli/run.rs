@@ -11,6 +11,7 @@ use super::chat::{Chat, Policy};
 use super::connect::{self, Listen, Private};
 use super::transcript::{BAD, Format, Transcript};
 use super::{Exit, detach, doctor, login, sanitize, values};
+use crate::core::login_methods;
 
 const AGENT: &str = "run";
 
@@ -79,7 +80,7 @@ async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
         Err(error) => error,
     })?;
     if login::error_of(&result).is_some_and(|error| error.is_auth_required()) {
-        chat.transcript.note(BAD, &login::advice(&args.engine, &handshake["authMethods"]))?;
+        chat.transcript.note(BAD, &login::advice(&args.engine, &login_methods::offered(&handshake)))?;
     }
     if args.json {
         let mut result = json!(result);
@@ -91,7 +92,7 @@ async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
 
 fn explain(error: ResponseError, engine: &str, handshake: &Value) -> anyhow::Error {
     match error.is_auth_required() {
-        true => anyhow!("{error}\n{}", login::advice(engine, &handshake["authMethods"])),
+        true => anyhow!("{error}\n{}", login::advice(engine, &login_methods::offered(handshake))),
         false => error.into(),
     }
 }
