@@ -149,6 +149,17 @@ test("no method is called without its input, and a waiting turn runs once the en
   await untilSnapshot(chat, ({ state, login, waiting }) => state === "idle" && !login && waiting.length === 0)
 })
 
+test("a login reaches a conversation that knows the engine by its other name", async () => {
+  const engine = { command: process.execPath, args: [AGENT] }
+  Object.assign(rig.engines, { claude: engine, "claude-acp": engine })
+  await rig.restart()
+  await cli(rig, "run", "--detach", "claude-acp", "Hello", "--key", "job")
+  expect(await cli(rig, "wait", "job")).toMatchObject({ code: 6 })
+  const options = { launch: { engine: "claude" }, methodId: "key", key: "key-secret" }
+  expect((await (await EngineLogin.start(rig.connect(), options)).ended).error).toBeNull()
+  await expect.poll(async () => (await cli(rig, "wait", "job")).code, PATIENCE).toBe(0)
+})
+
 test("the command line logs in with a running runtime, whose conversation goes on, and without one", async () => {
   const login = (stdin: string, ...args: string[]) => execute(rig, rig.dir, BINARY, ["login", "one", ...args], stdin)
   await cli(rig, "run", "--detach", "one", "Hello", "--key", "job")

@@ -23,6 +23,11 @@ pub fn other_id(name: &str) -> Option<&'static str> {
     REGISTRY_IDS.iter().find(|(engine, _)| *engine == name).map(|(_, id)| *id)
 }
 
+/// The other of a well-known engine's two names, whichever one `name` is.
+pub fn other_name(name: &str) -> Option<&'static str> {
+    other_id(name).or_else(|| REGISTRY_IDS.iter().find(|(_, id)| *id == name).map(|(engine, _)| *engine))
+}
+
 /// The engines on offer.
 #[derive(Debug)]
 pub struct Offer {

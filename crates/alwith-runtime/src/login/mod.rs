@@ -21,6 +21,7 @@ pub use process::Program;
 use tokio::sync::{Mutex, Semaphore, SemaphorePermit, mpsc, oneshot, watch};
 use tokio::task::JoinSet;
 
+use crate::config::offer::other_name;
 use crate::core::{Input, LoginJob, Outcome, to_json};
 use crate::hub::Event;
 use crate::keeper::login::Order;
@@ -122,7 +123,9 @@ impl Logins {
             let outcome = async { attempt.run(resolve(&hub, launch).await?).await }.await;
             let ending = outcome.unwrap_or_else(|error| LoginEnd { error: Some(error), exit_code: None });
             if ending.error.is_none() {
-                let _ = hub.send(Event::Core(Input::LoggedIn(engine))).await;
+                for name in other_name(&engine).map(String::from).into_iter().chain([engine]) {
+                    let _ = hub.send(Event::Core(Input::LoggedIn(name))).await;
+                }
             }
             let _ = end.set(ending);
         });
