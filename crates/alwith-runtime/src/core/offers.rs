@@ -29,19 +29,17 @@ pub(super) fn check_prompt(agent: &Agent, prompt: &[Value]) -> Result<(), Respon
 }
 
 pub(super) fn check_session(agent: &Agent, params: &SessionOpenParams) -> Result<(), ResponseError> {
-    let given = [
-        ("additionalDirectories", params.additional_directories.as_ref().is_some_and(|list| !list.is_empty())),
-        ("systemPrompt", params.system_prompt.is_some()),
-    ];
-    match given.into_iter().find(|(field, is_given)| *is_given && !takes_field(agent, field)) {
-        Some((field, _)) => {
-            refuse(Reason::Unsupported, format!("{} does not take {field}; leave it out", agent.engine))
-        }
-        None => Ok(()),
+    if params.additional_directories.as_ref().is_some_and(|list| !list.is_empty()) && !takes_directories(agent) {
+        let message = format!("{} does not take additionalDirectories; leave it out", agent.engine);
+        return refuse(Reason::Unsupported, message);
     }
+    Ok(())
 }
 
-/// Whether the agent takes this field in the requests that open a session.
-pub(super) fn takes_field(agent: &Agent, field: &str) -> bool {
-    agent.can(&format!("/agentCapabilities/sessionCapabilities/{field}"), &format!("/capabilities/session/{field}"))
+/// Whether the agent takes `additionalDirectories` in the requests that open a session.
+pub(super) fn takes_directories(agent: &Agent) -> bool {
+    agent.can(
+        "/agentCapabilities/sessionCapabilities/additionalDirectories",
+        "/capabilities/session/additionalDirectories",
+    )
 }

@@ -51,7 +51,7 @@ impl Core {
         let cwd = self.config.absolute(&params.cwd);
         let mut servers = params.mcp_servers.unwrap_or_default();
         mcp_servers::prepare(&self.config, agent, &cwd, &mut servers)?;
-        let directories = params.additional_directories.filter(|_| offers::takes_field(agent, "additionalDirectories"));
+        let directories = params.additional_directories.filter(|_| offers::takes_directories(agent));
         let params = json!({
             "sessionId": (method != "session/new").then_some(params.session_id),
             "cwd": cwd,

@@ -22,10 +22,8 @@ fn content_and_directories_that_were_not_offered_are_refused_and_not_sent() {
     for (acp, capabilities) in [(1, v1), (2, json!({"session": {"prompt": {"audio": {}}}}))] {
         let (_sandbox, _runtime, mut client) = scene(&[]);
         let mut puppet = offering(&mut client, acp, capabilities, json!({"engine": "v1"}));
-        for (field, value) in [("additionalDirectories", json!(["/more"])), ("systemPrompt", json!({"type": "append"}))]
-        {
-            assert_mentions(&client.refused("sessionNew", session(field, value), "unsupported"), field);
-        }
+        let refusal = client.refused("sessionNew", session("additionalDirectories", json!(["/more"])), "unsupported");
+        assert_mentions(&refusal, "additionalDirectories");
         let created = client.send("sessionNew", session("additionalDirectories", json!([])));
         assert_eq!(puppet.serve("session/new", json!({"sessionId": "s"})), json!({"cwd": "/", "mcpServers": []}));
         client.result(created);

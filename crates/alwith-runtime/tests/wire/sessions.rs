@@ -32,7 +32,7 @@ fn a_session_method_does_the_handshake_and_passes_its_params_on() {
         json!({"agentId": "a", "cwd": "/工作", "mcpServers": servers, "meta": {"k": 1},
         "additionalDirectories": ["/more"], "systemPrompt": {"type": "append"}}),
     );
-    let offered = json!({"sessionCapabilities": {"additionalDirectories": {}, "systemPrompt": {}}});
+    let offered = json!({"sessionCapabilities": {"additionalDirectories": {}}});
     let offer = puppet.serve("initialize", json!({"protocolVersion": 1, "agentCapabilities": offered}));
     for capabilities in [&offer["capabilities"], &offer["clientCapabilities"]] {
         assert!(
