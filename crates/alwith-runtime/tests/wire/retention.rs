@@ -108,7 +108,12 @@ fn an_open_question_and_an_undelivered_response_outlast_retention() {
     puppet.ask("s", 5);
     puppet.answer(&slow, json!("owed"));
     puppet.flush(&mut other);
-    fill(&mut other, "b", 12);
+    // A running turn gives way only to other running turns, so these never end.
+    other.call("subscribe", json!({"events": []}));
+    for agent in ["b", "c", "d", "e"] {
+        let session = other.start_session(agent, "v2");
+        other.prompt(agent, &session, "noise 85 16000; hang");
+    }
     eventually("only the question is left", || other.history("s").len() == 1);
     runtime.kill();
 
