@@ -43,6 +43,8 @@ fn stage_api(sh: &Shell, stage: &Path) -> Result<PathBuf> {
     sh.copy_file("LICENSE", &rust)?;
     sh.copy_file("crates/alwith-api/Cargo.toml", &rust)?;
     copy_tree(sh, Path::new("crates/alwith-api/src"), &rust.join("src"))?;
+    // The manifest names it, and a workspace that has the crate as a member looks for it.
+    sh.copy_file("crates/alwith-api/examples/conversation.rs", sh.create_dir(rust.join("examples"))?)?;
     sh.write_file(package.join(NOTICES), notices::api(sh)?)?;
     Ok(package)
 }
