@@ -24,6 +24,7 @@ mod server;
 mod simulation;
 mod system;
 mod webhook;
+mod workspace;
 
 use std::process::ExitCode;
 

@@ -162,8 +162,9 @@ impl Conversation {
     }
 
     /// Stops it, and erases it with all its history.
-    pub fn delete(&self) -> Call<ConversationParams, ()> {
-        self.client.conversation_delete(params!(self, ConversationParams {}))
+    pub fn delete(&self) -> Call<crate::ConversationDeleteParams, ()> {
+        use crate::ConversationDeleteParams;
+        self.client.conversation_delete(params!(self, ConversationDeleteParams {}))
     }
 
     /// Starts its agent ahead of the next prompt, and waits until that is ready.

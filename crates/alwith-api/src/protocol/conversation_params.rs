@@ -7,16 +7,6 @@ use serde_json::Value;
 
 use super::{ConversationState, Launch, Rule, TurnState};
 
-/// Declares wire structs whose `Option` fields may be left out.
-macro_rules! wire_params {
-    ($($item:item)*) => {
-        wire_structs! {$(
-            #[cfg_attr(feature = "typescript", ts(optional_fields))]
-            $item
-        )*}
-    };
-}
-
 wire_params! {
     /// For `conversationOpen`, which with none of the first three fields makes a new conversation, and for
     /// `conversationImport`, which needs `sessionId` and a `launch` with that session's `cwd`.
@@ -60,6 +50,10 @@ wire_params! {
         pub capabilities: Option<Value>,
         /// 1 holds its agents to ACP v1.
         pub acp_version: Option<u8>,
+        /// Whether the files of its folder are recorded before and after each turn. A new conversation has true.
+        pub checkpoints: Option<bool>,
+        /// Gives a new conversation its own checkout and branch of the repository that `launch.cwd` lies in.
+        pub worktree: Option<super::WorktreeParams>,
     }
 
     /// For methods that name a conversation and nothing else.
@@ -102,6 +96,8 @@ wire_params! {
         /// How long its agent may be without work before it is stopped.
         #[cfg_attr(feature = "typescript", ts(type = "number | \"never\"", optional))]
         pub sleep_after_ms: Option<super::SleepAfter>,
+        /// Whether the files of its folder are recorded before and after each turn.
+        pub checkpoints: Option<bool>,
         /// How to start its next agent, which resumes the same session. `conversationSwitch` begins a new one.
         pub launch: Option<Launch>,
         /// MCP servers for its next agent. Never stored.

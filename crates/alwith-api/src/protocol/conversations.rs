@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::LoginMethod;
-use super::{HistoryEntry, ResponseError, Rule};
+use super::{FileChange, HistoryEntry, LoginMethod, ResponseError, RewindInfo, Rule, Worktree};
 
 wire_words! {
     /// What a conversation is doing.
@@ -99,6 +98,13 @@ wire_structs! {
         #[serde(default)]
         #[cfg_attr(feature = "typescript", ts(type = "number | \"never\""))]
         pub sleep_after_ms: super::SleepAfter,
+        /// Whether the files of its folder are recorded before and after each turn.
+        #[serde(default)]
+        pub checkpoints: bool,
+        /// Its own checkout, if it has one.
+        pub worktree: Option<Worktree>,
+        /// The rewind that `conversationUndoRewind` would undo.
+        pub rewind: Option<RewindInfo>,
         /// Its current session, which is the last of `sessions`; null until an agent has made one.
         pub session_id: Option<String>,
         /// Its sessions, oldest first.
@@ -246,6 +252,19 @@ wire_structs! {
         pub meta: Option<Value>,
         /// The questions that were answered through `conversationAnswer` or by a rule while it ran.
         pub answers: Vec<TurnAnswer>,
+        /// The first 100 files that it changed; null until it has ended, and if it has no checkpoints.
+        pub files: Option<Vec<FileChange>>,
+        /// How many more it changed. `conversationChanges` lists them all.
+        #[serde(default)]
+        pub more_files: u64,
+        /// Why it has no checkpoints, or what `files` leaves out or cannot tell, for people.
+        pub files_note: Option<String>,
+        /// Whether a rewind has taken back its changes to the files.
+        #[serde(default)]
+        pub files_undone: bool,
+        /// Whether a rewind has made the agent forget it. It stays in the history.
+        #[serde(default)]
+        pub messages_undone: bool,
         /// When it was sent.
         pub created_at: u64,
         /// When it went to the agent.

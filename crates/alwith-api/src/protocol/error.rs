@@ -83,6 +83,18 @@ pub enum Reason {
     TurnTimeout,
     /// The registry could not be read, or an engine could not be installed, updated or removed.
     InstallFailed,
+    /// A turn has no checkpoints, or retention has removed them.
+    NoCheckpoint,
+    /// Something else has changed files that a rewind would restore; `data.paths` names them.
+    FilesChanged,
+    /// There is no rewind to undo, or not this one.
+    NoRewind,
+    /// The conversation's worktree holds work that is not committed; `data.paths` names it.
+    UncommittedWork,
+    /// There is no such file or folder, it cannot be read or written, or it is not among the changes.
+    NoFile,
+    /// `git` is missing, or has failed.
+    GitFailed,
 }
 
 /// Where agents put the cause in an error's `data`, as JSON pointers. The vectors are in `conformance/errors.json`.

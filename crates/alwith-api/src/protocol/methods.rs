@@ -296,7 +296,7 @@ macro_rules! for_each_method {
                 secrets: Secrets::None, full_disk: Stops,
             }
             /// Stops the conversation and erases it; answers once it has left the disk.
-            ConversationDelete conversation_delete "conversationDelete" (p: ConversationParams) -> () {
+            ConversationDelete conversation_delete "conversationDelete" (p: ConversationDeleteParams) -> () {
                 target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
                 secrets: Secrets::None, full_disk: MakesRoom,
             }
@@ -314,6 +314,44 @@ macro_rules! for_each_method {
             ConversationStderr conversation_stderr "conversationStderr" (p: ConversationStderrParams) -> StderrPage {
                 target: Conversation(&p.conversation_id), access: Watch,
                 secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Lists the files that a turn has changed, or all turns.
+            ConversationChanges conversation_changes "conversationChanges" (p: ConversationChangesParams) -> Changes {
+                target: Conversation(&p.conversation_id), access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Gives the change to one file as a patch.
+            ConversationDiff conversation_diff "conversationDiff" (p: ConversationDiffParams) -> FileDiff {
+                target: Conversation(&p.conversation_id), access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Goes back to before a turn, in the files and in what the agent knows.
+            ConversationRewind conversation_rewind "conversationRewind" (p: ConversationRewindParams) -> RewindResult {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: Refused,
+            }
+            /// Takes back the last rewind.
+            ConversationUndoRewind conversation_undo_rewind "conversationUndoRewind" (p: ConversationUndoRewindParams) -> RewindResult {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: Refused,
+            }
+            /// Commits the conversation's changes to the repository that its folder lies in.
+            ConversationCommit conversation_commit "conversationCommit" (p: ConversationCommitParams) -> CommitResult {
+                target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
+                secrets: Secrets::None, full_disk: Refused,
+            }
+            /// Finds files in the conversation's folder by a fuzzy name.
+            ConversationFiles conversation_files "conversationFiles" (p: ConversationFilesParams) -> FoundFiles {
+                target: Conversation(&p.conversation_id), access: Watch,
+                secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Finds files in any folder by a fuzzy name.
+            FindFiles find_files "findFiles" (p: FindFilesParams) -> FoundFiles {
+                target: Runtime, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Lists the folders in a folder, for a user to choose one.
+            Folders folders "folders" (p: FoldersParams) -> FolderListing {
+                target: Runtime, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Narrows what this connection is sent to some conversations.
             ConversationSubscribe conversation_subscribe "conversationSubscribe" (p: ConversationSubscribeParams) -> () {

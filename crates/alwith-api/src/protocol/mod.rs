@@ -11,6 +11,16 @@ macro_rules! wire_structs {
     )*};
 }
 
+/// Declares wire structs whose `Option` fields may be left out.
+macro_rules! wire_params {
+    ($($item:item)*) => {
+        wire_structs! {$(
+            #[cfg_attr(feature = "typescript", ts(optional_fields))]
+            $item
+        )*}
+    };
+}
+
 /// Declares enums that are a word on the wire.
 macro_rules! wire_words {
     ($($item:item)*) => {$(
@@ -40,6 +50,7 @@ mod rules;
 mod sleep;
 #[cfg(all(test, feature = "typescript"))]
 mod typescript;
+mod workspace;
 
 pub use conversation_params::*;
 pub use conversations::*;
@@ -56,6 +67,7 @@ pub use request::*;
 pub use results::*;
 pub use rules::*;
 pub use sleep::SleepAfter;
+pub use workspace::*;
 
 /// The WebSocket subprotocol that names this protocol.
 pub const SUBPROTOCOL: &str = "alwith-runtime-v1";

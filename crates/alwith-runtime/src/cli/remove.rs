@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 use std::io::{self, Write};
 
-use alwith_api::{ConversationInfo, ConversationParams, ConversationState, ConversationsParams, Reason, RuntimeClient};
+use alwith_api::{
+    ConversationDeleteParams, ConversationInfo, ConversationState, ConversationsParams, Reason, RuntimeClient,
+};
 use anyhow::Result;
 use futures_util::{StreamExt, stream};
 use serde_json::json;
@@ -153,7 +155,12 @@ impl Removal {
         if let Some(session_id) = info.session_id.filter(|_| info.owner.is_some()) {
             client.attach_session(session_id).await?;
         }
-        client.conversation_delete(ConversationParams { conversation_id: info.conversation_id, owner: None }).await?;
+        client
+            .conversation_delete(ConversationDeleteParams {
+                conversation_id: info.conversation_id,
+                ..Default::default()
+            })
+            .await?;
         Ok(Outcome::Removed)
     }
 }

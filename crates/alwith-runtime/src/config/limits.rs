@@ -14,6 +14,7 @@ const LARGEST_FRAME: ByteSize = ByteSize::mib(256);
 const MOST_VALUES: usize = 500_000;
 
 const SESSIONS: &str = "Sessions and conversations";
+const CHECKPOINTS: &str = "Checkpoints";
 
 /// The limits, as flags.
 #[derive(Debug, Clone, Args)]
@@ -31,6 +32,9 @@ pub struct Limits {
     /// Stderr kept of all agents together; at most a sixteenth of --max-history
     #[arg(long, value_name = "SIZE", default_value = "16MiB", value_parser = size, help_heading = SESSIONS)]
     pub max_stderr_history: usize,
+    /// How long a turn waits for the checkpoint before it, and for the one after it
+    #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration, help_heading = CHECKPOINTS)]
+    pub checkpoint_timeout: Duration,
 
     /// One frame, either way; an agent that exceeds it is stopped
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = frame_size)]

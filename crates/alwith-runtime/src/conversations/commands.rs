@@ -2,7 +2,6 @@
 
 use alwith_api::ResponseError;
 
-use super::Response;
 use super::driver::Driver;
 use super::rows::Until;
 use crate::core::state::{Caller, Owner};
@@ -23,8 +22,9 @@ impl Driver<'_> {
     pub fn command(&mut self, caller: Caller, command: Command) {
         let handled = match command {
             Command::Open(params) => {
+                let worktree = params.worktree.clone();
                 self.open(caller, *params);
-                return self.layer.responses.push((self.key, caller, Response::Conversation));
+                return self.answer_open(caller, worktree);
             }
             Command::Import(params) => return self.import(caller, *params),
             Command::Update(params) => self.update(params),
@@ -46,7 +46,10 @@ impl Driver<'_> {
             Command::Switch(params) => self.switch(caller, params),
             Command::Cancel => Ok(self.cancel()),
             Command::Stop => Ok(self.stop(caller)),
-            Command::Delete => Ok(self.delete(caller)),
+            Command::Delete { force } => Ok(self.delete_if_committed(caller, force)),
+            Command::Rewind(params) => self.rewind(caller, params),
+            Command::UndoRewind(params) => self.undo_rewind(caller, params),
+            Command::Commit(params) => self.commit(caller, params),
         };
         match handled {
             Ok(Reply::Null) => self.respond(caller, Ok("null".into())),

@@ -2,6 +2,7 @@
 
 use alwith_api::{Reason, Request, ResponseError};
 
+use super::folder_rows::{Checkout, Forgetting, Opening};
 use super::rows::{Conversation, Json, Until, Waiter};
 use super::tables::Tables;
 use super::{Layer, Response};
@@ -63,12 +64,13 @@ impl<'a> Driver<'a> {
         self.advance_login();
         self.write_transcript();
         self.apply_claim();
-        if self.it.leaving.is_empty() {
+        if self.it.leaving.is_empty() && self.it.closing.is_none() {
             self.answer_waiters(Until::Stopped, &Ok("null".into()));
             if self.has_transcript_ready() {
                 self.answer_waiters(Until::Switched, &Ok("null".into()));
             }
-            if self.it.waking.is_none() && !self.core.is_ending() {
+            let is_folder_ready = self.it.chore.is_none() && !self.it.awaits_worktree();
+            if self.it.waking.is_none() && is_folder_ready && !self.core.is_ending() {
                 self.go_on();
             }
         }
@@ -81,6 +83,7 @@ impl<'a> Driver<'a> {
         if self.discard_failed_import() {
             return self.advance();
         }
+        self.discard_unused_checkpoint();
         self.it.ticket.take_if(|_| !self.stands_in_line);
         self.refresh_status();
         self.advance_leftovers();
@@ -127,6 +130,18 @@ impl<'a> Driver<'a> {
             self.idle_agent_scanned(outcome);
         } else if self.it.leftovers.as_ref().is_some_and(|left| left.scan == Some(id)) {
             self.leftovers_scanned(outcome);
+        } else if matches!(self.it.opening, Some(Opening::Asked { request, .. }) if request == id) {
+            self.opening_checkpoint_taken(outcome);
+        } else if self.it.closing.as_ref().is_some_and(|closing| closing.request == id) {
+            self.closing_checkpoint_taken(outcome);
+        } else if self.it.chore.as_ref().is_some_and(|chore| chore.request == id) {
+            self.chore_advanced(outcome);
+        } else if self.it.checkout == Checkout::Making(id) {
+            self.worktree_made(outcome);
+        } else if self.it.forgetting == Forgetting::Asked(id) {
+            self.it.forgetting = Forgetting::Done;
+        } else if self.it.waiters.iter().any(|waiter| waiter.until == Until::Committed(id)) {
+            self.worktree_checked(id, outcome);
         } else {
             self.answer_waiters(Until::Response(id), &outcome.map(|_| "null".into()));
         }

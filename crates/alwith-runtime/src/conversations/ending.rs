@@ -4,6 +4,7 @@ use alwith_api::{Reason, ResponseError, RuntimeEvent, TurnState};
 
 use super::commands::Reply;
 use super::driver::Driver;
+use super::folder_rows::Checkout;
 use super::rows::{Configuring, Conversation, Import, Until};
 use crate::core::state::{AgentKey, Caller};
 use crate::core::{Directive, foreign_error, no_conversation, to_json};
@@ -95,17 +96,27 @@ impl Driver<'_> {
         }
     }
 
-    pub fn delete(&mut self, caller: Caller) -> Reply {
+    pub fn delete(&mut self, caller: Caller) {
         self.withdraw_all();
         self.let_agents_go(&deleted(&self.it));
         self.it.name = None;
         self.it.deleter = Some(caller);
-        Reply::Later
+        self.give_up_closing_checkpoint("the conversation was deleted");
+    }
+
+    /// Deletes a conversation that could not be made as it was asked for.
+    pub fn discard(&mut self) {
+        if self.it.deleter.is_none() {
+            let nobody = Caller::layer(self.next_number());
+            self.delete(nobody);
+        }
     }
 
     /// Erases it once its agents are gone, since their last words are to go with it.
     pub fn finish_deletion(&mut self) {
-        if let Some(caller) = self.it.deleter.filter(|_| self.it.leaving.is_empty()) {
+        if let Some(caller) = self.it.deleter.filter(|_| self.it.leaving.is_empty())
+            && self.has_forgotten_folder()
+        {
             self.direct(Directive::Erase(caller));
             self.remove();
         }
@@ -116,6 +127,14 @@ impl Driver<'_> {
         if let Some(Import::Failed(error)) = self.it.import.take() {
             self.answer_waiters(Until::Imported, &Err(foreign_error(&error.0)));
         }
+        if let Checkout::Failed(error) = &self.it.checkout {
+            self.answer_waiters(Until::Opened, &Err(foreign_error(&error.0)));
+        }
+        // If its last session was deleted, nobody waits for its folder's part.
+        if let Some(chore) = self.it.chore.take() {
+            self.respond(chore.caller, Err(deleted(&self.it)));
+        }
+        self.has_forgotten_folder();
         for waiter in std::mem::take(&mut self.it.waiters) {
             let outcome = if waiter.until == Until::Stopped { Ok("null".into()) } else { Err(deleted(&self.it)) };
             self.respond(waiter.caller, outcome);

@@ -60,8 +60,7 @@ impl Driver<'_> {
     pub fn discard_failed_import(&mut self) -> bool {
         let has_failed = matches!(self.it.import, Some(Import::Failed(_)));
         if has_failed {
-            let nobody = Caller::layer(self.next_number());
-            self.delete(nobody);
+            self.discard();
         }
         has_failed
     }

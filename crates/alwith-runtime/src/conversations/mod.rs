@@ -4,9 +4,11 @@
 //! It reads the core's state and changes it only through [`Input::Directive`]. Both are committed in one transaction.
 
 mod alarms;
+mod checkpoints;
 mod commands;
 mod driver;
 mod ending;
+mod folder_rows;
 mod footprint;
 mod importing;
 mod leftovers;
@@ -15,7 +17,10 @@ mod options;
 mod places;
 mod questions;
 mod queue;
+pub mod recorded;
 mod reports;
+mod repository;
+mod rewinding;
 pub mod rows;
 mod rules;
 mod sessions;

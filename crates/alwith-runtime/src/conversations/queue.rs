@@ -60,7 +60,7 @@ impl Driver<'_> {
     }
 
     /// What `read` says of the turn `id`, be it live or stored.
-    fn look_at<T>(&self, id: &str, read: impl FnOnce(&Turn) -> T) -> Option<T> {
+    pub fn look_at<T>(&self, id: &str, read: impl FnOnce(&Turn) -> T) -> Option<T> {
         match self.tables.turns.get(&(self.key, id.to_owned())) {
             Some(turn) => Some(read(turn)),
             None => self.tables.archive.turn(self.key, id).as_ref().map(read),

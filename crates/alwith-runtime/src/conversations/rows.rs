@@ -4,16 +4,19 @@ use std::collections::BTreeMap;
 
 use alwith_api::{
     ConversationInfo, ConversationSession, ConversationState, Launch, LeftProcess, LoginInfo, QuestionInfo,
-    ResponseError, Rule, SleepAfter, TurnAnswer, TurnCost, TurnInfo, TurnState, WaitsFor,
+    ResponseError, Rule, SleepAfter, TurnAnswer, TurnCost, TurnInfo, TurnState, WaitsFor, Worktree,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::folder_rows::{Checkout, Chore, Closing, Forgetting, Opening, Rewind};
 use super::footprint::Footprint;
+use super::recorded::Files;
 use crate::core::state::{AgentKey, Caller, Cost, Millis, Owner, SessionRef};
 use crate::core::to_json;
 use crate::framing::frame;
+use crate::workspace::Folder;
 
 /// JSON from outside, kept as text so that no depth of it can make a row unreadable.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,6 +63,11 @@ pub struct Conversation {
     pub import: Option<Import>,
     /// Whether a client has opened it or sent it a turn. If not, it is no more than its session.
     pub is_used: bool,
+    pub checkout: Checkout,
+    /// Whether there may be checkpoints or a worktree to remove with it.
+    pub has_folder_data: bool,
+    /// The rewinds that can be undone, the latest last.
+    pub rewinds: Vec<Rewind>,
     pub created_at: Millis,
     pub updated_at: Millis,
 
@@ -84,9 +92,13 @@ pub struct Conversation {
     pub configuring: Configuring,
     pub judging: Judging,
     pub running: Option<Running>,
+    pub opening: Option<Opening>,
+    pub closing: Option<Closing>,
+    pub chore: Option<Chore>,
     pub waiters: Vec<Waiter>,
     /// Who has asked for it to be deleted.
     pub deleter: Option<Caller>,
+    pub forgetting: Forgetting,
 
     /// A [`ResponseError`].
     pub error: Option<Json>,
@@ -112,6 +124,7 @@ pub struct Settings {
     pub capabilities: Option<Json>,
     pub acp_version: Option<u8>,
     pub sleep_after: SleepAfter,
+    pub checkpoints: bool,
 }
 
 /// The transcript for a new session.
@@ -270,6 +283,10 @@ pub enum Until {
     Claimed,
     /// The same, and the result is the conversation.
     Imported,
+    /// Its worktree is made, and the result is the conversation.
+    Opened,
+    /// This request has found no uncommitted work in its worktree, and then it is deleted.
+    Committed(u64),
     /// The former agent is gone.
     Stopped,
     /// The same, and the transcript is written.
@@ -300,6 +317,23 @@ impl Conversation {
         self.sessions.last().filter(|_| !self.needs_new_session)
     }
 
+    pub fn folder(&self) -> Folder {
+        Folder { conversation: self.id.clone(), cwd: self.settings.launch.cwd.clone().unwrap_or_default() }
+    }
+
+    pub fn worktree(&self) -> Option<&Worktree> {
+        if let Checkout::Made(worktree) = &self.checkout { Some(worktree) } else { None }
+    }
+
+    pub fn awaits_worktree(&self) -> bool {
+        matches!(self.checkout, Checkout::Making(_) | Checkout::Failed(_))
+    }
+
+    /// The turn that has gone to the agent and has not ended.
+    pub fn current_turn(&self) -> Option<&String> {
+        self.running.as_ref().map(|running| &running.turn).or(self.closing.as_ref().map(|closing| &closing.turn))
+    }
+
     /// Whether it has something under way, and so stays in memory.
     pub fn is_busy(&self) -> bool {
         self.wants_wake
@@ -308,7 +342,8 @@ impl Conversation {
             || self.logging_in.is_some()
             || self.configuring.request.is_some()
             || self.judging.request.is_some()
-            || self.running.is_some()
+            || self.current_turn().is_some()
+            || self.chore.is_some()
             || !self.waiters.is_empty()
             || self.deleter.is_some()
             || self.status.waiting > 0
@@ -348,11 +383,14 @@ impl Conversation {
             options: self.options.clone(),
             rules: self.rules.clone(),
             sleep_after_ms: self.settings.sleep_after,
+            checkpoints: self.settings.checkpoints,
+            worktree: self.worktree().cloned(),
+            rewind: self.rewinds.last().map(|rewind| rewind.info.clone()),
             session_id: self.session().map(|session| session.id.clone()),
             sessions: self.sessions.iter().map(session).collect(),
             agent_id: self.status.agent_id.clone(),
             owner: self.status.owner.clone(),
-            turn_id: self.running.as_ref().map(|running| running.turn.clone()),
+            turn_id: self.current_turn().cloned(),
             waiting: self.status.waiting,
             questions: self.status.questions.iter().map(question).collect(),
             login: self.login.clone(),
@@ -368,7 +406,7 @@ impl Conversation {
     }
 }
 
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Turn {
     pub version: u64,
@@ -391,6 +429,12 @@ pub struct Turn {
     pub cost: Option<TurnCost>,
     pub meta: Option<Json>,
     pub answers: Vec<TurnAnswer>,
+    pub files: Files,
+    /// Whether another conversation ran a turn in its folder meanwhile.
+    pub overlapped: bool,
+    /// The numbers of the rewinds that have taken back its files, and its messages.
+    pub files_undone: Option<u64>,
+    pub messages_undone: Option<u64>,
     pub created_at: Millis,
     pub started_at: Option<Millis>,
     pub ended_at: Option<Millis>,
@@ -408,6 +452,10 @@ pub struct Span {
 
 impl Turn {
     pub fn info(&self, id: &str, with_prompt: bool) -> TurnInfo {
+        let (files, more_files) = match &self.files {
+            Files::Recorded { first, more, .. } => (Some(first.clone()), *more),
+            _ => (None, 0),
+        };
         TurnInfo {
             turn_id: id.to_owned(),
             version: self.version,
@@ -424,6 +472,11 @@ impl Turn {
             cost: self.cost.clone(),
             meta: read(&self.meta),
             answers: self.answers.clone(),
+            files,
+            more_files,
+            files_note: self.files_note(),
+            files_undone: self.files_undone.is_some(),
+            messages_undone: self.messages_undone.is_some(),
             created_at: self.created_at,
             started_at: self.started_at,
             ended_at: self.ended_at,

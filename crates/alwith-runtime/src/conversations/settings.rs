@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::Machines;
 use super::commands::{Handled, Reply};
 use super::driver::Driver;
+use super::repository::check_worktree;
 use super::rows::{Conversation, Json};
 use super::rules::check_rules;
 use crate::core::state::{Caller, ConversationKey, SessionRef};
@@ -119,6 +120,7 @@ impl Machines {
         let (found, session) = self.look_for(params)?;
         let former = found.and_then(|key| self.tables.fetch(key)).cloned();
         let is_new = former.is_none();
+        check_worktree(method, params, former.as_ref())?;
         let mut conversation = former.unwrap_or_default();
         merge_labels(method, &conversation.labels, &params.labels)?;
         merge_options(method, &conversation.options, &params.options)?;
@@ -147,6 +149,7 @@ impl Machines {
         let Some(launch) = launch else { return Err(nothing_to_open(params)) };
         conversation.name.clone_from(&params.key);
         conversation.settings.sleep_after = super::sleep::DEFAULT;
+        conversation.settings.checkpoints = true;
         conversation.settings.launch.engine.clone_from(&launch.engine);
         conversation.sessions.extend(session.map(|session| SessionRef { engine: launch.engine.clone(), ..session }));
         conversation.updated_at = self.core.state.counters.next_stamp(self.core.now());
@@ -231,6 +234,7 @@ impl Driver<'_> {
         settings.capabilities = params.capabilities.as_ref().map(Json::of).or(settings.capabilities.take());
         settings.acp_version = params.acp_version.or(settings.acp_version);
         settings.sleep_after = params.sleep_after_ms.unwrap_or(settings.sleep_after);
+        settings.checkpoints = params.checkpoints.unwrap_or(settings.checkpoints);
     }
 
     pub fn update(&mut self, params: ConversationUpdateParams) -> Handled {
@@ -248,6 +252,7 @@ impl Driver<'_> {
         self.set_rules(params.rules);
         self.set_mcp_servers(params.mcp_servers);
         self.it.settings.sleep_after = params.sleep_after_ms.unwrap_or(self.it.settings.sleep_after);
+        self.it.settings.checkpoints = params.checkpoints.unwrap_or(self.it.settings.checkpoints);
         if let Some(title) = params.title {
             self.it.keeps_title = !title.is_empty();
             self.it.title = title;
@@ -256,9 +261,10 @@ impl Driver<'_> {
         Ok(Reply::Null)
     }
 
-    /// `launch` with an absolute directory, which is the conversation's own unless it names one.
+    /// `launch` with an absolute directory, which is the conversation's own unless it names one. A worktree is never left.
     pub fn in_its_directory(&self, mut launch: Launch) -> Launch {
-        let cwd = launch.cwd.as_deref().or(self.it.settings.launch.cwd.as_deref()).filter(|cwd| !cwd.is_empty());
+        let named = launch.cwd.as_deref().filter(|_| self.it.worktree().is_none());
+        let cwd = named.or(self.it.settings.launch.cwd.as_deref()).filter(|cwd| !cwd.is_empty());
         launch.cwd = Some(self.core.config().absolute(cwd.unwrap_or(".")));
         launch
     }

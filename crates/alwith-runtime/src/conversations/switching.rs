@@ -18,6 +18,9 @@ const MAX_BUDGET: u64 = 1_000_000;
 impl Driver<'_> {
     pub fn switch(&mut self, caller: Caller, params: ConversationSwitchParams) -> Handled {
         const METHOD: &str = "conversationSwitch";
+        if self.it.chore.is_some() || self.it.awaits_worktree() {
+            self.check_folder_is_free("switch")?;
+        }
         let (launch, kept_options) = match params.launch {
             Some(launch) => (self.in_its_directory(launch), Default::default()),
             None => (self.whole_launch().ok_or_else(|| launch_needed(&self.it))?, self.it.options.clone()),
@@ -122,7 +125,8 @@ impl Driver<'_> {
         let Carry::Due(budget) = self.it.carry else { return };
         if self.it.running.is_none() && self.it.leaving.is_empty() {
             let id = self.next_number();
-            self.direct(Directive::Work { id, work: Work::Transcript { sessions: self.it.sessions.clone(), budget } });
+            let work = Work::Transcript { conversation: self.key, sessions: self.it.sessions.clone(), budget };
+            self.direct(Directive::Work { id, work });
             self.it.carry = Carry::Writing(id);
         }
     }

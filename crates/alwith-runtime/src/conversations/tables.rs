@@ -9,6 +9,7 @@ pub trait Archive {
     /// The conversation with this key of the application's.
     fn named(&self, name: &str) -> Option<ConversationKey>;
     fn turn(&self, conversation: ConversationKey, id: &str) -> Option<Turn>;
+    fn turns_from(&self, conversation: ConversationKey, place: u64) -> Vec<(String, Turn)>;
 }
 
 pub struct Tables {
@@ -42,6 +43,16 @@ impl Tables {
         }
         self.fetched.push(key);
         self.conversations.get(&key)
+    }
+
+    /// Copies of a conversation's turns from `place` on, in their order, be they live or stored.
+    pub fn turns_from(&self, key: ConversationKey, place: u64) -> Vec<(String, Turn)> {
+        let mut turns = self.archive.turns_from(key, place);
+        turns.retain(|(id, _)| !self.turns.contains_key(&(key, id.clone())));
+        let live = self.turns.of(key).filter(|(_, turn)| turn.place >= place);
+        turns.extend(live.map(|(id, turn)| (id.clone(), turn.clone())));
+        turns.sort_by_key(|(_, turn)| turn.place);
+        turns
     }
 
     /// Lets go of the conversations that were fetched, have not changed, and have nothing under way.

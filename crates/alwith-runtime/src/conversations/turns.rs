@@ -63,8 +63,10 @@ impl Driver<'_> {
         {
             return;
         }
+        let Some(files) = self.files_before_turn() else { return };
         let now = self.now();
         let Some(turn) = self.edit_turn(&id, false) else { return };
+        turn.files = files;
         turn.state = TurnState::Running;
         turn.started_at = Some(now);
         let mut prompt: Vec<Value> = read(&turn.prompt).unwrap_or_default();
@@ -93,6 +95,8 @@ impl Driver<'_> {
     pub fn turn_began(&mut self, call: String, request: Option<u64>, place: Place) {
         self.session_changed(&place.session);
         if self.it.running.is_none() && self.it.session().is_some_and(|session| session.id == place.session) {
+            self.give_up_closing_checkpoint("the next prompt went to the agent before the folder was recorded");
+            self.it.opening = None;
             let turn = Turn { state: TurnState::Running, started_at: Some(self.now()), ..Turn::default() };
             let turn = self.add_turn(None, turn);
             self.it.running = Some(Running {
@@ -117,6 +121,7 @@ impl Driver<'_> {
             turn.prompt = None;
             turn.prompt_meta = None;
         }
+        self.note_overlaps(&id);
         self.it.failed = false;
         self.it.error = None;
     }
@@ -159,7 +164,7 @@ impl Driver<'_> {
         if matches!(state, TurnState::Cancelled | TurnState::TimedOut) || running.was_cancelled {
             self.watch_for_leftovers();
         }
-        self.end_turn(&running.turn, state, error.as_ref().filter(|_| state == TurnState::Failed));
+        self.close_turn(&running.turn, state, error.as_ref().filter(|_| state == TurnState::Failed));
     }
 
     /// The layer's `prompt` has been answered, though its turn has not ended: it never began, or the agent has let a
@@ -184,7 +189,7 @@ impl Driver<'_> {
                 span.end = end;
             }
         }
-        self.end_turn(&running.turn, state, error.as_ref().filter(|_| state == TurnState::Failed));
+        self.close_turn(&running.turn, state, error.as_ref().filter(|_| state == TurnState::Failed));
     }
 
     /// A session that has gone to another conversation takes the end of its turn there.
@@ -197,7 +202,7 @@ impl Driver<'_> {
         if let Some(running) = self.it.running.take_if(is_in_it) {
             let message = format!("its agent has given the session {session:.100} to another conversation");
             let error = ResponseError::refused(Reason::SessionForgotten, message);
-            self.end_turn(&running.turn, TurnState::Failed, Some(&error));
+            self.close_turn(&running.turn, TurnState::Failed, Some(&error));
         }
     }
 
@@ -209,7 +214,7 @@ impl Driver<'_> {
         self.end_turn(id, state, error);
     }
 
-    fn end_turn(&mut self, id: &str, state: TurnState, error: Option<&ResponseError>) {
+    pub fn end_turn(&mut self, id: &str, state: TurnState, error: Option<&ResponseError>) {
         let now = self.now();
         let Some(turn) = self.edit_turn(id, false) else { return };
         close(turn, state, error, now);

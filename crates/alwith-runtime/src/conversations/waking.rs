@@ -73,6 +73,7 @@ impl Driver<'_> {
     }
 
     pub fn start_agent(&mut self, launch: Launch, switch: Option<Switch>) {
+        self.warm_up_checkpoints();
         let request = self.next_number();
         let agent_id = format!("{}-{request}-{:.6}", launch.engine, self.core.config().store);
         let params = Box::new(StartParams { agent_id: agent_id.clone(), launch, owner: None });

@@ -33,6 +33,8 @@ pub struct Config {
     pub engines: Arc<dyn EngineNames>,
     /// What a relative `cwd` is relative to.
     pub base_dir: PathBuf,
+    /// What `~` stands for in a folder.
+    pub home: Option<PathBuf>,
     /// Names this run of positions.
     pub journal: String,
     /// Names the store, for good.
@@ -67,7 +69,11 @@ impl Config {
         if std::path::Path::new(path).is_absolute() {
             return path.to_owned();
         }
-        self.base_dir.join(path).components().collect::<PathBuf>().to_string_lossy().into_owned()
+        let whole = match (std::path::Path::new(path).strip_prefix("~"), &self.home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => self.base_dir.join(path),
+        };
+        whole.components().collect::<PathBuf>().to_string_lossy().into_owned()
     }
 }
 
@@ -190,6 +196,8 @@ pub enum Job {
     Read(u64, Query),
     /// Have the installer do this, and send its progress and its result when they come.
     Engines(u64, EngineTask),
+    /// Look into a folder, and send the result when it comes.
+    LookUp(u64, crate::workspace::Lookup),
     /// Act on this request about a login, and answer it.
     Login(u64, Box<LoginJob>),
     /// Send the run states as the response.

@@ -129,7 +129,10 @@ pub enum Command {
     Switch(ConversationSwitchParams),
     Cancel,
     Stop,
-    Delete,
+    Delete { force: bool },
+    Rewind(alwith_api::ConversationRewindParams),
+    UndoRewind(alwith_api::ConversationUndoRewindParams),
+    Commit(alwith_api::ConversationCommitParams),
 }
 
 impl Core {

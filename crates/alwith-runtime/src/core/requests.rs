@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use alwith_api::description::{FullDisk, Target};
-use alwith_api::{EngineInfo, Reason, Request, ResponseError, VersionResult};
+use alwith_api::{EngineInfo, FindFilesParams, Reason, Request, ResponseError, VersionResult};
 
 use super::state::{AgentKey, Caller, ConnectionKey, OpenRequest, Owner, Peer, Scope};
 use super::{Command, Core, Effect, EngineTask, Job, LoginJob, Message, Query, Urgent, Wanted, refuse, to_json};
 use crate::config::limits::too_many;
+use crate::workspace::Lookup;
 
 /// What a handler has done about its caller.
 pub(super) enum Response {
@@ -155,6 +156,7 @@ impl Core {
         let read = |query| Ok(Response::Job(Job::Read(caller.id, query)));
         let install = |task| Ok(Response::Job(Job::Engines(caller.id, task)));
         let login = |job| Ok(Response::Job(Job::Login(caller.id, Box::new(job))));
+        let look_up = |lookup| Ok(Response::Job(Job::LookUp(caller.id, lookup)));
         match request {
             Request::Start(params) => self.start(caller, params),
             Request::Stop(_) | Request::StopSession(_) => self.stop_for(caller, target),
@@ -230,7 +232,22 @@ impl Core {
             Request::ConversationSwitch(params) => self.delegate(caller, Command::Switch(params)),
             Request::ConversationCancel(_) => self.delegate(caller, Command::Cancel),
             Request::ConversationStop(_) => self.delegate(caller, Command::Stop),
-            Request::ConversationDelete(_) => self.delegate(caller, Command::Delete),
+            Request::ConversationDelete(params) => {
+                self.delegate(caller, Command::Delete { force: params.force == Some(true) })
+            }
+
+            Request::ConversationRewind(params) => self.delegate(caller, Command::Rewind(params)),
+            Request::ConversationUndoRewind(params) => self.delegate(caller, Command::UndoRewind(params)),
+            Request::ConversationCommit(params) => self.delegate(caller, Command::Commit(params)),
+            Request::ConversationChanges(params) => look_up(Lookup::Changes(key(&params.conversation_id)?, params)),
+            Request::ConversationDiff(params) => look_up(Lookup::Diff(key(&params.conversation_id)?, params)),
+            Request::ConversationFiles(params) => look_up(Lookup::FilesOf(key(&params.conversation_id)?, params)),
+            Request::FindFiles(params) => {
+                look_up(Lookup::Files(FindFilesParams { cwd: self.config.absolute(&params.cwd), ..params }))
+            }
+            Request::Folders(params) => {
+                look_up(Lookup::Folders(self.config.absolute(&params.path.unwrap_or_default())))
+            }
 
             Request::ConversationGet(params) => {
                 read(Query::Conversation(key(&params.conversation_id)?, params.conversation_id))

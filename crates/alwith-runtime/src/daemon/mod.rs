@@ -33,6 +33,7 @@ use crate::server::Server;
 use crate::server::http::{self, Site};
 use crate::system::ports;
 use crate::webhook::Webhook;
+use crate::workspace::Workspaces;
 
 const WEBSOCKET_LINGER: Duration = Duration::from_secs(10 * 60);
 const PORT_SCAN: Duration = Duration::from_millis(1500);
@@ -76,11 +77,13 @@ async fn serve(options: Options) -> Result<()> {
     let limits = options.limits;
     let file = state.path.join(JOURNAL);
     let reader = Arc::new(Reader::new(file.clone()));
+    let workspaces = Arc::new(Workspaces::new(&state, &limits));
     let opened = Journal::open(&file, state.is_durable(), &limits).and_then(|journal| {
         let config = Config {
             limits: limits.clone(),
             engines: engines.clone(),
             base_dir: base_dir.clone(),
+            home: std::env::home_dir(),
             journal: journal_name(&journal.store),
             store: journal.store.clone(),
             find_command: crate::config::environment::find_command,
@@ -90,6 +93,7 @@ async fn serve(options: Options) -> Result<()> {
         Hub::new(
             journal,
             reader.clone(),
+            workspaces.clone(),
             config,
             Setting { executable, engines, base_dir: base_dir.clone(), limits: limits.clone(), linger },
         )
@@ -111,7 +115,7 @@ async fn serve(options: Options) -> Result<()> {
     }
     hub.adopt().await?;
     let hub = spawn_local(hub.run(options.keep_agents));
-    let server = Arc::new(Server::new(events, reader, installer.clone(), limits));
+    let server = Arc::new(Server::new(events, reader, installer.clone(), workspaces, limits));
     let host = if web.is_none() { Some(server.admit("stdio".into(), Peer::Host, None).await?) } else { None };
     let modules = match modules_dir {
         Some(directory) => Modules::start(&directory, &server).await,

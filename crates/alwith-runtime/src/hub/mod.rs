@@ -4,6 +4,7 @@
 mod connections;
 mod facts;
 mod feed;
+mod folders;
 mod indexing;
 mod judging;
 mod keepers;
@@ -21,6 +22,7 @@ use anyhow::Result;
 use connections::Connections;
 pub use connections::{Admission, Mailbox, QueuedJob, StoredResponse};
 pub use feed::Feed;
+use folders::FolderWork;
 use indexing::Indexer;
 use keepers::Keepers;
 use outage::{Outage, Uncommitted};
@@ -40,6 +42,7 @@ use crate::logging;
 use crate::metrics::Live;
 use crate::system::{fault_injection, memory};
 use crate::webhook::{self, Webhook};
+use crate::workspace::Workspaces;
 
 /// How many events wait for the hub at most. Whoever has one more waits.
 const QUEUE: usize = 256;
@@ -139,17 +142,19 @@ impl Hub {
     pub fn new(
         mut journal: Journal,
         reader: Arc<Reader>,
+        workspaces: Arc<Workspaces>,
         config: Config,
         setting: Setting,
     ) -> Result<(Self, mpsc::Sender<Event>)> {
         let (sender, events) = mpsc::channel(QUEUE);
         let stored = journal.load()?;
         let head = stored.head;
+        let folders = FolderWork::new(sender.clone(), workspaces, config.limits.checkpoint_timeout);
         let hub = Self {
             keepers: Keepers::new(setting, &journal.store, sender.clone()),
             connections: Connections::new(&config.limits),
             indexer: Indexer::new(sender.clone(), reader.clone()),
-            workers: Workers::new(sender.clone(), reader),
+            workers: Workers::new(sender.clone(), reader, folders),
             webhook: None,
             machines: Machines::new(config, stored, now()),
             journal,

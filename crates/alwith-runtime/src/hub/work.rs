@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use tokio::sync::mpsc::Sender;
 
+use super::folders::FolderWork;
 use super::scans::Scans;
 use super::{Event, judging};
 use crate::core::state::{Erasure, Work, WorkKey};
@@ -35,13 +36,15 @@ pub(super) struct Workers {
     erasures: VecDeque<(WorkKey, Erasure)>,
     pace: Pace,
     pub scans: Scans,
+    folders: FolderWork,
     /// Whether the last step of an erasure failed.
     is_failing: bool,
 }
 
 impl Workers {
-    pub fn new(hub: Sender<Event>, reader: Arc<Reader>) -> Self {
+    pub fn new(hub: Sender<Event>, reader: Arc<Reader>, folders: FolderWork) -> Self {
         Self {
+            folders,
             scans: Scans::new(hub.clone()),
             hub,
             reader,
@@ -66,11 +69,13 @@ impl Workers {
                 });
             }
             Work::Scan(agent) => self.scans.add(key, agent),
-            Work::Transcript { sessions, budget } => {
+            Work::Folder(folder, task) => self.folders.begin(key, folder, *task),
+            Work::Transcript { conversation, sessions, budget } => {
                 let reader = self.reader.clone();
                 let hub = self.hub.clone();
                 tokio::task::spawn_blocking(move || {
-                    hub.blocking_send(Event::Core(Input::WorkDone(key, reader.transcript(&sessions, budget)))).is_ok()
+                    let transcript = reader.transcript(conversation, &sessions, budget);
+                    hub.blocking_send(Event::Core(Input::WorkDone(key, transcript))).is_ok()
                 });
             }
         }

@@ -67,4 +67,8 @@ impl tables::Archive for StoredRows {
     fn turn(&self, conversation: ConversationKey, id: &str) -> Option<Turn> {
         self.read(|db| conversation_rows::turn(db, conversation, id))
     }
+
+    fn turns_from(&self, conversation: ConversationKey, place: u64) -> Vec<(String, Turn)> {
+        self.read(|db| conversation_rows::turns_from(db, conversation, place))
+    }
 }

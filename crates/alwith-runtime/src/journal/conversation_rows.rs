@@ -114,6 +114,20 @@ pub fn turn(db: &Connection, key: ConversationKey, id: &str) -> Result<Option<Tu
     Ok(select.query_row(params![key.0, id], |row| Ok(decode_turn(&rows::text(row, 0)?))).optional()?)
 }
 
+/// A conversation's turns from `place` on, in their order.
+pub fn turns_from(db: &Connection, key: ConversationKey, place: u64) -> Result<Vec<(String, Turn)>> {
+    let mut select =
+        db.prepare_cached("SELECT id, row FROM turns WHERE conversation = ? AND place >= ? ORDER BY place")?;
+    select.query_and_then([key.0, place], |row| Ok((row.get(0)?, decode_turn(&rows::text(row, 1)?))))?.collect()
+}
+
+/// Where the turns of a session begin that a rewind has made the agent forget. They are its last.
+pub fn first_undone(db: &Connection, key: ConversationKey, session: &SessionRef) -> Result<Option<u64>> {
+    let select = "SELECT row ->> '$.span.from' FROM turns WHERE conversation = ? AND session = ? AND json_valid(row)
+        AND row ->> 'messages_undone' IS NOT NULL AND row ->> '$.span.epoch' = ? ORDER BY place LIMIT 1";
+    Ok(rows::column(db, select, params![key.0, session.id, session.epoch])?.pop())
+}
+
 /// A turn whose row cannot be read counts as failed, and so is never run again.
 pub fn decode_turn(row: &str) -> Turn {
     serde_json::from_str(row).unwrap_or_else(|_| {

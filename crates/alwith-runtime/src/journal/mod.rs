@@ -7,6 +7,7 @@
 mod archive;
 mod blocks;
 mod checkpoint;
+mod conversation_files;
 mod conversation_history;
 mod conversation_reads;
 mod conversation_rows;

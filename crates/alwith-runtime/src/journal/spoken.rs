@@ -8,9 +8,9 @@ use rusqlite::Connection;
 use serde_json::Value;
 
 use super::history::{self, END, Selection, Tools};
-use super::{Reader, floors};
+use super::{Reader, conversation_rows, floors};
 use crate::conversations::rows::Span;
-use crate::core::state::SessionRef;
+use crate::core::state::{ConversationKey, SessionRef};
 use crate::core::{Outcome, to_json};
 
 /// A transcript is made from no more of the last frames than this. Even in chunks of one letter they fill the default.
@@ -50,8 +50,9 @@ pub fn in_turn(db: &Connection, span: &Span, sessions: &[SessionRef]) -> Result<
 }
 
 impl Reader {
-    /// The last `budget` characters of `sessions` as a JSON string, or null if they have nothing.
-    pub fn transcript(&self, sessions: &[SessionRef], budget: usize) -> Outcome {
+    /// The last `budget` characters of `sessions` as a JSON string, or null if they have nothing. The turns that the
+    /// conversation `key` has undone are left out.
+    pub fn transcript(&self, key: ConversationKey, sessions: &[SessionRef], budget: usize) -> Outcome {
         self.read(|db| {
             let mut room = MOST_READ;
             let mut paragraphs: Vec<String> = Vec::new();
@@ -61,7 +62,8 @@ impl Reader {
                     is_whole = false;
                     break;
                 }
-                paragraphs.splice(0..0, transcript::paragraphs(&fold_last(db, session, &mut room)?));
+                let end = conversation_rows::first_undone(db, key, session)?.unwrap_or(END);
+                paragraphs.splice(0..0, transcript::paragraphs(&fold_last(db, session, end, &mut room)?));
                 if floors::beginning(db, session)? > 0 {
                     is_whole = paragraphs.is_empty();
                     break;
@@ -72,10 +74,10 @@ impl Reader {
     }
 }
 
-/// Folds as many of a session's last frames as there is `room` for.
-fn fold_last(db: &Connection, session: &SessionRef, room: &mut usize) -> Result<Session> {
+/// Folds as many of a session's last frames before `end` as there is `room` for.
+fn fold_last(db: &Connection, session: &SessionRef, end: u64, room: &mut usize) -> Result<Session> {
     let mut updates = Vec::new();
-    history::visit(db, &Selection { backwards: true, ..Selection::of(session, 0..END) }, |found| {
+    history::visit(db, &Selection { backwards: true, ..Selection::of(session, 0..end) }, |found| {
         let mut update = found.update();
         // A transcript has a tool's title and status, and nothing of its output.
         if let Value::Object(fields) = &mut update

@@ -31,7 +31,7 @@ const LARGE: usize = 256 * 1024;
 const READ_TRIES: usize = 3;
 const READ_PAUSE: Duration = Duration::from_millis(100);
 
-/// How many of the installer's reports may wait for a connection.
+/// How many reports of the installer, and results of lookups, may wait for a connection.
 const REPORTS: usize = 64;
 
 /// Where a connection's frames go.
@@ -58,7 +58,7 @@ pub struct Cursor<'a, O> {
     repeatable: Option<u64>,
     answered: HashSet<u64>,
     awaited_turns: AwaitedTurns,
-    /// What the installer has to say of this connection's requests, and the means to say it.
+    /// What other threads have to say of this connection's requests, and the means to say it.
     reports: mpsc::Receiver<Report>,
     reporter: mpsc::Sender<Report>,
     logins: Logins,
@@ -295,6 +295,11 @@ impl<'a, O: Outlet> Cursor<'a, O> {
             }
             Job::Engines(id, task) => {
                 if let Err(refusal) = self.server.installer.begin(id, task, self.reporter.clone()) {
+                    self.reply(id, &Err(refusal));
+                }
+            }
+            Job::LookUp(id, lookup) => {
+                if let Err(refusal) = self.server.lookups.begin(id, lookup, self.reporter.clone()) {
                     self.reply(id, &Err(refusal));
                 }
             }

@@ -3,6 +3,7 @@
 mod awaited_turns;
 mod cursor;
 pub mod http;
+mod lookups;
 pub mod pipes;
 mod render;
 pub mod request;
@@ -15,6 +16,7 @@ use std::time::Duration;
 use alwith_api::{AgentInfo, ConversationsParams, ModuleInfo, Reason, Request, ResponseError};
 use cursor::{Cursor, Outlet};
 use futures_util::{Stream, StreamExt};
+use lookups::Lookups;
 use sysinfo::ProcessRefreshKind;
 use tokio::sync::{mpsc, oneshot};
 
@@ -27,6 +29,7 @@ use crate::install::Installer;
 use crate::journal::{Reader, Search};
 use crate::metrics::METRICS;
 use crate::system::processes;
+use crate::workspace::Workspaces;
 
 /// How long a WebSocket's events wait for its first request, which may be a `resume` that moves its cursor.
 const FIRST_REQUEST: Duration = Duration::from_millis(200);
@@ -39,6 +42,7 @@ pub struct Server {
     hub: mpsc::Sender<Event>,
     reader: Arc<Reader>,
     installer: Arc<Installer>,
+    lookups: Lookups,
     limits: Limits,
     /// Kept between calls of `agents`, since CPU use is the difference of two readings.
     processes: Arc<Mutex<processes::Table>>,
@@ -50,8 +54,15 @@ fn ending() -> ResponseError {
 
 impl Server {
     /// A server in front of `hub`.
-    pub fn new(hub: mpsc::Sender<Event>, reader: Arc<Reader>, installer: Arc<Installer>, limits: Limits) -> Self {
-        Self { hub, reader, installer, limits, processes: Arc::default() }
+    pub fn new(
+        hub: mpsc::Sender<Event>,
+        reader: Arc<Reader>,
+        installer: Arc<Installer>,
+        workspaces: Arc<Workspaces>,
+        limits: Limits,
+    ) -> Self {
+        let lookups = Lookups::new(workspaces, reader.clone());
+        Self { hub, reader, installer, lookups, limits, processes: Arc::default() }
     }
 
     /// Asks the hub to admit a connection with this owner id.

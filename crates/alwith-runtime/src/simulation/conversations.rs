@@ -35,6 +35,7 @@ impl Conversations {
                 [json!(0), json!(0), json!(1000), json!(null), json!("never")][rng.usize(..5)].clone();
             match rng.u8(..4) {
                 0 => params["sessionId"] = pick(rng, &SESSIONS).into(),
+                1 if rng.bool() => params["worktree"] = json!({}),
                 _ => params["key"] = pick(rng, &["k", "l", "m"]).into(),
             }
             return ("conversationOpen", params);
@@ -42,8 +43,11 @@ impl Conversations {
         let turns =
             Vec::from_iter(self.turns.keys().filter(|(conversation, _)| conversation == id).map(|(_, turn)| turn));
         let turn = rng.choice(turns.iter().rev().take(3)).map_or("none", |turn| turn.as_str());
-        let (method, mut params) = match rng.u8(..40) {
-            0 => ("conversationDelete", json!({})),
+        let (method, mut params) = match rng.u8(..44) {
+            0 => ("conversationDelete", json!({"force": rng.bool()})),
+            40 | 41 => ("conversationRewind", json!({"turnId": turn, "files": rng.bool()})),
+            42 => ("conversationUndoRewind", json!({})),
+            43 => ("conversationCommit", json!({"message": unique})),
             1 => ("conversationStop", json!({})),
             2 | 3 => ("conversationCancel", json!({})),
             4 => ("conversationSwitch", json!({"launch": rng.bool().then_some(launch)})),

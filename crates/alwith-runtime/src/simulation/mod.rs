@@ -4,6 +4,7 @@
 
 mod client;
 mod conversations;
+mod folders;
 mod ledger;
 mod process;
 mod sleep;
@@ -72,6 +73,7 @@ impl crate::core::EngineNames for BothVersions {
 fn boot(journal: &mut Journal, now: Millis, max_awake: Option<usize>) -> Machines {
     let limits = Limits { max_requests: 8, max_input: 4096, max_awake, ..Limits::default() };
     let config = Config {
+        home: None,
         limits,
         engines: std::sync::Arc::new(BothVersions),
         base_dir: "/".into(),
@@ -129,16 +131,24 @@ impl World {
 
     /// Does one piece of slow work, or its next step.
     fn work(&mut self) {
-        let Some((key, work)) = self.work.first_key_value() else { return };
-        let result = match work {
+        let Some((key, work)) = self.work.first_key_value().map(|(key, work)| (*key, work.clone())) else { return };
+        let result = match &work {
             Work::Erase(erasure) if self.journal.erase(erasure).unwrap() => return,
             Work::Judge(case) => to_json(&case.judge()),
             Work::Erase(_) => "null".into(),
             Work::Transcript { .. } => r#""what was said""#.into(),
+            Work::Folder(_, task) => {
+                let outcome = folders::outcome(task, &mut self.rng);
+                return self.finish_work(key, outcome);
+            }
             Work::Scan(agent) => to_json(&self.processes.get(agent).map(Process::scan).unwrap_or_default()),
         };
+        self.finish_work(key, Ok(result));
+    }
+
+    fn finish_work(&mut self, key: WorkKey, outcome: crate::core::Outcome) {
         let awake = sleep::Awake::now(&self.machines);
-        self.machines.handle(self.now, Input::WorkDone(*key, Ok(result)));
+        self.machines.handle(self.now, Input::WorkDone(key, outcome));
         self.ledger.seen.extend(awake.check_who_fell_asleep(&self.machines, &self.processes));
         self.work.pop_first();
     }

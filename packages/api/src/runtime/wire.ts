@@ -69,10 +69,18 @@ export type Methods = {
   conversationSwitch: { params: ConversationSwitchParams, result: null },
   conversationCancel: { params: ConversationParams, result: null },
   conversationStop: { params: ConversationParams, result: null },
-  conversationDelete: { params: ConversationParams, result: null },
+  conversationDelete: { params: ConversationDeleteParams, result: null },
   conversationHistory: { params: ConversationHistoryParams, result: ConversationHistory },
   conversationContent: { params: ConversationContentParams, result: unknown },
   conversationStderr: { params: ConversationStderrParams, result: StderrPage },
+  conversationChanges: { params: ConversationChangesParams, result: Changes },
+  conversationDiff: { params: ConversationDiffParams, result: FileDiff },
+  conversationRewind: { params: ConversationRewindParams, result: RewindResult },
+  conversationUndoRewind: { params: ConversationUndoRewindParams, result: RewindResult },
+  conversationCommit: { params: ConversationCommitParams, result: CommitResult },
+  conversationFiles: { params: ConversationFilesParams, result: FoundFiles },
+  findFiles: { params: FindFilesParams, result: FoundFiles },
+  folders: { params: FoldersParams, result: FolderListing },
   conversationSubscribe: { params: ConversationSubscribeParams, result: null },
   ownerId: { params: OwnerIdParams, result: string },
   setSlowMode: { params: SetSlowModeParams, result: null },
@@ -257,9 +265,39 @@ sessionId: string,
 owner?: string, };
 
 /**
+ * The result of `conversationChanges`.
+ */
+export type Changes = {
+/**
+ * The files, in the order of their paths.
+ */
+files: Array<FileChange>,
+/**
+ * What the list leaves out or cannot tell, for people.
+ */
+note: string | null, };
+
+/**
  * What checks that a download is the one that was published.
  */
 export type Checksum = "none" | "sha256" | "package_manager";
+
+/**
+ * The result of `conversationCommit`.
+ */
+export type CommitResult = {
+/**
+ * The new commit's id.
+ */
+commit: string,
+/**
+ * The branch that it is on; null if HEAD is detached.
+ */
+branch: string | null,
+/**
+ * The files that it has changed.
+ */
+paths: Array<string>, };
 
 /**
  * For `conversationAnswer`.
@@ -287,6 +325,19 @@ by?: string,
 owner?: string, };
 
 /**
+ * For `conversationChanges`.
+ */
+export type ConversationChangesParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * The turn. If omitted, what all turns have changed together, less those whose files are undone.
+ */
+turnId?: string, };
+
+/**
  * For `conversationClaim`.
  */
 export type ConversationClaimParams = {
@@ -309,6 +360,27 @@ questionnaires?: boolean,
 owner?: string, };
 
 /**
+ * For `conversationCommit`.
+ */
+export type ConversationCommitParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * The commit's message.
+ */
+message: string,
+/**
+ * The files to commit. If omitted: all that has changed in a worktree, or else the files that its turns changed.
+ */
+paths?: Array<string>,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
  * For `conversationContent`.
  */
 export type ConversationContentParams = {
@@ -320,6 +392,40 @@ conversationId: string,
  * The `uri` of a link that `conversationHistory` gave in the place of something large.
  */
 uri: string, };
+
+/**
+ * For `conversationDelete`.
+ */
+export type ConversationDeleteParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * Whether to remove its worktree even if that holds uncommitted work.
+ */
+force?: boolean,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * For `conversationDiff`.
+ */
+export type ConversationDiffParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * The turn, or all of them as in `conversationChanges`.
+ */
+turnId?: string,
+/**
+ * One of the files that `conversationChanges` lists.
+ */
+path: string, };
 
 /**
  * For `conversationEdit`.
@@ -341,6 +447,23 @@ prompt: string | Array<ContentBlock>,
  * A label, such as a window's name, under which this connection acts.
  */
 owner?: string, };
+
+/**
+ * For `conversationFiles`.
+ */
+export type ConversationFilesParams = {
+/**
+ * The conversation in whose folder to look.
+ */
+conversationId: string,
+/**
+ * Some letters of a path, in their order. An empty one gives the files nearest to the top.
+ */
+query: string,
+/**
+ * At most this many; 20 if omitted, never more than 1,000.
+ */
+limit?: number, };
 
 /**
  * Some turns of a conversation, across its sessions.
@@ -440,6 +563,18 @@ rules: Array<Rule>,
  * How long its agent may be without work before it is stopped.
  */
 sleepAfterMs: number | "never",
+/**
+ * Whether the files of its folder are recorded before and after each turn.
+ */
+checkpoints: boolean,
+/**
+ * Its own checkout, if it has one.
+ */
+worktree: Worktree | null,
+/**
+ * The rewind that `conversationUndoRewind` would undo.
+ */
+rewind: RewindInfo | null,
 /**
  * Its current session, which is the last of `sessions`; null until an agent has made one.
  */
@@ -600,7 +735,15 @@ capabilities?: ClientCapabilities,
 /**
  * 1 holds its agents to ACP v1.
  */
-acpVersion?: number, };
+acpVersion?: number,
+/**
+ * Whether the files of its folder are recorded before and after each turn. A new conversation has true.
+ */
+checkpoints?: boolean,
+/**
+ * Gives a new conversation its own checkout and branch of the repository that `launch.cwd` lies in.
+ */
+worktree?: WorktreeParams, };
 
 /**
  * For `conversationSetOption`.
@@ -674,6 +817,35 @@ conversationId: string,
  * These turns go first, in this order. One that has begun meanwhile is passed over.
  */
 turnIds: Array<string>,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
+ * For `conversationRewind`.
+ */
+export type ConversationRewindParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * This turn is undone, and all that ran after it.
+ */
+turnId: string,
+/**
+ * Whether to restore the files that those turns changed; true if omitted.
+ */
+files?: boolean,
+/**
+ * Whether the agent is to forget those turns; true if omitted.
+ */
+messages?: boolean,
+/**
+ * Whether to restore files that something else has changed too.
+ */
+force?: boolean,
 /**
  * A label, such as a window's name, under which this connection acts.
  */
@@ -824,6 +996,27 @@ cursor?: string,
 limit?: number, };
 
 /**
+ * For `conversationUndoRewind`.
+ */
+export type ConversationUndoRewindParams = {
+/**
+ * The conversation.
+ */
+conversationId: string,
+/**
+ * If given, the call is refused unless this is the conversation's `rewind`.
+ */
+rewindId?: string,
+/**
+ * Whether to restore files that have changed since the rewind.
+ */
+force?: boolean,
+/**
+ * A label, such as a window's name, under which this connection acts.
+ */
+owner?: string, };
+
+/**
  * For `conversationUpdate`. What is omitted stays.
  */
 export type ConversationUpdateParams = {
@@ -851,6 +1044,10 @@ rules?: Array<Rule>,
  * How long its agent may be without work before it is stopped.
  */
 sleepAfterMs?: number | "never",
+/**
+ * Whether the files of its folder are recorded before and after each turn.
+ */
+checkpoints?: boolean,
 /**
  * How to start its next agent, which resumes the same session. `conversationSwitch` begins a new one.
  */
@@ -931,6 +1128,11 @@ export type DetachOwnerParams = {
  * The label whose agents become orphans.
  */
 owner: string, };
+
+/**
+ * Whether a change can be shown as a patch.
+ */
+export type DiffKind = "text" | "binary" | "too_large";
 
 /**
  * Which way a frame went.
@@ -1039,6 +1241,135 @@ cursor?: string,
  * At most this many; 50 if omitted, never more than 1,000.
  */
 limit?: number, };
+
+/**
+ * A file that has changed.
+ */
+export type FileChange = {
+/**
+ * The file.
+ */
+path: string,
+/**
+ * What has happened to it.
+ */
+status: FileStatus,
+/**
+ * How many lines it has gained; null if it is binary.
+ */
+added: number | null,
+/**
+ * How many lines it has lost; null if it is binary.
+ */
+removed: number | null, };
+
+/**
+ * The result of `conversationDiff`.
+ */
+export type FileDiff = {
+/**
+ * The file.
+ */
+path: string,
+/**
+ * Whether there is a patch.
+ */
+kind: DiffKind,
+/**
+ * A unified patch, as `git diff` writes it.
+ */
+patch: string | null, };
+
+/**
+ * What has happened to a file. One that was renamed is deleted under one name and added under another.
+ */
+export type FileStatus = "modified" | "added" | "deleted";
+
+/**
+ * For `findFiles`, which is `conversationFiles` for a folder that has no conversation yet.
+ */
+export type FindFilesParams = {
+/**
+ * The folder in which to look.
+ */
+cwd: string,
+/**
+ * Some letters of a path, in their order. An empty one gives the files nearest to the top.
+ */
+query: string,
+/**
+ * At most this many; 20 if omitted, never more than 1,000.
+ */
+limit?: number, };
+
+/**
+ * A folder in another.
+ */
+export type Folder = {
+/**
+ * Its name.
+ */
+name: string,
+/**
+ * Its absolute path.
+ */
+path: string, };
+
+/**
+ * The result of `folders`.
+ */
+export type FolderListing = {
+/**
+ * The folder, as an absolute path.
+ */
+path: string,
+/**
+ * The folder that it lies in; null at the top.
+ */
+parent: string | null,
+/**
+ * Whether it lies in a git repository.
+ */
+repository: boolean,
+/**
+ * The first 2,000 folders in it, in the order of their names.
+ */
+items: Array<Folder>, };
+
+/**
+ * For `folders`.
+ */
+export type FoldersParams = {
+/**
+ * The folder to list, where `~` is the home folder; the runtime's working directory if omitted.
+ */
+path?: string, };
+
+/**
+ * A file that a search has found.
+ */
+export type FoundFile = {
+/**
+ * The file.
+ */
+path: string,
+/**
+ * Its `file:` address, for an ACP `resource_link`.
+ */
+uri: string, };
+
+/**
+ * The result of `conversationFiles` and `findFiles`.
+ */
+export type FoundFiles = {
+/**
+ * The best first.
+ */
+items: Array<FoundFile>,
+/**
+ * False if the folder has more files than were looked at.
+ */
+complete: boolean, };
 
 /**
  * A server that stands in for the model's own.
@@ -1566,7 +1897,7 @@ params: unknown, };
 /**
  * Why the runtime refused a request.
  */
-export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported" | "no_login" | "login_failed" | "login_cancelled" | "no_conversation" | "no_turn" | "no_content" | "session_forgotten" | "open_timeout" | "option_refused" | "launch_needed" | "turn_timeout" | "install_failed";
+export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported" | "no_login" | "login_failed" | "login_cancelled" | "no_conversation" | "no_turn" | "no_content" | "session_forgotten" | "open_timeout" | "option_refused" | "launch_needed" | "turn_timeout" | "install_failed" | "no_checkpoint" | "files_changed" | "no_rewind" | "uncommitted_work" | "no_file" | "git_failed";
 
 /**
  * An agent that the registry lists.
@@ -1702,6 +2033,48 @@ position: number,
  * Whether the client carries on where it left off.
  */
 resumed: boolean, };
+
+/**
+ * A rewind that can be undone.
+ */
+export type RewindInfo = {
+/**
+ * Names it within its conversation.
+ */
+rewindId: string,
+/**
+ * It went back to before this turn.
+ */
+turnId: string,
+/**
+ * Whether it took back files.
+ */
+files: boolean,
+/**
+ * Whether it took back messages.
+ */
+messages: boolean,
+/**
+ * When, in epoch milliseconds.
+ */
+at: number, };
+
+/**
+ * The result of `conversationRewind` and `conversationUndoRewind`.
+ */
+export type RewindResult = {
+/**
+ * Names the rewind.
+ */
+rewindId: string,
+/**
+ * The turns that were undone, or brought back, in their order.
+ */
+turnIds: Array<string>,
+/**
+ * What this call has done to the files.
+ */
+files: Array<FileChange>, };
 
 /**
  * What to do with the permission requests that meet all its conditions. Rules are a convenience, and no sandbox.
@@ -2551,6 +2924,26 @@ meta: Record<string, unknown> | null,
  */
 answers: Array<TurnAnswer>,
 /**
+ * The first 100 files that it changed; null until it has ended, and if it has no checkpoints.
+ */
+files: Array<FileChange> | null,
+/**
+ * How many more it changed. `conversationChanges` lists them all.
+ */
+moreFiles: number,
+/**
+ * Why it has no checkpoints, or what `files` leaves out or cannot tell, for people.
+ */
+filesNote: string | null,
+/**
+ * Whether a rewind has taken back its changes to the files.
+ */
+filesUndone: boolean,
+/**
+ * Whether a rewind has made the agent forget it. It stays in the history.
+ */
+messagesUndone: boolean,
+/**
  * When it was sent.
  */
 createdAt: number,
@@ -2598,3 +2991,33 @@ local: string | null, };
  * What keeps a conversation from going on.
  */
 export type WaitsFor = "question" | "login" | "launch" | "place" | "options";
+
+/**
+ * A conversation's own checkout of a repository.
+ */
+export type Worktree = {
+/**
+ * Its top folder. The conversation's `cwd` is this or lies in it.
+ */
+path: string,
+/**
+ * The branch that was made for it.
+ */
+branch: string,
+/**
+ * The top folder of the checkout that it was made from.
+ */
+repository: string,
+/**
+ * The commit at which its branch began.
+ */
+base: string, };
+
+/**
+ * How to make a conversation's worktree.
+ */
+export type WorktreeParams = {
+/**
+ * The branch, tag or commit to begin at; `HEAD` if omitted.
+ */
+base?: string, };

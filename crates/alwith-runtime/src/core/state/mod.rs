@@ -259,13 +259,18 @@ pub enum Work {
     Erase(Erasure),
     /// Find the first rule that matches a permission request. The outcome is its index, or null.
     Judge(Box<Case>),
-    /// Write the last `budget` characters of these sessions as text. The outcome is a JSON string, or null.
+    /// Write the last `budget` characters of these sessions as text, less the conversation's undone turns. The outcome
+    /// is a JSON string, or null.
     Transcript {
+        #[serde(default)]
+        conversation: ConversationKey,
         sessions: Vec<SessionRef>,
         budget: usize,
     },
     /// List an agent's processes and ports. The outcome is a [`Scan`](crate::system::scan::Scan), and is never stored.
     Scan(AgentKey),
+    /// Work on a conversation's folder.
+    Folder(crate::workspace::Folder, Box<crate::workspace::Task>),
 }
 
 /// A permission request, and all that it is judged by.

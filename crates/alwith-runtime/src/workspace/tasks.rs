@@ -1,0 +1,107 @@
+//! The slow work that conversations ask for on their folders. Tasks are stored until they are done.
+
+use alwith_api::{Changes, Reason, ResponseError, Worktree};
+use serde::{Deserialize, Serialize};
+
+use super::checkpoints::{Checkpoint, Step};
+use super::{Folder, Workspaces, commit, worktrees};
+use crate::core::{Outcome, to_json};
+
+/// A turn's row, and each event about it, names this many of its files.
+const FILES_IN_A_TURN: usize = 100;
+
+/// Each says what its outcome is.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Task {
+    /// Take a checkpoint, so that the next is quick. Null, and nobody waits for it.
+    WarmUp,
+    /// The [`Checkpoint`] before a turn.
+    BeginTurn,
+    /// The [`TurnChanges`] since this one.
+    EndTurn(Checkpoint),
+    /// The [`Step`] that takes these back.
+    PlanRewind { steps: Vec<Step>, force: bool },
+    /// The files that this step has changed.
+    Restore(Step),
+    /// The new [`Worktree`], and the conversation's `cwd` in it.
+    AddWorktree { base: Option<String> },
+    /// Null, unless this holds uncommitted work.
+    CheckWorktree(Worktree),
+    /// A `CommitResult`.
+    Commit { message: String, files: Committed },
+    /// Remove all that is kept for the conversation. Null.
+    Forget { worktree: Option<Worktree>, force: bool },
+}
+
+/// Which files a commit takes.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Committed {
+    All,
+    Paths(Vec<String>),
+    ChangedBy(Vec<Step>),
+}
+
+/// What a turn did to the files.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct TurnChanges {
+    pub step: Step,
+    /// With the first few files only.
+    pub changes: Changes,
+    pub more_files: u64,
+}
+
+impl Workspaces {
+    pub fn perform(&self, folder: &Folder, task: Task) -> Outcome {
+        match task {
+            Task::WarmUp | Task::BeginTurn => Ok(to_json(&self.checkpoints.take(folder)?)),
+            Task::EndTurn(before) => {
+                let step = Step { before, after: self.checkpoints.take(folder)? };
+                let mut changes = self.checkpoints.changes(folder, std::slice::from_ref(&step))?;
+                let more_files = changes.files.len().saturating_sub(FILES_IN_A_TURN) as u64;
+                changes.files.truncate(FILES_IN_A_TURN);
+                Ok(to_json(&TurnChanges { step, changes, more_files }))
+            }
+            Task::PlanRewind { steps, force } => Ok(to_json(&self.checkpoints.plan_rewind(folder, &steps, force)?)),
+            Task::Restore(step) => Ok(to_json(&self.checkpoints.restore(folder, &step)?)),
+            Task::AddWorktree { base } => {
+                let path = self.worktrees.as_ref().ok_or_else(no_place_for_worktrees)?.join(&folder.conversation);
+                Ok(to_json(&worktrees::add(folder, &path, base.as_deref())?))
+            }
+            Task::CheckWorktree(worktree) => Ok(to_json(&worktrees::check_clean(&worktree)?)),
+            Task::Commit { message, files } => {
+                let paths = match files {
+                    Committed::All => None,
+                    Committed::Paths(paths) => Some(paths),
+                    Committed::ChangedBy(steps) => {
+                        Some(self.checkpoints.changes(folder, &steps)?.files.into_iter().map(|it| it.path).collect())
+                    }
+                };
+                Ok(to_json(&commit::commit(&folder.cwd, &message, paths.as_deref())?))
+            }
+            Task::Forget { worktree, force } => {
+                self.forget(folder, worktree, force);
+                Ok("null".into())
+            }
+        }
+    }
+
+    /// The conversation goes all the same, so what cannot be removed is told to the operator.
+    fn forget(&self, folder: &Folder, worktree: Option<Worktree>, force: bool) {
+        let conversation = &folder.conversation;
+        if let Err(error) = self.checkpoints.forget(conversation) {
+            tracing::error!(conversation, cause = error.message, "cannot remove the checkpoints of a conversation");
+        }
+        if let Some(worktree) = worktree
+            && let Err(error) = worktrees::remove(&worktree, force)
+        {
+            let reason = to_json(&error.reason());
+            tracing::warn!(conversation, path = worktree.path, reason, "the worktree of a deleted conversation stays");
+        }
+    }
+}
+
+fn no_place_for_worktrees() -> ResponseError {
+    let message =
+        "a worktree would be deleted with this runtime's temporary state directory; give it one with --journal";
+    ResponseError::refused(Reason::Unsupported, message)
+}
