@@ -100,7 +100,8 @@ impl<'a> Driver<'a> {
         if self.core.state.agents[&agent].stopping.is_some() || is_opening || self.it.login.is_some() {
             return;
         }
-        if self.it.running.is_some() || self.has_set_options(agent) {
+        // A turn that waits for its checkpoint has had the options set.
+        if self.it.running.is_some() || self.it.opening.is_some() || self.has_set_options(agent) {
             self.became_ready(agent);
             self.start_next_turn(agent);
         }

@@ -28,6 +28,7 @@ impl Driver<'_> {
             Some(agent) => {
                 let request = self.ask_to_set(agent, params.config_id, params.value);
                 self.wait(caller, Until::Response(request));
+                self.it.opening = None;
                 Ok(Reply::Later)
             }
             None => {
@@ -40,6 +41,7 @@ impl Driver<'_> {
     pub fn replace_options(&mut self, options: BTreeMap<String, Value>) {
         if options != self.it.options {
             self.it.options = options;
+            self.it.opening = None;
             self.it.wants_wake |= self.holder().is_some();
             self.try_options_again();
         }

@@ -98,7 +98,7 @@ impl Ledger {
         let state = &machines.core.state;
         assert!(state.agents.keys().eq(processes.keys()), "the agents are not the processes");
         for (&(client, id), (request, awaited)) in &mut self.requests {
-            let outlasts_agents = request["params"].get("conversationId").is_some();
+            let outlasts_agents = request["method"].as_str().is_some_and(|it| it.starts_with("conversation"));
             if outlasts_agents || state.work.values().any(|pending| pending.caller == Caller { client, id }) {
                 continue;
             }

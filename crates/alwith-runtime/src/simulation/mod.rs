@@ -347,6 +347,7 @@ fn the_invariants_hold_under_random_inputs() {
     let wanted = "start stop stopSession attachSession sessionNew sessionLoad prompt cancel acpRespond send \
         agent_exited agent_running spawn_failed not_owner session_claimed request_settled turn_running limit \
         cancel_unconfirmed handshake_timeout outcome_unknown sessionDelete storage urgent conversationSend conversationAnswer conversationSwitch \
+        conversationRewind conversationUndoRewind conversationCommit git_failed \
         conversationDelete conversationClaim conversationLogin session_forgotten turn-completed turn-failed turn-stopped turn-timed_out \
         turn-withdrawn waits-launch waits-login waits-options waits-question waits-place fell-asleep made-room prompt-while-falling-asleep";
     let missed = Vec::from_iter(wanted.split(' ').filter(|kind| !seen.contains(*kind)));
