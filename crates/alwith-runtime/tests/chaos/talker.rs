@@ -12,8 +12,12 @@ use crate::round::{Promise, Round, Talk};
 /// The directory of the sandbox in which the agents of conversations record their frames.
 pub const RECORDS: &str = "conversation-records";
 
+/// The directory of the sandbox in which all conversations work, and take checkpoints.
+const PROJECT: &str = "project";
+
 /// The sandbox's engines, and two that record without arguments of the launch, which a restart would forget.
 pub fn engines(sandbox: &Sandbox) -> Value {
+    sandbox.write(&format!("{PROJECT}/file"), "text");
     let mut engines = sandbox.engines();
     for name in ["v1", "v2"] {
         let mut engine = engines[name].clone();
@@ -156,6 +160,6 @@ impl<'a> Talker<'a> {
     }
 
     fn launch(&mut self) -> Value {
-        json!({"engine": format!("recording-v{}", self.caller.rng.u8(1..=2)), "cwd": "/"})
+        json!({"engine": format!("recording-v{}", self.caller.rng.u8(1..=2)), "cwd": PROJECT})
     }
 }

@@ -18,6 +18,7 @@ mod places;
 mod questions;
 mod receiver;
 mod restarts;
+mod rewinding;
 mod rules;
 #[allow(dead_code, unused_imports)] // The tests of the lower levels use the rest.
 #[path = "../wire/scene.rs"]

@@ -183,6 +183,7 @@ pub trait Converse {
     /// Makes a conversation, and gives its id.
     #[track_caller]
     fn open(&mut self, engine: &str) -> String;
+    /// The same. The system's own folders, which tests name when any will do, get no checkpoints.
     #[track_caller]
     fn open_with(&mut self, params: Value) -> String;
     /// Calls a method that takes only the id.
@@ -218,7 +219,10 @@ impl Converse for Client {
         self.open_with(json!({"launch": {"engine": engine, "cwd": "/"}}))
     }
 
-    fn open_with(&mut self, params: Value) -> String {
+    fn open_with(&mut self, mut params: Value) -> String {
+        if params["launch"]["cwd"] == "/" || params["launch"]["cwd"] == "/usr" {
+            params["checkpoints"] = false.into();
+        }
         text(&self.call("conversationOpen", params)["conversationId"]).into()
     }
 
