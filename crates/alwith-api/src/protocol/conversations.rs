@@ -227,6 +227,10 @@ wire_structs! {
         pub prompt: Option<Vec<Value>>,
         /// The session in which it ran.
         pub session_id: Option<String>,
+        /// The sequence of its prompt in that session's history.
+        pub sequence: Option<u64>,
+        /// The numbering that `sequence` belongs to.
+        pub epoch: Option<u64>,
         /// The agent's stop reason; or `"error"`, `"cancelled"`, `"stopped"` or `"timeout"`.
         pub stop_reason: Option<String>,
         /// Why it failed.

@@ -463,6 +463,8 @@ impl Turn {
             place: self.place,
             prompt: if with_prompt { read(&self.prompt) } else { None },
             session_id: self.span.as_ref().map(|span| span.session.clone()),
+            sequence: self.span.as_ref().map(|span| span.from),
+            epoch: self.span.as_ref().map(|span| span.epoch),
             stop_reason: self.stop_reason.clone(),
             error: read::<ResponseError>(&self.error),
             rejected: self.rejected,

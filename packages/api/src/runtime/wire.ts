@@ -2888,6 +2888,14 @@ prompt: Array<ContentBlock> | null,
  */
 sessionId: string | null,
 /**
+ * The sequence of its prompt in that session's history.
+ */
+sequence: number | null,
+/**
+ * The numbering that `sequence` belongs to.
+ */
+epoch: number | null,
+/**
  * The agent's stop reason; or `"error"`, `"cancelled"`, `"stopped"` or `"timeout"`.
  */
 stopReason: string | null,
