@@ -35,6 +35,9 @@ pub struct Limits {
     /// How long a turn waits for the checkpoint before it, and for the one after it
     #[arg(long, value_name = "TIME", default_value = "10s", value_parser = duration, help_heading = CHECKPOINTS)]
     pub checkpoint_timeout: Duration,
+    /// How long git may take, with your hooks, to commit or to make a worktree
+    #[arg(long, value_name = "TIME", default_value = "5min", value_parser = duration, help_heading = CHECKPOINTS)]
+    pub git_timeout: Duration,
 
     /// One frame, either way; an agent that exceeds it is stopped
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = frame_size)]

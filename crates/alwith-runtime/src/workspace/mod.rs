@@ -1,16 +1,19 @@
 //! A conversation's folder: its checkpoints, its worktree, and finding files in it. All of it blocks, and so runs off the
 //! hub's thread.
 
+mod checkout;
 pub mod checkpoints;
 mod commit;
 mod finder;
 mod folders;
 mod git;
+mod listings;
 mod lookups;
 mod tasks;
 mod worktrees;
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use alwith_api::{Reason, ResponseError};
 use checkpoints::Checkpoints;
@@ -38,6 +41,7 @@ pub struct Workspaces {
     finder: Finder,
     /// Where worktrees are made; `None` if the state directory goes with the runtime.
     worktrees: Option<PathBuf>,
+    git_timeout: Duration,
 }
 
 impl Workspaces {
@@ -46,6 +50,7 @@ impl Workspaces {
             checkpoints: Checkpoints::new(&state.path, limits),
             finder: Finder::new(&state.path),
             worktrees: state.is_durable().then(|| state.path.join("worktrees")),
+            git_timeout: limits.git_timeout,
         }
     }
 }

@@ -65,9 +65,9 @@ impl Workspaces {
             Task::Restore(step) => Ok(to_json(&self.checkpoints.restore(folder, &step)?)),
             Task::AddWorktree { base } => {
                 let path = self.worktrees.as_ref().ok_or_else(no_place_for_worktrees)?.join(&folder.conversation);
-                Ok(to_json(&worktrees::add(folder, &path, base.as_deref())?))
+                Ok(to_json(&worktrees::add(folder, &path, base.as_deref(), self.git_timeout)?))
             }
-            Task::CheckWorktree(worktree) => Ok(to_json(&worktrees::check_clean(&worktree)?)),
+            Task::CheckWorktree(worktree) => Ok(to_json(&worktrees::check_clean(folder, &worktree, self.git_timeout)?)),
             Task::Commit { message, files } => {
                 let paths = match files {
                     Committed::All => None,
@@ -76,7 +76,7 @@ impl Workspaces {
                         Some(self.checkpoints.changes(folder, &steps)?.files.into_iter().map(|it| it.path).collect())
                     }
                 };
-                Ok(to_json(&commit::commit(&folder.cwd, &message, paths.as_deref())?))
+                Ok(to_json(&commit::commit(folder, &message, paths.as_deref(), self.git_timeout)?))
             }
             Task::Forget { worktree, force } => {
                 self.forget(folder, worktree, force);
@@ -92,7 +92,7 @@ impl Workspaces {
             tracing::error!(conversation, cause = error.message, "cannot remove the checkpoints of a conversation");
         }
         if let Some(worktree) = worktree
-            && let Err(error) = worktrees::remove(&worktree, force)
+            && let Err(error) = worktrees::remove(folder, &worktree, force, self.git_timeout)
         {
             let reason = to_json(&error.reason());
             tracing::warn!(conversation, path = worktree.path, reason, "the worktree of a deleted conversation stays");

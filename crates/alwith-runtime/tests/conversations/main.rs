@@ -1,8 +1,10 @@
 //! Conversations as a client sees them: real processes, raw frames, no SDK.
 #![cfg(target_os = "linux")]
 
+mod commits;
 mod deleting;
 mod events;
+mod finding;
 mod formats;
 mod full_disk;
 mod history;
@@ -17,6 +19,7 @@ mod owners;
 mod places;
 mod questions;
 mod receiver;
+mod repository;
 mod restarts;
 mod rewinding;
 mod rules;
@@ -31,3 +34,4 @@ mod switching;
 mod turns;
 mod waking;
 mod webhooks;
+mod worktrees;
