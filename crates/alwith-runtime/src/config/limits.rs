@@ -38,6 +38,15 @@ pub struct Limits {
     /// How long git may take, with your hooks, to commit or to make a worktree
     #[arg(long, value_name = "TIME", default_value = "5min", value_parser = duration, help_heading = CHECKPOINTS)]
     pub git_timeout: Duration,
+    /// Files and folders in a checkpoint; a folder with more gets none
+    #[arg(long, value_name = "N", default_value_t = 200_000, help_heading = CHECKPOINTS)]
+    pub max_checkpoint_files: usize,
+    /// The files in a checkpoint together; at most a quarter of --max-history
+    #[arg(long, value_name = "SIZE", default_value = "1GiB", value_parser = size, help_heading = CHECKPOINTS)]
+    pub max_checkpoint_size: usize,
+    /// One file in a checkpoint; a larger one is left out
+    #[arg(long, value_name = "SIZE", default_value = "16MiB", value_parser = size, help_heading = CHECKPOINTS)]
+    pub max_checkpoint_file_size: usize,
 
     /// One frame, either way; an agent that exceeds it is stopped
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = frame_size)]

@@ -78,7 +78,8 @@ async fn serve(options: Options) -> Result<()> {
     let file = state.path.join(JOURNAL);
     let reader = Arc::new(Reader::new(file.clone()));
     let workspaces = Arc::new(Workspaces::new(&state, &limits));
-    let opened = Journal::open(&file, state.is_durable(), &limits).and_then(|journal| {
+    let opened = Journal::open(&file, state.is_durable(), &limits).and_then(|mut journal| {
+        journal.share_limit_with(workspaces.disk_use());
         let config = Config {
             limits: limits.clone(),
             engines: engines.clone(),

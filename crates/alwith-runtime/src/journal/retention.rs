@@ -12,6 +12,7 @@ use super::{floors, rows, used_bytes};
 use crate::config::limits::Limits;
 use crate::core::entry::Mark;
 use crate::core::state::{SessionRef, State};
+use crate::workspace::checkpoints::DiskUse;
 
 const WITH_ROWS: &str = "CROSS JOIN log USING (first) LEFT JOIN blocks USING (first)";
 
@@ -30,6 +31,8 @@ pub struct Circumstances<'a> {
     /// Only the rows before this are removed.
     pub packed: u64,
     pub unpacked: &'a Unpacked,
+    /// What the checkpoints of folders take of the total limit.
+    pub checkpoint_bytes: u64,
 }
 
 /// The work that is left.
@@ -37,6 +40,7 @@ pub struct Retention {
     session_limit: u64,
     total_limit: u64,
     stderr_limit: u64,
+    pub checkpoints: DiskUse,
     /// Whether the sessions that were too large before this runtime have been looked for.
     surveyed: bool,
     has_new_stderr: bool,
@@ -77,6 +81,7 @@ impl Retention {
             session_limit: limits.max_session_history as u64,
             total_limit: limits.max_history as u64,
             stderr_limit: limits.max_stderr_history.min(limits.max_history / 16) as u64,
+            checkpoints: DiskUse::default(),
             surveyed: false,
             has_new_stderr: true,
             has_large_session: false,
@@ -104,7 +109,7 @@ impl Retention {
 
     /// Whether a limit seems to be passed, before compression.
     pub fn is_pressed(&self, db: &Connection) -> bool {
-        self.has_large_session || used_bytes(db).is_ok_and(|used| used > self.total_limit)
+        self.has_large_session || used_bytes(db).is_ok_and(|used| used + self.checkpoints.bytes() > self.total_limit)
     }
 
     /// Looks for what was too large when this runtime began.
@@ -250,7 +255,7 @@ fn topmost(db: &Connection, id: &str) -> Result<String> {
 }
 
 fn total_size(now: &Circumstances) -> Result<u64> {
-    Ok(used_bytes(now.db)?.saturating_sub(now.unpacked.total))
+    Ok(used_bytes(now.db)?.saturating_sub(now.unpacked.total) + now.checkpoint_bytes)
 }
 
 fn session_size(now: &Circumstances, session: &str) -> Result<u64> {

@@ -13,6 +13,7 @@ use super::{Journal, pragma, transaction, vacuum_step};
 use crate::config::limits::Limits;
 use crate::core::state::{Millis, State};
 use crate::system::fault_injection;
+use crate::workspace::checkpoints::DiskUse;
 
 /// Rows are this old when they are compressed, so that clients which keep up have read them.
 const DELAY: Millis = 3000;
@@ -95,6 +96,11 @@ impl Upkeep {
 }
 
 impl Journal {
+    /// Has the checkpoints of folders count towards the limit of all history.
+    pub fn share_limit_with(&mut self, checkpoints: DiskUse) {
+        self.upkeep.retention.checkpoints = checkpoints;
+    }
+
     /// When [`Self::keep_up`] next has work, if not at once.
     pub fn upkeep_alarm(&self) -> Option<Millis> {
         if let Phase::Due(at) = self.upkeep.phase { Some(at) } else { None }
@@ -185,7 +191,9 @@ impl Journal {
     fn remove(&mut self, state: &State, now: Millis) -> Result<()> {
         let it = &mut self.upkeep;
         let spared = Spared::new(state, now);
-        let circumstances = Circumstances { db: &self.db, state, spared, packed: it.until, unpacked: &it.unpacked };
+        let checkpoint_bytes = it.retention.checkpoints.bytes();
+        let circumstances =
+            Circumstances { db: &self.db, state, spared, packed: it.until, unpacked: &it.unpacked, checkpoint_bytes };
         it.has_freed = true;
         if it.retention.step(&circumstances)? {
             it.phase = Phase::Removing;

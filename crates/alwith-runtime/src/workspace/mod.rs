@@ -53,6 +53,11 @@ impl Workspaces {
             git_timeout: limits.git_timeout,
         }
     }
+
+    /// How much of `--max-history` the checkpoints take.
+    pub fn disk_use(&self) -> checkpoints::DiskUse {
+        self.checkpoints.disk_use()
+    }
 }
 
 /// Does `work` on a thread of its own, so that a slow disk or hook keeps none of the journal's readers waiting. The work
