@@ -52,6 +52,10 @@ export interface ScriptedTurn {
   tool(tool: ScriptedTool): void
   /** Shows a tool call, asks for permission to run it, and tells whether that was given. */
   ask(tool: ScriptedTool): Promise<boolean>
+  /** Writes a file, and the folders that lead to it. The path starts from `cwd`. It shows nothing, as a shell would not. */
+  write(path: string, content: string | Uint8Array): void
+  /** Removes a file or a folder in the same way. */
+  remove(path: string): void
   /** Asks the user to fill in a form. Gives the values, or null if the user declines or the turn is cancelled. */
   questionnaire(
     message: string,

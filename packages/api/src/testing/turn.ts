@@ -1,7 +1,8 @@
 // Plays one turn of a script as ACP messages.
 
 import { randomUUID } from "node:crypto"
-import { resolve } from "node:path"
+import { mkdirSync, rmSync, writeFileSync } from "node:fs"
+import { dirname, isAbsolute, relative, resolve, sep } from "node:path"
 import * as acp from "@agentclientprotocol/sdk/unstable"
 import type { AgentScript, ScriptedTool, ScriptedTurn, ScriptedUsage } from "./script.js"
 
@@ -89,6 +90,8 @@ export class Turn {
       think: (text) => this.#update({ sessionUpdate: "agent_thought_chunk", content: textBlock(text) }),
       tool: (tool) => this.#finishTool(this.#beginTool(tool), tool),
       ask: (tool) => this.#ask(tool),
+      write: (path, content) => this.#write(path, content),
+      remove: (path) => this.#remove(path),
       questionnaire: (message, fields) => this.#questionnaire(message, fields),
       spend: (usage) => this.#spend(usage),
       update: (update) => this.#update(update),
@@ -179,6 +182,18 @@ export class Turn {
     return isAllowed
   }
 
+  #write(path: string, content: string | Uint8Array): void {
+    const file = inFolder(this.#setting.session.cwd, path)
+    if (this.#isOver) return
+    mkdirSync(dirname(file), { recursive: true })
+    writeFileSync(file, content)
+  }
+
+  #remove(path: string): void {
+    const file = inFolder(this.#setting.session.cwd, path)
+    if (!this.#isOver) rmSync(file, { recursive: true })
+  }
+
   async #questionnaire(message: string, properties: Record<string, acp.ElicitationPropertySchema>) {
     const params = { mode: "form", message, requestedSchema: { type: "object", properties } }
     const response = await this.#request<{ action: string } & acp.ElicitationAcceptAction>("elicitation/create", params)
@@ -198,6 +213,16 @@ export class Turn {
     const total = cost === undefined ? undefined : { amount: session.cost, currency: "USD" }
     this.#update({ sessionUpdate: "usage_update", used: session.tokens, size: CONTEXT_TOKENS, cost: total })
   }
+}
+
+/** A script runs on a developer's own machine, where a slip in a path must not cost other files. */
+function inFolder(cwd: string, path: string): string {
+  const file = resolve(cwd, path)
+  const inner = relative(cwd, file)
+  if (inner === "" || inner.split(sep)[0] === ".." || isAbsolute(inner)) {
+    throw new RangeError(`${JSON.stringify(path)} does not lie in the agent's folder, ${cwd}`)
+  }
+  return file
 }
 
 function textBlock(text: string): acp.ContentBlock {
