@@ -8,7 +8,8 @@ import { formOf } from "./history.js"
 import { Questions } from "./questions.js"
 import { Queue } from "./queue.js"
 import { type ConversationEvent, Routes } from "./routes.js"
-import { type ShownSession, Thread } from "./thread.js"
+import { type ShownSession, Thread, TURNS } from "./thread.js"
+import { liesBefore, TurnRecords } from "./turn-records.js"
 import type { ConversationOptions } from "./types.js"
 
 /** What a mirror needs of its conversation. */
@@ -45,6 +46,8 @@ export class Mirror {
   readonly thread: Thread
   readonly questions: Questions
   readonly queue = new Queue()
+  /** Null unless the mirror shows all. */
+  readonly records: TurnRecords | null
 
   readonly #host: MirrorHost
   readonly #routes: Routes
@@ -66,12 +69,14 @@ export class Mirror {
     this.#routes = Routes.of(port)
     this.#unroute = this.#route(info.conversationId)
     const shared = { port, changed, failed, info: () => this.#info }
+    this.records = host.showsAll ? new TurnRecords() : null
     this.thread = new Thread({
       ...shared,
       options,
       form: formOf(options, host.showsAll),
       spansSessions: () => host.showsAll || this.#showsRenamed(),
       lastSession: () => this.#lastSession(),
+      readRecords: async () => this.records?.read(port, this.#info, this.thread.timelines),
       refresh: () => this.#refresh(),
     })
     this.questions = new Questions({ ...shared, findTool: (sessionId, toolId) => this.#findTool(sessionId, toolId) })
@@ -95,9 +100,23 @@ export class Mirror {
     const { port, showsAll } = this.#host
     const [ownerId] = await Promise.all([port.ownerId(), this.#routes.subscribe(), this.#refresh()])
     this.ownerId = ownerId
+    this.records?.expire()
     await Promise.all([this.thread.load(), showsAll && this.queue.load(port, this.#info.conversationId)])
     await this.thread.settled()
     this.#host.changed()
+  }
+
+  /** Adds earlier turns until this one is shown, or none is left. */
+  async loadBackTo(turnId: string): Promise<void> {
+    const { thread, records } = this
+    const turn = await this.#host.port.conversationTurn({ conversationId: this.#info.conversationId, turnId })
+    await thread.settled()
+    if (!records || turn.sequence === null) return
+    // Each step folds its session again, so the steps grow.
+    for (let turns = TURNS; thread.hasEarlier && liesBefore(turn, this.#info, thread.timelines); turns *= 2) {
+      await thread.loadEarlier(turns)
+    }
+    await thread.settled()
   }
 
   /** Goes on with the conversation that was opened in place of the former one. */
@@ -159,6 +178,7 @@ export class Mirror {
     if (event.type === "deleted") this.#lose()
     else if (event.type === "turn") {
       this.queue.hear(event.turn)
+      this.records?.hear(event.turn)
       this.#host.changed()
     } else {
       const wasDeleted = this.deleted

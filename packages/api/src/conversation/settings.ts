@@ -77,7 +77,8 @@ export class Settings {
     if (deleted || Object.keys(info.options).length === 0) {
       params.options = Object.fromEntries(session.configOptions.map((it) => [it.configId, Object(it).currentValue]))
     }
-    const target = deleted ? { sessionId: sessionId || undefined, sleepAfterMs: info.sleepAfterMs } : { conversationId }
+    const { sleepAfterMs, checkpoints } = info
+    const target = deleted ? { sessionId: sessionId || undefined, sleepAfterMs, checkpoints } : { conversationId }
     const opened = await this.#port.conversationOpen({ ...params, ...target })
     if (deleted) await this.#mirror.revive(opened)
   }

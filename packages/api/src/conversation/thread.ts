@@ -28,6 +28,8 @@ export interface ThreadHost {
   info(): ConversationInfo
   /** The session that is shown last; its id is `""` while there is none. */
   lastSession(): ShownSession
+  /** Reads what the runtime knows of the turns that are shown. */
+  readRecords(): Promise<void>
   /** Brings `info` up to date. */
   refresh(): Promise<void>
   changed(): void
@@ -61,6 +63,11 @@ export class Thread {
     return this.#cursor !== null
   }
 
+  /** The sessions that are shown, oldest first. */
+  get timelines(): Timeline[] {
+    return [...this.former, this.current]
+  }
+
   timelineOf(sessionId: string): Timeline | undefined {
     return this.#sessionOf(sessionId) ?? this.subagents.get(sessionId)
   }
@@ -73,7 +80,7 @@ export class Thread {
   /** Reads the last turns afresh, as many as are shown. What was shown stays until they are all there. */
   load(): Promise<void> {
     return this.#read(async () => {
-      const shown = [...this.former, this.current].reduce((sum, { view }) => sum + view.turns.length, 0)
+      const shown = this.timelines.reduce((sum, { view }) => sum + view.turns.length, 0)
       const subagents = [...this.subagents.values()]
       if (this.#hasHistory()) {
         const { parts, cursor, removed } = await this.#readTurns(Math.max(this.#host.options.turns ?? TURNS, shown))
@@ -86,6 +93,7 @@ export class Thread {
         for (const part of parts) this.#show(part)
       }
       for (const child of subagents) await this.#loadAlone(child)
+      await this.#host.readRecords()
       // With an older word on the agent, a turn that has just begun would show as interrupted.
       await this.#host.refresh()
     })
@@ -110,6 +118,7 @@ export class Thread {
       }
       this.#cursor = cursor
       this.earlierRemoved = removed
+      await this.#host.readRecords()
     })
   }
 
@@ -117,7 +126,13 @@ export class Thread {
   follow(): void {
     const session = this.#host.lastSession()
     const left = this.current
-    if (session.sessionId !== left.sessionId) {
+    const latest = this.former.at(-1)
+    if (left.sessionId === "" && latest?.sessionId === session.sessionId) {
+      // A rewind was undone before it had a session, so the conversation goes on in the one that it had left.
+      this.#drop(left)
+      this.former = this.former.slice(0, -1)
+      this.current = latest
+    } else if (session.sessionId !== left.sessionId) {
       const { sessions } = this.#host.info()
       if (this.#host.spansSessions() && sessions.some(({ sessionId }) => sessionId === left.sessionId)) {
         this.former = [...this.former, left].filter(({ sessionId }) => sessionId !== session.sessionId)

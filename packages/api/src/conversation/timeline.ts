@@ -3,6 +3,7 @@
 import type { ContentBlock } from "../runtime/acp.js"
 import type { HistoryEntry, HistoryPart } from "../runtime/wire.js"
 import { type FoldPolicy, type Session, SessionStore } from "../session/index.js"
+import { nextTurn } from "../session/lifecycle.js"
 import { mentionsTranscript, unwrapTranscript } from "./transcript.js"
 import type { SessionView } from "./types.js"
 
@@ -13,6 +14,13 @@ export interface LiveFrame {
   /** For a `session/update`. */
   update: unknown
   isPrompt: boolean
+}
+
+/** Where a prompt that went to the agent lies: among the frames, and among the fold's numbered turns. */
+export interface PromptMark {
+  sequence: number
+  /** The lowest number that its turn can have. */
+  turn: number
 }
 
 /** Hears that a session speaks of a subagent, and perhaps of its state. */
@@ -28,6 +36,8 @@ export class Timeline {
   epoch: number | undefined
   /** The sequence after the last one that is folded. */
   next = 0
+  /** The prompts among the frames that are folded, in their order. */
+  prompts: PromptMark[] = []
 
   readonly #blank: Session
   readonly #policy: FoldPolicy
@@ -71,6 +81,7 @@ export class Timeline {
       return
     }
     this.#unfolded = []
+    this.prompts = []
     this.#folded = this.#emptyStore()
     this.epoch = part.end === 0 ? undefined : part.epoch
     this.#isReportFolded = false
@@ -86,15 +97,16 @@ export class Timeline {
   /** Folds the stretch that follows what is shown. */
   append({ entries, end }: HistoryPart): void {
     const frames = entries.map((entry) => this.#noteEntry(entry))
-    this.#store.acceptHistory(this.sessionId, frames)
+    this.#store.acceptHistory(this.sessionId, frames, (sequence, turn) => this.prompts.push({ sequence, turn }))
     this.next = end
   }
 
   /** Folds the frame whose sequence is `next`. */
-  accept({ update, isPrompt }: LiveFrame): void {
+  accept({ sequence, update, isPrompt }: LiveFrame): void {
     this.next++
     if (isPrompt) {
       this.awaitsEcho = true
+      this.prompts.push({ sequence, turn: nextTurn(this.session) })
       if (this.session.restoring) this.#store.set({ ...this.session, restoring: false })
     }
     if (update === undefined) return
@@ -106,6 +118,7 @@ export class Timeline {
   beginReplay(epoch: number): void {
     this.epoch = epoch
     this.next = 0
+    this.prompts = []
     this.#store.beginReplay(this.sessionId)
   }
 

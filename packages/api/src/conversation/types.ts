@@ -4,8 +4,10 @@ import type { AgentRequestsOptions, PendingRequest } from "../agent/requests.js"
 import type { ClientCapabilities, ContentBlock, Implementation, InitializeResponse, McpServer } from "../runtime/acp.js"
 import type {
   ConversationState,
+  FileChange,
   Gateway,
   LoginKind,
+  RewindInfo,
   Rule,
   RuntimeExitPayload,
   RuntimeLaunch,
@@ -13,7 +15,9 @@ import type {
   RuntimeResponseError,
   SessionRunState,
   TurnInfo,
+  TurnState,
   WaitsFor,
+  Worktree,
 } from "../runtime/types.js"
 import type { FoldPolicy, Session, Turn } from "../session/index.js"
 
@@ -59,6 +63,13 @@ export interface OpenConversationOptions extends ConversationOptions {
    * 15 minutes. `Infinity` means `"never"`.
    */
   sleepAfterMs?: number | "never"
+  /** Whether its folder is recorded before and after each turn, for `changes` and `rewind`. A new conversation has true. */
+  checkpoints?: boolean
+  /**
+   * Gives a new conversation its own checkout and branch of the repository that `launch.cwd` lies in. The branch begins
+   * at `base`, which is `HEAD` by default.
+   */
+  worktree?: boolean | { base?: string }
   /** ACP's `additionalDirectories`. */
   additionalDirectories?: string[]
   /** 1 holds its agents to ACP v1. */
@@ -103,6 +114,44 @@ export type ConversationQuestion = PendingRequest & {
   command: string | null
   /** The absolute paths that the tool would touch. */
   paths: string[] | null
+}
+
+/** How far `rewind` goes. */
+export interface RewindOptions {
+  /** Whether to restore the files that the turns changed; true by default. */
+  files?: boolean
+  /** Whether the agent is to forget the turns; true by default. */
+  messages?: boolean
+  /** Whether to restore files that something else has changed too. Undoing the rewind brings those changes back. */
+  force?: boolean
+}
+
+/** A file that `findFiles` has found. It is an ACP content block, and can go into a prompt as it is. */
+export type FileLink = {
+  type: "resource_link"
+  /** Its path from the conversation's folder. */
+  name: string
+  uri: string
+}
+
+/**
+ * A turn as a UI draws it, with what the runtime knows of it. The further fields are there after `Conversation.open`,
+ * on every turn but those that no prompt of the runtime's began: imported history, or work that an agent took up itself.
+ */
+export interface ConversationTurn extends Turn {
+  /** What `rewind`, `changes`, `diff` and `turn` take, and a search gives. */
+  turnId?: string
+  state?: TurnState
+  /** The first 100 files that it changed; null until it has ended, and if it has no checkpoints. */
+  files?: readonly FileChange[] | null
+  /** How many more it changed. `changes` lists them all. */
+  moreFiles?: number
+  /** Why it has no checkpoints, or what `files` leaves out or cannot tell, for people. */
+  filesNote?: string | null
+  /** Whether a rewind has taken back its changes to the files. */
+  filesUndone?: boolean
+  /** Whether a rewind has made the agent forget it. */
+  messagesUndone?: boolean
 }
 
 /** A session as a UI draws it. */
@@ -155,6 +204,14 @@ export interface ConversationSnapshot extends SessionView {
   rules: readonly Rule[]
   /** How long its agent may be without work before it is stopped. */
   sleepAfterMs: number | "never"
+  /** The folder that its agent works in. */
+  cwd: string
+  /** Whether that folder is recorded before and after each turn. */
+  checkpoints: boolean
+  /** Its own checkout, if it has one. */
+  worktree: Worktree | null
+  /** The rewind that `undoRewind` would undo. */
+  rewind: RewindInfo | null
   /** The turn that is running. */
   turnId: string | null
   /** Whether a turn has ended since `markRead`. */
@@ -168,10 +225,11 @@ export interface ConversationSnapshot extends SessionView {
   /** Whether the runtime no longer has it. What was shown stays. */
   deleted: boolean
   /** The sessions that are shown, oldest first. `turns` joins their turns, and `session` is the last. */
-  sessions: (SessionView & { engine: string })[]
+  sessions: { session: Session; turns: ConversationTurn[]; engine: string }[]
+  turns: ConversationTurn[]
   /** The prompts that were taken back from the runtime's line since the last turn began, in their order. */
   withdrawn: WaitingPrompt[]
-  /** `""` until the agent has made a session, which may take a login first. `switchEngine` changes it. */
+  /** `""` until the agent has made a session, which may take a login first. `switchEngine` and `rewind` change it. */
   sessionId: string
   engine: string
   title: string | null
@@ -201,6 +259,9 @@ export interface ConversationSnapshot extends SessionView {
   hasEarlier: boolean
   /** Whether retention has removed the first turns, so that no `loadEarlier` reaches them. */
   earlierRemoved: boolean
-  /** The transcript that `switchEngine` carried into this session. It is not part of `turns`. */
+  /**
+   * The transcript that `switchEngine` carried into this session. It is not part of `turns`.
+   * After `Conversation.open` it is null unless it comes from another engine, as it does not after a rewind.
+   */
   carried: string | null
 }

@@ -116,7 +116,7 @@ export abstract class ConversationCalls extends FrameConnection {
     return this.request("conversationStop", params)
   }
 
-  /** Ends the agent, and erases the conversation. */
+  /** Ends the agent, and erases the conversation. Uncommitted work in its worktree takes `force`. */
   conversationDelete(params: Params<"conversationDelete">): Result<"conversationDelete"> {
     return this.request("conversationDelete", params)
   }
@@ -129,6 +129,46 @@ export abstract class ConversationCalls extends FrameConnection {
   /** Reads an image or an output that `conversationHistory` gave as a link. */
   conversationContent(params: Params<"conversationContent">): Result<"conversationContent"> {
     return this.request("conversationContent", params)
+  }
+
+  /** Lists the files that a turn has changed, or all turns. */
+  conversationChanges(params: Params<"conversationChanges">): Result<"conversationChanges"> {
+    return this.request("conversationChanges", params)
+  }
+
+  /** Gives the change of one of those files as a patch. */
+  conversationDiff(params: Params<"conversationDiff">): Result<"conversationDiff"> {
+    return this.request("conversationDiff", params)
+  }
+
+  /** Goes back to before a turn, in the files and in what the agent knows. */
+  conversationRewind(params: Params<"conversationRewind">): Result<"conversationRewind"> {
+    return this.request("conversationRewind", params)
+  }
+
+  /** Undoes the last rewind. */
+  conversationUndoRewind(params: Params<"conversationUndoRewind">): Result<"conversationUndoRewind"> {
+    return this.request("conversationUndoRewind", params)
+  }
+
+  /** Commits the conversation's changes to the repository that its folder lies in. */
+  conversationCommit(params: Params<"conversationCommit">): Result<"conversationCommit"> {
+    return this.request("conversationCommit", params)
+  }
+
+  /** Finds files in the conversation's folder by a fuzzy name. */
+  conversationFiles(params: Params<"conversationFiles">): Result<"conversationFiles"> {
+    return this.request("conversationFiles", params)
+  }
+
+  /** Finds files in any folder by a fuzzy name. */
+  findFiles(params: Params<"findFiles">): Result<"findFiles"> {
+    return this.request("findFiles", params)
+  }
+
+  /** Lists the folders in a folder, for a user to choose one. */
+  folders(params: Params<"folders"> = {}): Result<"folders"> {
+    return this.request("folders", params)
   }
 
   /** Narrows this connection's events. A client that has shown a `Conversation` calls it by itself. */

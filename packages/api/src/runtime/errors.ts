@@ -37,6 +37,13 @@ export function reasonOf(error: unknown): RuntimeErrorReason | null {
   return (failure?.code === REFUSED && failure.data?.source === "runtime" && failure.data.reason) || null
 }
 
+/** The files that stand in the way, if the reason is `files_changed` or `uncommitted_work`; otherwise none. */
+export function pathsOf(error: unknown): string[] {
+  const reason = reasonOf(error)
+  const paths = reason === "files_changed" || reason === "uncommitted_work" ? Object(error).data.paths : null
+  return Array.isArray(paths) ? paths : []
+}
+
 /** Whether a request failed because its agent was stopped on purpose. */
 export function wasStopped(error: unknown): boolean {
   return reasonOf(error) === "agent_exited" && Object(error).data.stopped === true

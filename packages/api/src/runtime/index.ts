@@ -3,7 +3,7 @@
 export type { InitializeResponse } from "./acp.js"
 export type { RuntimeClient } from "./client.js"
 export { EngineLogin, type EngineLoginOptions, type EngineLoginResult } from "./engine-login.js"
-export { describeError, isAuthRequired, RuntimeRequestError, reasonOf } from "./errors.js"
+export { describeError, isAuthRequired, pathsOf, RuntimeRequestError, reasonOf } from "./errors.js"
 export { FrameRuntimeClient, type HistoryQuery } from "./frame-client.js"
 export type * from "./types.js"
 export { type ConnectionState, WebSocketRuntimeClient, type WebSocketRuntimeClientOptions } from "./websocket-client.js"

@@ -47,10 +47,16 @@ export interface RuntimeProcessExit {
 export type {
   AgentInfo as RuntimeAgentInfo,
   AttachInfo as RuntimeAttachInfo,
+  Changes,
+  CommitResult,
   ConversationInfo,
   ConversationState,
   EngineInfo as RuntimeEngineInfo,
   EngineSession,
+  FileChange,
+  FileDiff,
+  FolderListing,
+  FoundFiles,
   Gateway,
   HistoryEntry as RuntimeSessionEvent,
   Launch as RuntimeLaunch,
@@ -63,6 +69,8 @@ export type {
   PromptResult as RuntimePromptResult,
   Reason as RuntimeErrorReason,
   ResponseError as RuntimeResponseError,
+  RewindInfo,
+  RewindResult,
   Rule,
   RuleKind,
   RulePaths,
@@ -75,6 +83,7 @@ export type {
   TurnInfo,
   TurnState,
   WaitsFor,
+  Worktree,
 } from "./wire.js"
 
 /** A request, as it goes to the runtime. */

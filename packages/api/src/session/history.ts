@@ -2,7 +2,7 @@
 
 import type { Draft } from "./draft.js"
 import { fold, foldWanted } from "./fold.js"
-import { endReplay } from "./lifecycle.js"
+import { endReplay, nextTurn } from "./lifecycle.js"
 import { Stencil, updateIn } from "./stencil.js"
 import type { UnknownItem } from "./types.js"
 
@@ -28,6 +28,7 @@ export function foldHistory(
   draft: Draft,
   entries: Iterable<RecordedFrame>,
   folded: (update: UnknownItem["update"]) => void,
+  prompted?: (sequence: number, turn: number) => void,
 ): void {
   draft.grown = new Set()
   let first = true
@@ -40,7 +41,10 @@ export function foldHistory(
   for (const { sequence = 0, recordedAt, direction, line } of entries) {
     if (first) draft.partial = sequence > 0
     first = false
-    if (direction !== "in") continue
+    if (direction !== "in") {
+      prompted?.(sequence, nextTurn(draft.session))
+      continue
+    }
     const text = stencil?.textIn(line)
     if (stencil && text !== undefined) {
       if (!draft.policy.ignores?.(stencil.filled(text))) texts.push(text)

@@ -5,11 +5,18 @@ import { cancelGuessedTools, closeTools } from "./closing.js"
 import type { Draft } from "./draft.js"
 import { metaField, write } from "./json.js"
 import { list, maybe, object, tagged, text, variant } from "./shapes.js"
-import type { Item, MessageItem, TurnError, TurnRecord } from "./types.js"
+import type { Item, MessageItem, Session, TurnError, TurnRecord } from "./types.js"
 
 export const currentTurn = (draft: Draft) => draft.records.length - 1
 
 export const isOpen = (draft: Draft, turn = currentTurn(draft)) => draft.records[turn]?.endedAt === null
+
+/** The lowest number that the turn of a prompt can get which goes to the agent now. It may join work that has no prompt. */
+export function nextTurn({ turnRecords = [], items }: Session): number {
+  const last = turnRecords.length - 1
+  if (turnRecords[last]?.endedAt !== null || turnRecords[last]?.opener !== "state") return last + 1
+  return items.findLast((item) => item.kind === "user")?.turn === last ? last + 1 : last
+}
 
 export function currentPrompt(draft: Draft): MessageItem | undefined {
   return draft.session.items[draft.lookup.prompts.get(currentTurn(draft)) ?? -1] as MessageItem | undefined

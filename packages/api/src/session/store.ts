@@ -73,11 +73,16 @@ export class SessionStore {
 
   /**
    * Folds entries of `sessionEvents` at their recorded times, as one change. They may start in the middle of the
-   * history, and must follow whatever the session holds already.
+   * history, and must follow whatever the session holds already. `prompted` hears the sequence of each prompt
+   * that went to the agent, and the lowest number that its turn can have.
    */
-  acceptHistory(id: string, entries: Iterable<RecordedFrame>): Session {
+  acceptHistory(
+    id: string,
+    entries: Iterable<RecordedFrame>,
+    prompted?: (sequence: number, turn: number) => void,
+  ): Session {
     const draft = new Draft(this.#getOrCreate(id), this.#policy)
-    foldHistory(draft, entries, (update) => this.#foldChild(draft, update))
+    foldHistory(draft, entries, (update) => this.#foldChild(draft, update), prompted)
     this.set(draft.session)
     return draft.session
   }
