@@ -15,6 +15,7 @@ const rules = [
   { kind: "execute", command: "npm test", then: "allow" },
   { then: "deny" },
 ]
+const settings = { launch, rules, worktree: {}, labels: { app: "issue-bot" } }
 const port = await connect({ giveUpAfterMs: Infinity })
 
 async function send(key, id, request) {
@@ -23,15 +24,23 @@ async function send(key, id, request) {
   if (size > 1_000_000) return [413, { error: "the body may have at most 1,000,000 bytes" }]
   const body = await json(request).catch(() => null)
   if (typeof body?.prompt !== "string" || !body.prompt.trim()) return [400, { error: 'send JSON with a "prompt"' }]
-  const { conversationId } = await port.conversationOpen({ key, launch, rules, labels: { app: "issue-bot" } })
+  const { conversationId, worktree } = await port.conversationOpen({ key, ...settings })
   await port.conversationSend({ conversationId, id, prompt: body.prompt, timeoutMs })
-  return [202, { conversationId }]
+  return [202, { conversationId, branch: worktree.branch, folder: worktree.path }]
 }
 
 async function read(key, turnId, wait) {
   const { conversationId } = await port.conversationOpen({ key }) // without a launch, it only finds
-  const { state, text, cost, error } = await port.conversationTurn({ conversationId, turnId, wait })
-  return [200, { state, text, cost, error: error ? describeError(error) : undefined }]
+  const { state, text, cost, error, files, filesNote } = await port.conversationTurn({ conversationId, turnId, wait })
+  const changes = files && (await changesOf({ conversationId, turnId }))
+  const remarks = { note: filesNote ?? undefined, error: error ? describeError(error) : undefined }
+  return [200, { state, text, cost, changes, ...remarks }]
+}
+
+async function changesOf(turn) {
+  const { files } = await port.conversationChanges(turn)
+  for (const file of files.slice(0, 100)) file.patch = (await port.conversationDiff({ ...turn, path: file.path })).patch
+  return files
 }
 
 async function route(request) {

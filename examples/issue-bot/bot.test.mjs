@@ -1,18 +1,23 @@
 // Run with `node --test`. These need no model: each test scripts the agent.
 
 import assert from "node:assert/strict"
-import { spawn } from "node:child_process"
+import { execFileSync, spawn } from "node:child_process"
 import { once } from "node:events"
+import { existsSync, readdirSync } from "node:fs"
+import { join } from "node:path"
 import { test } from "node:test"
 import { fileURLToPath } from "node:url"
 import { startTestRuntime } from "@alwith/api/testing"
 
 const BOT = fileURLToPath(new URL("bot.mjs", import.meta.url))
 
-/** A runtime whose engine `claude` plays `script`, for the length of the test. */
+/** A runtime whose engine `claude` plays `script`, for the length of the test. Its folder is a repository. */
 async function startRuntime(t, script) {
   const runtime = await startTestRuntime({ agents: { claude: script } })
   t.after(runtime.close)
+  const git = (...args) => execFileSync("git", ["-C", runtime.cwd, ...args], { env: { PATH: process.env.PATH } })
+  git("init", "--quiet")
+  git("-c", "user.name=Test", "-c", "user.email=test@example.com", "commit", "--allow-empty", "--message=Begin")
   return runtime
 }
 
@@ -58,7 +63,32 @@ test("a task gets its answer and its cost", async (t) => {
     state: "completed",
     text: "Done: Fix the test",
     cost: { amount: 0.25, currency: "USD" },
+    changes: [],
   })
+})
+
+test("each task has a worktree of its own, and each message gets its changes", async (t) => {
+  const runtime = await startRuntime(t, ({ prompt, write }) => write(`${prompt}.txt`, `${prompt}\n`))
+  const bot = await startBot(runtime)
+  const [one, other] = await Promise.all([bot.post("/tasks/1/a", "one"), bot.post("/tasks/2/a", "other")])
+  assert.equal((await bot.post("/tasks/1/b", "two")).branch, one.branch)
+  assert.notEqual(other.branch, one.branch)
+
+  const [{ patch, ...change }, ...more] = (await bot.get("/tasks/1/b?wait")).changes
+  assert.deepEqual([change, ...more], [{ path: "two.txt", status: "added", added: 1, removed: 0 }])
+  assert.match(patch, /^\+two$/m)
+  assert.equal((await bot.get("/tasks/2/a?wait")).note, undefined)
+  assert.deepEqual(readdirSync(one.folder).sort(), [".git", "one.txt", "two.txt"])
+  assert.deepEqual(readdirSync(other.folder).sort(), [".git", "other.txt"])
+  assert.equal(existsSync(join(runtime.cwd, "one.txt")), false)
+})
+
+test("in a folder that is no repository, a task is refused with the cause", async (t) => {
+  const runtime = await startTestRuntime({ agents: { claude: () => "Done" } })
+  t.after(runtime.close)
+  const { status, error } = await (await startBot(runtime)).post("/tasks/1/a", "Fix it")
+  assert.equal(status, 500)
+  assert.match(error, /repository/)
 })
 
 test("a follow-up goes to the agent that knows the task, and has its own cost", async (t) => {
