@@ -98,7 +98,8 @@ function answerQuestions(chat) {
 }
 
 async function runTurn(port, engine, prompt) {
-  const chat = await Conversation.open(port, { launch: { engine, cwd: process.cwd() } })
+  // Checkpoints would go with this runtime's temporary state, before anybody could use them.
+  const chat = await Conversation.open(port, { launch: { engine, cwd: process.cwd() }, checkpoints: false })
   // A turn would wait for a login, which this program cannot give.
   await chat.wake().catch((error) => {
     if (!chat.snapshot().login) throw error

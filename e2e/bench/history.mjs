@@ -30,7 +30,8 @@ async function quietClient(url) {
 /** Runs these scripts as the turns of a new conversation, and gives its id. */
 async function record(url, scripts) {
   const port = await quietClient(url)
-  const { conversationId } = await port.conversationOpen({ launch: { engine: "scripted", cwd: "/" } })
+  const launch = { engine: "scripted", cwd: "/" }
+  const { conversationId } = await port.conversationOpen({ launch, checkpoints: false })
   for (const prompt of scripts) {
     const { turnId } = await port.conversationSend({ conversationId, prompt })
     const { stopReason } = await port.conversationTurn({ conversationId, turnId, wait: true })
@@ -100,7 +101,7 @@ async function longestDelay(url, state, before) {
   const frames = RATE * STREAM_SECONDS
   const port = await quietClient(url)
   const launch = { engine: "bench", cwd: "/", args: ["agent", String(frames), String(RATE), "200"] }
-  const { conversationId } = await port.conversationOpen({ launch })
+  const { conversationId } = await port.conversationOpen({ launch, checkpoints: false })
   await port.conversationSubscribe({ conversationIds: [conversationId] })
   await port.conversationWake({ conversationId })
   const delays = []

@@ -30,7 +30,8 @@ async function flood(port, agentId) {
 async function costWithOpen(url, count) {
   const port = new WebSocketRuntimeClient(url, TOKEN)
   const launch = { engine: "bench", cwd: "/", args: ["agent", String(FRAMES), "0", "200"] }
-  const chats = await Promise.all(Array.from({ length: count }, () => Conversation.open(port, { launch })))
+  const open = () => Conversation.open(port, { launch, checkpoints: false })
+  const chats = await Promise.all(Array.from({ length: count }, open))
   for (const chat of chats) chat.subscribe(() => {})
   const [chat] = chats
   await chat.wake()

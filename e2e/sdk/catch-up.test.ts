@@ -152,7 +152,7 @@ test("a conversation recovers its text and its question after lagged", async () 
 
 test("after lagged, a conversation reads the compact form and not every frame that it missed", async () => {
   const port = new LossyClient()
-  const chat = await Conversation.open(port, { launch: { engine: "v2", cwd: rig.dir } })
+  const chat = await Conversation.open(port, { launch: { engine: "v2", cwd: rig.folder() } })
   await chat.prompt("one")
   const recover = port.lag()
   await (await chat.send("flood 1000")).result

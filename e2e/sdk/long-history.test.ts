@@ -12,7 +12,7 @@ afterAll(() => rig.dispose())
 
 /** Runs these turns in a new conversation, which no client shows. */
 async function stored(prompts: string[], port = rig.connect()) {
-  const { conversationId } = await port.conversationOpen({ launch: { engine: "v2", cwd: rig.dir } })
+  const { conversationId } = await port.conversationOpen({ launch: { engine: "v2", cwd: rig.folder() } })
   let turnId = ""
   for (const prompt of prompts) ({ turnId } = await port.conversationSend({ conversationId, prompt }))
   const { sessionId } = await port.conversationTurn({ conversationId, turnId, wait: true })

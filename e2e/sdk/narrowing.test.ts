@@ -17,7 +17,7 @@ class CountingClient extends WebSocketRuntimeClient {
 async function setUp() {
   const rig = await Rig.start()
   onTestFinished(() => rig.dispose())
-  const launch = { engine: "v2", cwd: rig.dir }
+  const launch = { engine: "v2", cwd: rig.folder() }
   const port = new CountingClient(rig.url, rig.token)
   onTestFinished(() => port.close())
   const shown = await Conversation.open(port, { launch })
@@ -75,7 +75,7 @@ test("a back end that only sends turns receives no stream, until it listens or s
   onTestFinished(() => rig.dispose())
   const port = new CountingClient(rig.url, rig.token)
   onTestFinished(() => port.close())
-  const { conversationId } = await port.conversationOpen({ launch: { engine: "v2", cwd: rig.dir } })
+  const { conversationId } = await port.conversationOpen({ launch: { engine: "v2", cwd: rig.folder() } })
   async function eventsOfTurn(): Promise<string[]> {
     port.types.length = 0
     const { turnId } = await port.conversationSend({ conversationId, prompt: "flood 50" })

@@ -2,17 +2,11 @@
 
 import { mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
-import {
-  Conversation,
-  type ConversationSnapshot,
-  type OpenConversationOptions,
-  type RuntimeFrame,
-  textOf,
-  WebSocketRuntimeClient,
-} from "@alwith/api"
+import { Conversation, type ConversationSnapshot, type OpenConversationOptions, textOf } from "@alwith/api"
 import { connect } from "@alwith/api/node"
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from "vitest"
 import { outline, Rig, replyOf, until, untilSnapshot } from "../harness/index.ts"
+import { DeafClient } from "./deaf-client.ts"
 import { runProgram } from "./program.ts"
 import { PUPPET, Puppet } from "./puppet.ts"
 
@@ -44,7 +38,7 @@ function received(record: string, method: string) {
 }
 
 describe.each(["v1", "v2"])("on %s", (engine) => {
-  const launchOf = (...args: string[]) => ({ engine, cwd: rig.dir, args })
+  const launchOf = (...args: string[]) => ({ engine, cwd: rig.folder(), args })
 
   test("it opens without an agent, and a turn is the same whenever it is sent or read", async () => {
     const key = crypto.randomUUID()
@@ -189,7 +183,7 @@ describe.each(["v1", "v2"])("on %s", (engine) => {
 })
 
 test("a session that a switch has left can still be watched, and has no agent", async () => {
-  const chat = await open({ launch: { engine: "v1", cwd: rig.dir } })
+  const chat = await open({ launch: { engine: "v1", cwd: rig.folder() } })
   await run(chat, "one")
   const { sessionId } = chat
   await chat.switchEngine({ engine: "v2" })
@@ -200,7 +194,7 @@ test("a session that a switch has left can still be watched, and has no agent", 
 })
 
 test("attach resumes a session that a switch has left, and leaves the later one alone", async () => {
-  const chat = await Conversation.start(rig.connect(), { engine: "v1", cwd: rig.dir })
+  const chat = await Conversation.start(rig.connect(), { engine: "v1", cwd: rig.folder() })
   await chat.prompt("one")
   const { sessionId } = chat
   await chat.switchEngine({ engine: "v2" })
@@ -245,7 +239,7 @@ test("an owner keeps its turns in sight when the agent resumes under a new id", 
 
 test("an owner under a label, as a Tauri window is, learns its own id", async () => {
   const port = rig.connect()
-  const { conversationId } = await port.conversationOpen({ launch: { engine: "v2", cwd: rig.dir } })
+  const { conversationId } = await port.conversationOpen({ launch: { engine: "v2", cwd: rig.folder() } })
   await port.conversationClaim({ conversationId, owner: "left" })
   const { owner } = await port.conversationGet({ conversationId })
   expect(await port.request("ownerId", { owner: "left" })).toBe(owner)
@@ -253,7 +247,7 @@ test("an owner under a label, as a Tauri window is, learns its own id", async ()
 })
 
 test("deleting shows in every window, and a late send revives nothing", async () => {
-  const chat = await open({ launch: { engine: "v2", cwd: rig.dir } })
+  const chat = await open({ launch: { engine: "v2", cwd: rig.folder() } })
   await run(chat, "one")
   const other = await open({ conversationId: chat.conversationId })
   await chat.delete()
@@ -299,7 +293,7 @@ test("carryOn goes on after a forgotten session, with a transcript", async () =>
   const store = rig.folder()
   rig.engines.forgetful = { command: rig.engines.v2?.command ?? "", args: ["--acp", "2", "--store", store] }
   await rig.restart()
-  const chat = await open({ launch: { engine: "forgetful", cwd: rig.dir } })
+  const chat = await open({ launch: { engine: "forgetful", cwd: rig.folder() } })
   await run(chat, "one")
   await chat.stop()
   rmSync(store, { recursive: true })
@@ -348,7 +342,7 @@ test("a client that leaves while the agent starts loses no prompt, and leaves no
   const [port, other] = [rig.connect(), rig.connect()]
   const before = (await other.agents()).map(({ agentId }) => agentId)
   const key = crypto.randomUUID()
-  await (await Conversation.open(port, { key, launch: { engine: "v2", cwd: rig.dir } })).send("one", { id: "m1" })
+  await (await Conversation.open(port, { key, launch: { engine: "v2", cwd: rig.folder() } })).send("one", { id: "m1" })
   port.close()
   const chat = await Conversation.open(other, { key })
   expect((await chat.turn("m1").result).text).toBe("one")
@@ -357,21 +351,9 @@ test("a client that leaves while the agent starts loses no prompt, and leaves no
 })
 
 test("a window that has lost all events catches up with the turns, the line and two switches", async () => {
-  class DeafClient extends WebSocketRuntimeClient {
-    isDeaf = false
-
-    hearAgain(): void {
-      this.isDeaf = false
-      this.receiveFrame({ type: "lagged", dropped: 1 })
-    }
-
-    protected override receiveFrame(frame: RuntimeFrame): void {
-      if (!this.isDeaf || !("type" in frame)) super.receiveFrame(frame)
-    }
-  }
   const port = new DeafClient(rig.url, rig.token)
   onTestFinished(() => port.close())
-  const chat = await open({ launch: { engine: "v1", cwd: rig.dir } })
+  const chat = await open({ launch: { engine: "v1", cwd: rig.folder() } })
   await run(chat, "one")
   const window = await Conversation.open(port, { conversationId: chat.conversationId })
   port.isDeaf = true

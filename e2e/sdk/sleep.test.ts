@@ -1,16 +1,16 @@
 // `sleepAfterMs` in the SDK.
 
-import { Conversation } from "@alwith/api"
+import { Conversation, type RuntimeLaunch } from "@alwith/api"
 import { afterAll, beforeAll, expect, test } from "vitest"
 import { outline, Rig, untilSnapshot } from "../harness/index.ts"
 
 let rig: Rig
+let launch: RuntimeLaunch
 beforeAll(async () => {
   rig = await Rig.start()
+  launch = { engine: "v2", cwd: rig.folder() }
 })
 afterAll(() => rig.dispose())
-
-const launch = { engine: "v2", cwd: "/" }
 
 test("a conversation falls asleep with no error, and goes on", async () => {
   const chat = await Conversation.open(rig.connect(), { launch, sleepAfterMs: 10 })
