@@ -97,7 +97,8 @@ fn needs_of(conversation: &Conversation) -> Vec<String> {
     } else if status.questions.is_empty() {
         vec![to_json(&status.waits_for)]
     } else {
-        status.questions.iter().map(|(info, _)| info.question_id.clone()).collect()
+        // Not by its id, which is another after a reboot.
+        status.question_keys.iter().map(|(.., position)| format!("q{position}")).collect()
     }
 }
 
