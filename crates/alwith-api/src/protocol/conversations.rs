@@ -12,7 +12,7 @@ wire_words! {
         /// It has no agent. The next prompt starts one.
         #[default]
         Asleep,
-        /// Its agent is being made ready.
+        /// Its agent is being made ready, or the folder is being recorded before a turn.
         Starting,
         /// A turn is running.
         Running,

@@ -72,9 +72,7 @@ impl Driver<'_> {
 
     fn state(&self, waits_for: Option<WaitsFor>) -> ConversationState {
         let session = self.it.session().filter(|_| self.holder().is_some()).map(|it| &self.core.state.sessions[&it.id]);
-        let is_being_recorded = self.it.opening.is_some() || self.it.closing.is_some();
-        let is_running =
-            self.it.running.is_some() || is_being_recorded || session.is_some_and(|session| session.turn.is_running());
+        let is_running = self.it.current_turn().is_some() || session.is_some_and(|session| session.turn.is_running());
         match waits_for {
             Some(WaitsFor::Launch) if !self.wants_agent() => ConversationState::Asleep,
             Some(WaitsFor::Place) => ConversationState::Starting,

@@ -23,8 +23,9 @@ impl Project {
 
     /// Starts the turn `name` of the conversation `id`, which goes on until [`Self::end`].
     fn begin(&mut self, id: &str, name: &str) {
+        // The agent runs a transcript as a script too, so each step stands between semicolons.
         let gate = self.stage.sandbox.path(&format!("end-{name}"));
-        self.client.tell(id, name, &format!("; say <{name}>; wait {}", gate.display()));
+        self.client.tell(id, name, &format!("; say <{name}>; wait {};", gate.display()));
         let marker = format!("<{name}>");
         self.client.frame("the turn has begun", |frame| testkit::said(frame) == Some(&marker));
     }
