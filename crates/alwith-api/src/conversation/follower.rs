@@ -8,6 +8,7 @@ use futures_util::future::BoxFuture;
 use serde_json::Value;
 
 use super::history::{History, subagent_in, update_in, without_transcript};
+use super::records::RecordPages;
 use super::{Conversation, ConversationSnapshot};
 use crate::client::routes::Route;
 use crate::{AgentGoneError, ClientEvent, ConversationInfo, Events, Reason, ResponseError, RuntimeEvent, TurnInfo};
@@ -38,7 +39,7 @@ impl Default for FollowOptions {
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum ConversationChange {
-    /// The snapshot's `info` has changed. After events were missed, so may its `waiting`.
+    /// The snapshot's `info` has changed. After events were missed, so may its `waiting` and each turn's `info`.
     Info,
     /// A turn was sent, or has changed. It has no `text`.
     Turn(Box<TurnInfo>),
@@ -90,13 +91,16 @@ pub struct Follower {
 struct Read {
     info: ConversationInfo,
     waiting: Vec<TurnInfo>,
+    records: RecordPages,
     history: Option<History>,
 }
 
 impl Read {
-    async fn state(conversation: Conversation) -> Result<Self, ResponseError> {
-        let (info, waiting) = tokio::try_join!(conversation.info(), conversation.waiting())?;
-        Ok(Self { info, waiting, history: None })
+    /// With the records of the turns from the time `since` on.
+    async fn state(conversation: Conversation, since: u64) -> Result<Self, ResponseError> {
+        let records = RecordPages::read(&conversation, None, since);
+        let (info, waiting, records) = tokio::try_join!(conversation.info(), conversation.waiting(), records)?;
+        Ok(Self { info, waiting, records, history: None })
     }
 
     async fn all(conversation: Conversation, route: Arc<Route>, options: FollowOptions) -> Result<Self, ResponseError> {
@@ -106,7 +110,7 @@ impl Read {
                 route.add_session(session_id);
             }
             let history = History::read(&conversation, &route, &options, None, HashSet::new()).await?;
-            let state = Self::state(conversation.clone()).await?;
+            let state = Self::state(conversation.clone(), history.since()).await?;
             // The frames of a session that began meanwhile may be neither in the history nor on the route.
             if state.info.session_id == before {
                 return Ok(Self { history: Some(history), ..state });
@@ -173,6 +177,10 @@ impl Follower {
         let options = FollowOptions { turns, ..self.options.clone() };
         let history =
             History::read(&self.conversation, &self.route, &options, Some(cursor), self.followed.clone()).await?;
+        if let Some(cursor) = self.snapshot.records.cursor.clone() {
+            let records = RecordPages::read(&self.conversation, Some(cursor), history.since()).await?;
+            self.snapshot.records.accept_pages(records);
+        }
         self.snapshot.prepend(&history);
         for part in &history.subagents {
             self.followed.insert(part.session_id.clone());
@@ -230,6 +238,9 @@ impl Follower {
                     self.accept_update(session_id, update);
                 }
             }
+            Outbound { session_id: Some(id), sequence: Some(sequence), epoch, .. } if self.followed.contains(&id) => {
+                self.snapshot.note_prompt(&id, epoch, sequence);
+            }
             ConversationChanged { conversation, .. } if conversation.version > self.snapshot.info.version => {
                 self.accept_info(*conversation);
                 self.ready.push_back(ConversationChange::Info);
@@ -271,9 +282,10 @@ impl Follower {
         }
     }
 
-    fn accept_read(&mut self, Read { info, waiting, history }: Read) {
+    fn accept_read(&mut self, Read { info, waiting, records, history }: Read) {
         let Some(history) = history else {
             self.snapshot.waiting = waiting;
+            self.snapshot.records.accept_pages(records);
             return self.accept_info(info);
         };
         self.followed.clear();
@@ -283,6 +295,7 @@ impl Follower {
         }
         self.last_agent_id = info.agent_id.clone().or(self.last_agent_id.take());
         self.snapshot = ConversationSnapshot::new(info, waiting, &history);
+        self.snapshot.records.accept_pages(records);
     }
 
     fn follow_from_start(&mut self, session_id: &str) {
@@ -299,7 +312,7 @@ impl Follower {
         for session_id in &self.followed {
             self.events.catch_up(session_id);
         }
-        self.reading = Some(Box::pin(Read::state(self.conversation.clone())));
+        self.reading = Some(Box::pin(Read::state(self.conversation.clone(), self.snapshot.since)));
     }
 
     fn read_all(&mut self) {

@@ -38,6 +38,7 @@ macro_rules! params {
         params
     }};
 }
+pub(super) use params;
 
 impl Conversation {
     /// Finds a conversation by its id, its key or one of its sessions, or makes one. It starts no agent.
@@ -161,9 +162,9 @@ impl Conversation {
         Ok(withdrawn)
     }
 
-    /// Stops it, and erases it with all its history.
-    pub fn delete(&self) -> Call<crate::ConversationDeleteParams, ()> {
-        use crate::ConversationDeleteParams;
+    /// Stops it, and erases it with all its history and its worktree. If that holds uncommitted work, it fails with
+    /// [`Reason::UncommittedWork`] unless `force` is set.
+    pub fn delete(&self) -> Call<ConversationDeleteParams, ()> {
         self.client.conversation_delete(params!(self, ConversationDeleteParams {}))
     }
 

@@ -58,6 +58,11 @@ impl History {
         Ok(Self { parts, subagents, cursor, removed })
     }
 
+    /// When its first entry was stored, or 0 if it has none.
+    pub fn since(&self) -> u64 {
+        self.parts.iter().flat_map(|part| part.entries.first()).map(|entry| entry.recorded_at).min().unwrap_or(0)
+    }
+
     /// All entries in the order in which they came, since a parent's frames also say when its subagents begin and end.
     pub fn entries(&self) -> Vec<(&HistoryPart, &HistoryEntry)> {
         let mut entries = Vec::new();

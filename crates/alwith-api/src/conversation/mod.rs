@@ -3,9 +3,11 @@
 mod follower;
 mod handle;
 mod history;
+mod records;
 mod secrets;
 mod snapshot;
 mod turn;
+mod workspace;
 
 pub use follower::{ConversationChange, FollowOptions, Follower};
 pub use handle::Conversation;

@@ -19,6 +19,13 @@ impl Session {
         self.items.prompt_of(self.current_turn()?)
     }
 
+    /// The lowest number that the turn of a prompt can get which goes to the agent now. It may join work without one.
+    #[cfg(feature = "client")]
+    pub(crate) fn next_turn(&self) -> usize {
+        let joins = self.open_turn().is_some_and(|it| it.opener == Opener::State) && self.current_prompt().is_none();
+        self.turn_records.len() - usize::from(joins)
+    }
+
     /// The current turn's prompt if the runtime made it, which it does only for a v1 agent.
     pub(super) fn synthetic_prompt(&self) -> Option<usize> {
         self.current_prompt().filter(|&prompt| flagged(self.items[prompt].meta.as_ref(), "synthetic"))

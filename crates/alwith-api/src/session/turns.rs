@@ -28,6 +28,10 @@ pub struct Turn<'a> {
     /// What the agent told the user beside the conversation.
     #[serde(skip_serializing_if = "<[Notice]>::is_empty")]
     pub notices: &'a [Notice],
+    /// The runtime's record of it, with its id, its changed files and whether it is undone. Only a conversation's
+    /// snapshot has this, and not for a turn that an agent has replayed or begun by itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub info: Option<&'a crate::TurnInfo>,
 }
 
 /// One thing in a turn.
@@ -95,6 +99,16 @@ impl Session {
             stop_reason: record.and_then(|record| record.stop_reason.as_deref()),
             error: record.and_then(|record| record.error.as_ref()),
             notices: record.map_or(&[], |record| &record.notices),
+            info: None,
+        }
+    }
+
+    /// The number of one of its turns; none for a prompt that waits in line.
+    #[cfg(feature = "client")]
+    pub(crate) fn number_of(&self, turn: &Turn) -> Option<usize> {
+        match turn.prompt.or(turn.entries.first().map(|entry| entry.item)) {
+            Some(item) => item.turn,
+            None => self.turn_records.iter().rposition(|record| std::ptr::eq(&record.notices[..], turn.notices)),
         }
     }
 

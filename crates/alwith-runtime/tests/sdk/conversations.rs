@@ -8,7 +8,8 @@ use crate::scene::{connect, counted, run};
 
 pub async fn open(client: &RuntimeClient, key: &str, launch: impl Into<Option<Launch>>) -> Conversation {
     let launch = launch.into().map(|launch| launch.cwd("/"));
-    let params = ConversationOpenParams { key: Some(key.into()), launch, ..Default::default() };
+    let params =
+        ConversationOpenParams { key: Some(key.into()), launch, checkpoints: Some(false), ..Default::default() };
     Conversation::open(client, params).await.unwrap()
 }
 

@@ -14,3 +14,4 @@ mod samples;
 mod scene;
 mod turn_ends;
 mod turns;
+mod workspaces;

@@ -9,8 +9,8 @@ use serde_json::json;
 use testkit::{Sandbox, TOKEN, runtime_binary};
 use tokio::process::Command;
 
-use crate::conversations;
 use crate::scene::{self, run};
+use crate::{conversations, workspaces};
 
 /// Run by e2e/real, with each real agent.
 const EXAMPLE: &str = include_str!("../../../alwith-api/examples/conversation.rs");
@@ -54,6 +54,28 @@ fn the_follower_answers_and_has_the_whole_turn() {
         let sandbox = Sandbox::new();
         let chat = conversations::open(&scene::spawn(&sandbox).await, "chat", Launch::new("v2")).await;
         assert_eq!(following(&chat).await.unwrap(), ["[ask]allow"]);
+    });
+}
+
+async fn reviewing(chat: &Conversation, turn_id: &str) -> Outcome<CommitResult> {
+    let changes = chat.changes().with(|params| params.turn_id = Some(turn_id.into())).await?;
+    for file in &changes.files {
+        let diff = chat.diff(&file.path).with(|params| params.turn_id = Some(turn_id.into())).await?;
+        println!("{}", diff.patch.as_deref().unwrap_or("(binary, or too large)"));
+    }
+    chat.rewind(turn_id).await?; // The files are as they were, and the agent has forgotten the turn.
+    chat.undo_rewind().await?;
+    let made = chat.commit("Fix the failing test").await?;
+    Ok(made)
+}
+
+#[test]
+fn a_turn_is_reviewed_rewound_brought_back_and_committed() {
+    run(async {
+        let sandbox = Sandbox::new();
+        let chat = workspaces::open(&scene::spawn(&sandbox).await, &sandbox, "v2").await;
+        workspaces::make_file(&chat, &sandbox, "fix").await;
+        assert_eq!(reviewing(&chat, "fix").await.unwrap().paths, ["fix"]);
     });
 }
 
