@@ -1,15 +1,16 @@
 //! `run --detach`: gives a task to the running runtime, and returns.
 
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use alwith_api::{ConversationInfo, ConversationOpenParams, Launch, Reason, ResponseError, SleepAfter};
+use alwith_api::{ConversationInfo, ConversationOpenParams, Launch, Reason, ResponseError, RuntimeClient, SleepAfter};
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
 use super::connect::{self, Listen, Running};
 use super::send::{self, Sending};
-use super::{Exit, lookup, values};
+use super::{Exit, lookup, values, worktree};
 use crate::config::limits;
 
 #[derive(clap::Args)]
@@ -48,10 +49,27 @@ fn sleep_after(text: &str) -> Result<SleepAfter, String> {
 pub async fn run(args: super::run::Args) -> Result<Exit> {
     let own = &args.detaching;
     let rules = rules(&args)?;
+    let client = own.runtime.connect(Listen::Exits).await?;
+    let info = open(&client, &args, rules).await?;
+    let conversation = lookup::handle(&client, &info.conversation_id).await?;
+    if let Some(whereabouts) = worktree::whereabouts(&info).filter(|_| !args.json) {
+        writeln!(io::stderr(), "{whereabouts}")?;
+    }
+    let sending = Sending { id: own.id.clone(), timeout: own.timeout };
+    let turn = send::send(&conversation, &args.prompt, sending).await?;
+    send::print_receipt(&conversation, &turn, args.json, conversation.id()).await
+}
+
+/// Makes the conversation that the flags describe, or finds it by their key.
+pub async fn open(
+    client: &RuntimeClient,
+    args: &super::run::Args,
+    rules: Option<Vec<Value>>,
+) -> Result<ConversationInfo> {
+    let own = &args.detaching;
     let cwd = std::path::absolute(args.cwd.as_deref().unwrap_or(".".as_ref()))?;
     // Nobody would be there to hear of it later.
     ensure!(own.runtime.url.is_some() || cwd.is_dir(), "there is no directory {}", cwd.display());
-    let client = own.runtime.connect(Listen::Exits).await?;
     let by_key = |key| ConversationOpenParams { key: Some(key), ..Default::default() };
     let known = match own.key.clone() {
         Some(key) => match client.conversation_open(by_key(key)).await {
@@ -74,14 +92,12 @@ pub async fn run(args: super::run::Args) -> Result<Exit> {
         "options": Map::from_iter(args.settings.iter().map(|(id, value)| (id.clone(), values::option(value)))),
         "rules": rules,
         "sleepAfterMs": own.sleep_after,
+        "checkpoints": args.no_checkpoints.then_some(false),
+        "worktree": args.worktree.then(|| json!({"base": args.base})),
     });
     // The rules go as they were written, for the runtime to say what is wrong with one.
     let opened = client.request("conversationOpen", Some(params)).await.map_err(without_position)?;
-    let info: ConversationInfo = serde_json::from_value(opened)?;
-    let conversation = lookup::handle(&client, &info.conversation_id).await?;
-    let sending = Sending { id: own.id.clone(), timeout: own.timeout };
-    let turn = send::send(&conversation, &args.prompt, sending).await?;
-    send::print_receipt(&conversation, &turn, args.json, conversation.id()).await
+    Ok(serde_json::from_value(opened)?)
 }
 
 /// The parser's line and column are the request's, and would be taken for those of the file of rules.

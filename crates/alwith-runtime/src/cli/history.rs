@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use super::dialog::{self, Dialog};
 use super::sanitize;
 use super::transcript::{DIM, Format, Transcript};
+use super::turn_notes::{Place, TurnNotes};
 
 pub struct Printer {
     client: RuntimeClient,
@@ -23,6 +24,9 @@ pub struct Printer {
     /// Requests that were printed without an answer, by their sequence. The answer is noted on the same entry.
     open: Vec<(u64, Dialog)>,
     told_obstacle: Option<String>,
+    notes: Option<TurnNotes>,
+    /// The prompt of the turn that is being printed.
+    prompt: Option<Place>,
 }
 
 impl Printer {
@@ -37,7 +41,14 @@ impl Printer {
             next: 0,
             open: Vec::new(),
             told_obstacle: None,
+            notes: None,
+            prompt: None,
         }
+    }
+
+    /// Ends each turn of this conversation with what it did to the files.
+    pub fn tell_files_of(&mut self, conversation_id: &str) {
+        self.notes = (!self.as_json).then(|| TurnNotes::new(conversation_id));
     }
 
     /// Prints what it has not printed yet of a conversation.
@@ -76,12 +87,25 @@ impl Printer {
             let page = self.read(self.next, None).await?;
             // After the page, so that no answer is told later than what followed from it.
             self.print_answers().await?;
-            if page.is_empty() {
+            let has_news = match &mut self.notes {
+                Some(notes) => notes.refresh(&self.client).await?,
+                None => false,
+            };
+            // A turn that has ended since the page was read may have said more.
+            if page.is_empty() && !has_news {
                 break;
             }
             page.iter().try_for_each(|entry| self.print_entry(entry))?;
         }
-        Ok(())
+        Ok(self.print_note()?)
+    }
+
+    fn print_note(&mut self) -> io::Result<()> {
+        let Some(note) = self.prompt.as_ref().and_then(|prompt| self.notes.as_mut()?.take(prompt)) else {
+            return Ok(());
+        };
+        self.transcript.time = None;
+        self.transcript.event(&note)
     }
 
     /// Entries as the runtime gives them, so that JSON loses no field.
@@ -102,6 +126,10 @@ impl Printer {
         self.epoch = self.epoch.or(entry["epoch"].as_u64());
         if self.as_json {
             return Ok(writeln!(io::stdout(), "{}", sanitize::json(entry))?);
+        }
+        if entry["direction"] == "out" {
+            self.print_note()?;
+            self.prompt = self.sessions.last().map(|id| (id.clone(), self.epoch, Some(sequence)));
         }
         if sequence > expected {
             self.transcript.note(DIM, &format!("[frames {expected} to {} are no longer stored]", sequence - 1))?;

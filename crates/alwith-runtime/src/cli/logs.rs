@@ -39,6 +39,14 @@ pub async fn run(mut args: Args) -> Result<Exit> {
     let client = args.runtime.connect(if args.follow { Listen::Frames } else { Listen::Exits }).await?;
     let named = lookup::session_or_conversation(&client, &args.session).await?;
     let mut printer = Printer::new(&client, args.json, args.times);
+    match &named {
+        Named::Conversation(info) => printer.tell_files_of(&info.conversation_id),
+        Named::Session(session) => {
+            if let Some(info) = lookup::by_session(&client, &session.session_id).await {
+                printer.tell_files_of(&info.conversation_id);
+            }
+        }
+    }
     match named {
         Named::Session(session) if args.stderr => {
             print_stderr(&client, &lookup::conversation(&client, &session.session_id).await?, &args).await?;

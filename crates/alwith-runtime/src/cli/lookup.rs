@@ -44,14 +44,18 @@ pub async fn conversation(client: &RuntimeClient, name: &str) -> Result<Conversa
     if let Some(info) = by_id_or_key(client, name).await {
         return Ok(info);
     }
-    // Without a launch, opening makes nothing.
-    let by_session = ConversationOpenParams { session_id: Some(name.into()), ..Default::default() };
-    if let Ok(info) = client.conversation_open(by_session).await {
+    if let Some(info) = by_session(client, name).await {
         return Ok(info);
     }
     let missing =
         || Exit::NotFound.because(format!("there is no conversation {name:?}; `alwith-runtime ps --all` lists them"));
     in_list(client, name).await?.ok_or_else(missing)
+}
+
+pub async fn by_session(client: &RuntimeClient, session_id: &str) -> Option<ConversationInfo> {
+    // Without a launch, opening makes nothing.
+    let params = ConversationOpenParams { session_id: Some(session_id.into()), ..Default::default() };
+    client.conversation_open(params).await.ok()
 }
 
 /// [`conversation`], as a handle.

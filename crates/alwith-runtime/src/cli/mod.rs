@@ -6,13 +6,16 @@ mod answer;
 mod attach;
 mod chat;
 mod columns;
+mod commit;
 mod connect;
 mod daemon;
 mod detach;
 mod dialog;
+mod diff;
 mod doctor;
 mod engines;
 mod exit;
+mod files;
 mod filter;
 mod form;
 mod history;
@@ -25,6 +28,7 @@ mod lookup;
 mod ps;
 mod raw_mode;
 mod remove;
+mod rewind;
 mod run;
 mod sanitize;
 mod search;
@@ -32,8 +36,10 @@ mod send;
 mod stop;
 mod tools;
 mod transcript;
+mod turn_notes;
 mod values;
 mod wait;
+mod worktree;
 
 use std::io::{self, Write};
 use std::process::ExitCode;
@@ -51,7 +57,7 @@ const TURN_CODES: &str = "Exit codes: 0 done, 1 failure, 2 bad usage, 3 the agen
 pub enum Command {
     /// Run one turn of an agent: here, or with --detach in the running runtime
     #[command(
-        after_help = "Exit codes: 0 the turn ended, 1 failure, 2 bad usage, 3 the agent stopped early, 8 no runtime for --detach, 130 Ctrl-C"
+        after_help = "Exit codes: 0 the turn ended, 1 failure, 2 bad usage, 3 the agent stopped early, 8 no runtime for --detach or --worktree, 130 Ctrl-C"
     )]
     Run(Box<run::Args>),
     /// Start a runtime in the background, show its status, or end it
@@ -72,6 +78,12 @@ pub enum Command {
     Attach(attach::Args),
     /// Print a conversation's history, or its agents' stderr
     Logs(logs::Args),
+    /// Show what a conversation's turns have done to the files
+    Diff(diff::Args),
+    /// Go back to before a turn, in the files and in what the agent knows
+    Rewind(rewind::Args),
+    /// Commit a conversation's changes to its git repository
+    Commit(commit::Args),
     /// Find conversations by words in their titles, prompts and answers
     Search(search::Args),
     /// List the sessions that an engine's agent holds, such as those begun in its own command line
@@ -107,7 +119,7 @@ impl Command {
     /// Whether scripts count on it to exit with 1 for a name that is unknown and for a runtime that is missing.
     fn has_one_failure_code(&self) -> bool {
         match self {
-            Self::Run(args) => !args.detaching.detach,
+            Self::Run(args) => !args.detaching.detach && !args.worktree,
             other => matches!(
                 other,
                 Self::Ps(_) | Self::Attach(_) | Self::Logs(_) | Self::Stop(_) | Self::Doctor(_) | Self::Acp(_)
@@ -145,6 +157,9 @@ async fn dispatch(command: Command) -> Result<Exit> {
         Command::Ps(args) => ps::run(args).await,
         Command::Attach(args) => attach::run(args).await,
         Command::Logs(args) => logs::run(args).await,
+        Command::Diff(args) => diff::run(args).await,
+        Command::Rewind(args) => rewind::run(args).await,
+        Command::Commit(args) => commit::run(args).await,
         Command::Search(args) => search::run(args).await,
         Command::Sessions(args) => import::sessions(args).await,
         Command::Import(args) => import::import(args).await,

@@ -37,7 +37,7 @@ pub struct PruneArgs {
 
 #[derive(clap::Args)]
 struct Removal {
-    /// Also remove what is at work, or belongs to a connected client
+    /// Also remove what is at work, belongs to a connected client, or has uncommitted work in its worktree
     #[arg(long, short)]
     force: bool,
     /// Only tell what would be removed
@@ -54,7 +54,7 @@ enum Outcome {
     Removed,
     WouldRemove,
     /// It is in use, in this way.
-    Kept(&'static str),
+    Kept(String),
     Failed(String),
 }
 
@@ -106,7 +106,7 @@ impl Removal {
             let (word, verb, reason) = match &outcome {
                 Outcome::Removed => ("removed", "Removed", None),
                 Outcome::WouldRemove => ("would_remove", "Would remove", None),
-                Outcome::Kept(reason) => ("kept", "Kept", Some(*reason)),
+                Outcome::Kept(reason) => ("kept", "Kept", Some(reason.as_str())),
                 Outcome::Failed(cause) => ("failed", "Could not remove", Some(cause.as_str())),
             };
             let name = info.key.iter().chain([&info.title]).find(|name| !name.is_empty());
@@ -125,7 +125,7 @@ impl Removal {
             writeln!(io::stdout(), "{}", sanitize::json(&rows))?;
         }
         if !self.force && outcomes.iter().any(|outcome| matches!(outcome, Outcome::Kept(_))) {
-            writeln!(io::stderr(), "--force also removes what is in use.")?;
+            writeln!(io::stderr(), "--force also removes what is in use, and uncommitted work.")?;
         }
         Ok(outcomes)
     }
@@ -144,10 +144,10 @@ impl Removal {
             info => info?,
         };
         if filter.is_some_and(|filter| !filter.takes(&Subject::of(&info))) {
-            return Ok(Outcome::Kept("it has changed meanwhile"));
+            return Ok(Outcome::Kept("it has changed meanwhile".into()));
         }
         if let Some(reason) = use_of(&info, serving).filter(|_| !self.force) {
-            return Ok(Outcome::Kept(reason));
+            return Ok(Outcome::Kept(reason.into()));
         }
         if self.dry_run {
             return Ok(Outcome::WouldRemove);
@@ -155,13 +155,13 @@ impl Removal {
         if let Some(session_id) = info.session_id.filter(|_| info.owner.is_some()) {
             client.attach_session(session_id).await?;
         }
-        client
-            .conversation_delete(ConversationDeleteParams {
-                conversation_id: info.conversation_id,
-                ..Default::default()
-            })
-            .await?;
-        Ok(Outcome::Removed)
+        let params =
+            ConversationDeleteParams { conversation_id: info.conversation_id, force: Some(self.force), owner: None };
+        match client.conversation_delete(params).await {
+            Ok(()) => Ok(Outcome::Removed),
+            Err(error) if error.reason() == Some(Reason::UncommittedWork) => Ok(Outcome::Kept(error.message)),
+            Err(error) => Err(error.into()),
+        }
     }
 }
 

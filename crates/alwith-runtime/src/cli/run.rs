@@ -3,14 +3,14 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use alwith_api::{Launch, Reason, ResponseError, RuntimeClient};
+use alwith_api::{Conversation, ConversationOpenParams, Launch, Reason, ResponseError, RuntimeClient};
 use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 
 use super::chat::{Chat, Policy};
 use super::connect::{self, Listen, Private};
 use super::transcript::{BAD, Format, Transcript};
-use super::{Exit, detach, doctor, login, sanitize, values};
+use super::{Exit, detach, doctor, login, sanitize, values, worktree};
 use crate::core::login_methods;
 
 const AGENT: &str = "run";
@@ -27,6 +27,15 @@ pub struct Args {
     /// Set one of the session's options first, such as model=NAME or mode=plan
     #[arg(long = "set", value_name = "OPTION=VALUE", value_parser = values::pair)]
     pub settings: Vec<(String, String)>,
+    /// Work in a new git worktree and branch, which the running runtime keeps
+    #[arg(long, conflicts_with = "engines")]
+    pub worktree: bool,
+    /// The branch, tag or commit at which the worktree begins [default: HEAD]
+    #[arg(long, value_name = "REF", requires = "worktree")]
+    pub base: Option<String>,
+    /// Do not record the files before and after each turn, so that no change can be shown or rewound
+    #[arg(long)]
+    pub no_checkpoints: bool,
     #[command(flatten)]
     pub policy: Policy,
     /// Print each session update as a line of JSON, and then the result
@@ -38,13 +47,24 @@ pub struct Args {
     pub detaching: detach::Args,
 }
 
+impl Args {
+    pub fn transcript(&self) -> Transcript {
+        let mut transcript = Transcript::new(if self.json { Format::Json } else { Format::Terminal }, &self.engine);
+        transcript.shows_prompts = false;
+        transcript
+    }
+}
+
 pub async fn run(mut args: Args) -> Result<Exit> {
     args.prompt = values::prompt(&args.prompt)?;
     if args.detaching.detach {
         return detach::run(args).await;
     }
+    if args.worktree {
+        return worktree::run(args).await;
+    }
     if args.detaching.runtime.url.is_some() {
-        return Err(Exit::Usage.because("--url needs --detach"));
+        return Err(Exit::Usage.because("--url needs --detach or --worktree"));
     }
     let client = args.runtime.spawn(Listen::Frames).await?;
     let outcome = converse(&client, args).await;
@@ -53,9 +73,7 @@ pub async fn run(mut args: Args) -> Result<Exit> {
 }
 
 async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
-    let mut transcript = Transcript::new(if args.json { Format::Json } else { Format::Terminal }, &args.engine);
-    transcript.shows_prompts = false;
-    let mut chat = Chat::new(client, transcript, args.policy)?;
+    let mut chat = Chat::new(client, args.transcript(), args.policy)?;
     let cwd = std::path::absolute(args.cwd.as_deref().unwrap_or(".".as_ref()))?;
     let opening = async {
         let started = client.start(AGENT, Launch::new(&args.engine).cwd(cwd.to_string_lossy())).await;
@@ -75,7 +93,15 @@ async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
     let (session_id, handshake) = chat.unless_interrupted(opening).await?;
     chat.agent_id = AGENT.into();
     chat.session_id = session_id;
-    let (result, exit) = chat.prompt(&args.prompt).await.map_err(|error| match error.downcast() {
+    let outcome = if args.no_checkpoints {
+        chat.prompt(&args.prompt).await
+    } else {
+        // Only a conversation's own turns have checkpoints.
+        let session_id = Some(chat.session_id.clone());
+        let params = ConversationOpenParams { session_id, checkpoints: Some(true), ..Default::default() };
+        chat.send(&Conversation::open(client, params).await?, &args.prompt).await
+    };
+    let (result, exit) = outcome.map_err(|error| match error.downcast() {
         Ok(error) => explain(error, &args.engine, &handshake),
         Err(error) => error,
     })?;

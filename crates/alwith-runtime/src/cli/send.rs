@@ -64,12 +64,15 @@ pub async fn send(conversation: &Conversation, prompt: &str, sending: Sending) -
 /// Says that a turn is stored: with `id`, which is for a script to keep, or in JSON.
 pub async fn print_receipt(conversation: &Conversation, turn: &TurnHandle, as_json: bool, id: &str) -> Result<Exit> {
     let info = conversation.info().await?;
-    let receipt = json!({
+    let mut receipt = json!({
         "conversationId": conversation.id(),
         "key": info.key,
         "turnId": turn.id(),
         "waitsFor": info.waits_for,
     });
+    if let Some(worktree) = &info.worktree {
+        receipt["worktree"] = json!(worktree);
+    }
     writeln!(io::stdout(), "{}", if as_json { sanitize::json(&receipt) } else { sanitize::line(id) })?;
     let name = conversation.id();
     if info.state == ConversationState::RequiresAction {

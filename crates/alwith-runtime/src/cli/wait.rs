@@ -12,7 +12,7 @@ use serde_json::json;
 
 use super::connect::{Listen, Running};
 use super::transcript::{failure, notice};
-use super::{Exit, answer, login, lookup, sanitize};
+use super::{Exit, answer, files, login, lookup, sanitize};
 use crate::config::limits;
 
 #[derive(clap::Args)]
@@ -113,6 +113,10 @@ pub async fn wait(
     }
     for told in turn.notices.iter().filter(|_| !as_json) {
         writeln!(io::stderr(), "{}", sanitize::text(&notice(&told.title, told.description.as_deref())))?;
+    }
+    if let Some(summary) = files::summary(&turn).filter(|_| !as_json) {
+        let undone = if turn.files_undone { " A rewind has taken that back." } else { "" };
+        writeln!(io::stderr(), "{summary}{undone}")?;
     }
     if !news.is_empty() {
         writeln!(io::stderr(), "{}", sanitize::text(&news))?;

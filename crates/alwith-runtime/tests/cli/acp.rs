@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use serde_json::{Value, json};
 use testkit::{Puppet, Runtime, Sandbox, eventually, parse, process};
 
-use crate::shell::{Running, command, finish};
+use crate::shell::{Running, cli, command, detach, finish};
 
 struct Editor {
     bridge: Running,
@@ -150,6 +150,26 @@ fn an_applications_v2_session_is_shown_in_v1_and_can_be_taken_back() {
     editor.bridge.close_stdin();
     assert_eq!(editor.bridge.code(), 0);
     assert!(process::is_alive(app.pid("a")));
+}
+
+#[test]
+fn loading_a_session_takes_no_checkpoints_unless_its_conversation_has_them() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut app = runtime.connect();
+    let session = app.start_session("a", "v1");
+    app.turn("a", &session, "hello");
+    app.call("stop", json!({"agentId": "a"}));
+    // Now only the agent knows it.
+    app.call("sessionDelete", json!({"sessionId": session}));
+    let mut editor = Editor::open(&sandbox, "v1");
+    editor.load(&session);
+    assert_eq!(app.call("conversationOpen", json!({"sessionId": session}))["checkpoints"], false);
+
+    let id = detach(&sandbox, "job", "hello", &[]);
+    let session = cli(&sandbox, &["wait", "job", "--json"]).json()["sessionId"].take();
+    Editor::open(&sandbox, "v2").load(session.as_str().unwrap());
+    assert_eq!(app.call("conversationGet", json!({"conversationId": id}))["checkpoints"], true);
 }
 
 #[test]

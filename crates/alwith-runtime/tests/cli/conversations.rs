@@ -6,7 +6,7 @@ use testkit::{Client, Puppet, Sandbox, agent_binary};
 use crate::shell::{Running, cli, command, finish};
 
 fn open(client: &mut Client, launch: Value) -> String {
-    let opened = client.call("conversationOpen", json!({"key": "job", "launch": launch}));
+    let opened = client.call("conversationOpen", json!({"key": "job", "launch": launch, "checkpoints": false}));
     opened["conversationId"].as_str().unwrap().into()
 }
 

@@ -15,6 +15,7 @@ fn every_sample_runs() {
     let runtime = sandbox.runtime().env("ALWITH_RUNTIME_ENGINES", &engines).ws();
     let session = runtime.connect().start_session("a", "claude");
     sandbox.write("question.md", "say an answer");
+    crate::workspaces::make_repository(&sandbox);
 
     let samples: String = DOCS.split("```sh\n").skip(1).map(|rest| rest.split_once("```").unwrap().0).collect();
     let mut bash = sandbox.command("bash");
@@ -49,7 +50,7 @@ fn help_completions_and_the_docs_cover_every_command() {
 #[test]
 fn the_docs_cover_the_flags_of_the_commands_for_unattended_work() {
     let sandbox = Sandbox::new();
-    for name in ["send", "wait", "answer", "rm", "prune", "daemon status", "daemon stop"] {
+    for name in ["send", "wait", "answer", "diff", "rewind", "commit", "rm", "prune", "daemon status", "daemon stop"] {
         let help = cli(&sandbox, &Vec::from_iter(name.split(' ').chain(["--help"]))).with(0, "").stdout;
         assert!(DOCS.contains(&format!("`{name}`")), "{name} is not documented");
         for flag in help.split_whitespace().filter(|word| word.starts_with("--")) {

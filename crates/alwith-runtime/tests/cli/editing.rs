@@ -145,7 +145,9 @@ fn run_and_attach_offer_questionnaires_and_an_applications_own_offer_stays() {
     assert_eq!((run.code(), offer()), (0, json!({"form": {}})));
 
     let runtime = sandbox.runtime().env("ALWITH_RUNTIME_ENGINES", &engines).ws();
-    runtime.connect().call("conversationOpen", json!({"key": "bot", "launch": {"engine": "v2", "cwd": "/"}}));
+    runtime
+        .connect()
+        .call("conversationOpen", json!({"key": "bot", "launch": {"engine": "v2", "cwd": "/"}, "checkpoints": false}));
     cli(&sandbox, &["attach", "bot"]).with(0, "");
     assert_eq!(offer(), json!({"form": {}}));
     cli(&sandbox, &["stop", "bot", "--force"]).with(0, "");

@@ -19,3 +19,4 @@ mod run;
 mod search;
 mod shell;
 mod tasks;
+mod workspaces;

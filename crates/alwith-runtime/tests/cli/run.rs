@@ -114,7 +114,7 @@ fn a_tool_ends_with_the_start_of_its_terminals_output_or_its_diff() {
     ];
     let script = updates.map(|update| format!("update {update}")).join(";");
     let shown = "▸ count\n✗ count\n  1\n  2\n  3\n  4\n  5\n  6\n  … 3 more\n✓ edit\n  modify /f\n  @@ -1,1 +1,1 @@\n  -a\n  +b\n";
-    assert_eq!(cli(&Sandbox::new(), &["run", "v2", &script]).stderr, shown);
+    assert_eq!(cli(&Sandbox::new(), &["run", "v2", &script, "--no-checkpoints"]).stderr, shown);
 }
 
 #[test]

@@ -12,7 +12,7 @@ fn search_shows_each_conversation_with_a_harmless_snippet() {
     let runtime = sandbox.runtime().ws();
     let mut client = runtime.connect();
     let [old, new] = [("ann", "a walrus \u{1b}]0 rings\u{7}"), ("bob", "another Walrus")].map(|(user, prompt)| {
-        let open = json!({"launch": {"engine": "v1", "cwd": "/"}, "labels": {"user": user}});
+        let open = json!({"launch": {"engine": "v1", "cwd": "/"}, "checkpoints": false, "labels": {"user": user}});
         let id = client.call("conversationOpen", open)["conversationId"].take();
         client.call("conversationSend", json!({"conversationId": id, "id": user, "prompt": prompt}));
         client.call("conversationTurn", json!({"conversationId": id, "turnId": user, "wait": true}));

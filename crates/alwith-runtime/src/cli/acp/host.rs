@@ -126,8 +126,8 @@ impl Host {
             Err(_) => {
                 let missing = || ResponseError::new(ResponseError::INVALID_PARAMS, "cwd is missing");
                 let launch = Some(Launch::new(&self.engine).cwd(params["cwd"].as_str().ok_or_else(missing)?));
-                let params =
-                    ConversationOpenParams { launch, sleep_after_ms: Some(alwith_api::SleepAfter::Never), ..found };
+                let sleep_after_ms = Some(alwith_api::SleepAfter::Never);
+                let params = ConversationOpenParams { launch, sleep_after_ms, checkpoints: Some(false), ..found };
                 (Conversation::open(&self.client, params).await?, true)
             }
         };

@@ -45,6 +45,8 @@ pub struct Chat {
     label: Option<String>,
     busy: bool,
     cancelled: bool,
+    /// The turn that `send` follows. It may still wait for its checkpoint.
+    sent: Option<(Conversation, String)>,
     /// What the user was last told of the processes that a cancel has left running.
     told_leftovers: Option<String>,
 }
@@ -86,6 +88,7 @@ impl Chat {
             label: None,
             busy: false,
             cancelled: false,
+            sent: None,
             told_leftovers: None,
         })
     }
@@ -136,8 +139,14 @@ impl Chat {
             turn_id: turn.id().to_owned(),
             wait: Some(true),
         });
+        self.sent = Some((conversation.clone(), turn.id().to_owned()));
         self.follow_turn(&mut call).await?;
-        self.conclude(connect::prompt_result(call.await?)?)
+        self.sent = None;
+        let turn = call.await?;
+        if let Some(summary) = super::files::summary(&turn) {
+            self.transcript.note(DIM, &summary)?;
+        }
+        self.conclude(connect::prompt_result(turn)?)
     }
 
     /// Prints and asks until `call` is answered.
@@ -277,6 +286,9 @@ impl Chat {
                 self.end_typed_line()?;
                 self.transcript.note(DIM, "Cancelling; Ctrl-C again quits.")?;
                 // The turn's end is the answer that counts.
+                if let Some((conversation, turn_id)) = &self.sent {
+                    drop(conversation.withdraw(turn_id).begin());
+                }
                 drop(self.client.cancel(&self.agent_id, &self.session_id).begin());
             }
             Wake::Typed(Typed::End) if self.label.is_some() => {
