@@ -2,6 +2,8 @@
 
 use crate::project::*;
 
+const SAMPLE: &str = "tests/checkpoints/format-1";
+
 /// All that the stores hold, unpacked.
 fn stored_text(project: &Project) -> String {
     let objects = |store: &PathBuf| {
@@ -49,6 +51,26 @@ fn the_oldest_checkpoints_go_when_they_take_half_of_the_history() {
 }
 
 #[test]
+fn checkpoints_leave_less_room_for_the_rest_of_the_history() {
+    let mut project = Project::new(&["--max-history", "8MiB"]);
+    let mut chat = project.open();
+    for seed in 0..3 {
+        project.turn(&mut chat, |folder| put(folder, "file", noise(1_200_000, seed)));
+    }
+    // A new runtime knows their size without taking one. These words alone would fit, at about 5.5 MB compressed.
+    project.restart(&["--max-history", "8MiB"], &[]);
+    let mut random = fastrand::Rng::with_seed(1);
+    for _ in 0..110 {
+        let words = String::from_iter(std::iter::repeat_with(|| random.alphanumeric()).take(64 * 1024));
+        chat.puppet.as_mut().unwrap().update(&chat.id, json!({"sessionUpdate": "noise", "words": words}));
+    }
+    let oldest = json!({"sessionId": chat.id, "limit": 1});
+    eventually("the oldest entries are removed", || {
+        project.client.call("sessionEvents", oldest.clone())[0]["sequence"] != 0
+    });
+}
+
+#[test]
 fn many_turns_leave_few_packs_and_all_can_be_taken_back() {
     let mut project = Project::new(&[]);
     let mut chat = project.open();
@@ -88,5 +110,3 @@ fn a_store_of_format_1_is_read() {
     project.rewind(&chat, &turn);
     assert_tree(&folder, &before, "after the rewind");
 }
-
-const SAMPLE: &str = "tests/checkpoints/format-1";

@@ -66,6 +66,7 @@ fn what_is_unreadable_is_named_and_never_restored() {
     assert_eq!(paths(&turn), json!(["plain"]));
     assert_eq!(turn["filesNote"], "Changes to what the runtime cannot read are left out: \"closed\", \"secret\".");
     assert_eq!(paths(&project.rewind(&chat, &turn)), json!(["plain"]));
+    assert_eq!(project.turn(&mut chat, |_| {})["filesNote"], turn["filesNote"]);
     let opening = project.turn(&mut chat, |folder| {
         for it in ["secret", "closed"] {
             chmod(folder.join(it), 0o700);

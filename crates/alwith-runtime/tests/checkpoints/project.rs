@@ -24,7 +24,7 @@ pub struct Project {
 
 pub struct Chat {
     pub id: String,
-    puppet: Option<Puppet>,
+    pub puppet: Option<Puppet>,
 }
 
 fn launch(sandbox: &Sandbox, listener: &TcpListener, flags: &[&str], variables: &[(&str, &str)]) -> Runtime {

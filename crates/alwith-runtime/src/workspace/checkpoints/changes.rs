@@ -16,7 +16,7 @@ pub struct Together {
     pub interrupted: BTreeSet<Name>,
     /// The paths that have changed in a way that is not recorded.
     oversized: BTreeSet<Name>,
-    unreadable: BTreeSet<Name>,
+    pub unreadable: BTreeSet<Name>,
 }
 
 pub fn together(store: &Store, steps: &[Step]) -> Result<Together, ResponseError> {

@@ -90,7 +90,11 @@ impl Checkpoints {
         let store = self.stores.of_folder(&folder.cwd);
         let _reading = store.lock_for_reading();
         let kept = store.steps_still_kept(&folder.conversation, steps)?;
-        let together = changes::together(&store, &kept)?;
+        let mut together = changes::together(&store, &kept)?;
+        // Unlike a large file, an unreadable folder does not even show whether anything in it has changed.
+        if let Some(last) = kept.last() {
+            together.unreadable.extend(objects::unreadable(&store, &last.after));
+        }
         let files = changes::describe(&store, together.files())?;
         Ok(Changes { files, note: together.note(steps.len() - kept.len()) })
     }

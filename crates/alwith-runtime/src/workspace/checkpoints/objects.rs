@@ -6,7 +6,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use alwith_api::ResponseError;
 
-use super::entry::{Change, Entry, Name, from_place};
+use super::entry::{Change, Entry, Kind, Name, from_place};
 use super::import::EMPTY_TREE;
 use super::store::{Store, gone, unwritable};
 use super::{Checkpoint, Step};
@@ -73,6 +73,16 @@ pub fn difference(store: &Store, before: &Checkpoint, after: &Checkpoint) -> Res
 pub fn listing(store: &Store, checkpoint: &Checkpoint) -> Result<BTreeMap<Name, Entry>, ResponseError> {
     let all = difference(store, &Checkpoint(EMPTY_TREE.into()), checkpoint)?;
     Ok(all.into_iter().filter_map(|(name, change)| Some((name, change.new?))).collect())
+}
+
+/// The paths that could not be read for a checkpoint; none if retention has dropped it.
+pub fn unreadable(store: &Store, checkpoint: &Checkpoint) -> Vec<Name> {
+    if !store.may_have_unreadable() {
+        return Vec::new();
+    }
+    let arguments = ["ls-tree", "-r", "-z", "--name-only", &checkpoint.0, &Kind::Unreadable.word()];
+    let places = run(store.git().args(arguments), b"").unwrap_or_default();
+    places.split(|byte| *byte == 0).filter_map(from_place).map(|(name, _)| name).collect()
 }
 
 pub fn is_whole(store: &Store, checkpoint: &Checkpoint) -> bool {

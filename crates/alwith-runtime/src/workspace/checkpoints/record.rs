@@ -1,9 +1,10 @@
 //! Turns a scan into a checkpoint. Only what has changed since the store's last one is read and given to git.
 
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 
 use alwith_api::ResponseError;
 
+use super::disk::Found;
 use super::entry::Kind;
 use super::import::Import;
 use super::index::{Index, Known};
@@ -60,6 +61,9 @@ fn record_after(
         }
     }
     let checkpoint = import.finish()?;
+    if paths.iter().any(|(_, known)| known.kind == Kind::Unreadable) {
+        store.note_unreadable()?;
+    }
     Index::save(store, &checkpoint, &paths).map_err(unwritable)?;
     Ok(checkpoint)
 }
@@ -78,7 +82,7 @@ fn read(scan: &Scan, seen: &Seen, bounds: &Bounds) -> Option<(Known, Vec<u8>)> {
     match seen.kind {
         Kind::Oversized => left_out(seen.kind, stamp),
         kind if !kind.has_content() => Some((Known { kind, stamp }, Vec::new())),
-        kind => match disk::read_content(&scan.root.join(disk::path_of(&seen.name)), kind, bounds.file_bytes) {
+        kind => match read_inside(scan, seen, bounds) {
             Ok(content) => Some((Known { kind, stamp }, content)),
             Err(error) => match error.kind() {
                 ErrorKind::NotFound => None,
@@ -87,5 +91,15 @@ fn read(scan: &Scan, seen: &Seen, bounds: &Bounds) -> Option<(Known, Vec<u8>)> {
                 _ => left_out(Kind::Unreadable, None),
             },
         },
+    }
+}
+
+/// Since the walk, a link may have taken the place of one of the file's parents.
+fn read_inside(scan: &Scan, seen: &Seen, bounds: &Bounds) -> io::Result<Vec<u8>> {
+    match disk::look_at(&scan.root, &seen.name)? {
+        Found::Something(_) => {
+            disk::read_content(&scan.root.join(disk::path_of(&seen.name)), seen.kind, bounds.file_bytes)
+        }
+        Found::Nothing | Found::Blocked => Err(ErrorKind::NotFound.into()),
     }
 }

@@ -23,6 +23,9 @@ pub const DIRECTORY: &str = "checkpoints";
 const FORMAT: &str = "1";
 const LISTS: &str = "conversations";
 
+/// This file is there once a checkpoint has had an unreadable path. Most never do, and so need not be searched for one.
+const HAS_UNREADABLE: &str = "has-unreadable";
+
 /// A list has this line if its conversation has written objects, which a failure may have left in no checkpoint.
 const HAS_IMPORTED: &str = "import";
 
@@ -141,6 +144,14 @@ impl Store {
             Ok(())
         };
         prepare().map_err(unwritable)
+    }
+
+    pub fn note_unreadable(&self) -> Result<(), ResponseError> {
+        fs::write(self.path.join(HAS_UNREADABLE), "").map_err(unwritable)
+    }
+
+    pub fn may_have_unreadable(&self) -> bool {
+        self.path.join(HAS_UNREADABLE).exists()
     }
 
     pub fn keep(&self, conversation: &str, checkpoint: &Checkpoint) -> Result<(), ResponseError> {
