@@ -20,8 +20,9 @@ fn main() -> Result<()> {
     if arguments.first().is_some_and(|first| first == "agent") {
         return agent::run(agent::Load::parse(&arguments[1..])?);
     }
-    if arguments == ["echo"] {
-        return echo::run();
+    if arguments.first().is_some_and(|first| first == "echo") {
+        let start_ms = arguments.get(1).map_or(Ok(0), |text| text.parse())?;
+        return echo::run(std::time::Duration::from_millis(start_ms));
     }
     let chart = match arguments.iter().position(|argument| argument == "--chart") {
         Some(at) => Some(arguments.drain(at..arguments.len().min(at + 2)).nth(1).context("--chart needs a file")?),

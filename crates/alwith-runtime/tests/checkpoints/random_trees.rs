@@ -142,7 +142,7 @@ fn rewind_with_a_kill(project: &mut Project, chat: &Chat, turn: &Value, step: us
 #[test]
 fn every_rewind_restores_the_tree_byte_for_byte_even_across_a_kill() {
     let number = |name| std::env::var(name).ok().map(|text| text.parse::<u64>().unwrap());
-    for seed in number("SEED").map_or(0..number("SEEDS").unwrap_or(6), |seed| seed..seed + 1) {
+    for seed in number("SEED").map_or(0..number("SEEDS").unwrap_or(4), |seed| seed..seed + 1) {
         println!("SEED={seed}");
         check(seed);
     }

@@ -29,7 +29,8 @@ fn fill(client: &mut Socket) -> Result<()> {
         let sessions = client.call_all("sessionNew", vec![json!({"agentId": "old", "cwd": "/"}); PER_AGENT])?;
         let opens = sessions.iter().zip(first..).map(|(session, number)| {
             let user = if number < RARE { "rare".into() } else { format!("user{}", number % 500) };
-            json!({"sessionId": session["sessionId"], "labels": {"team": format!("team{}", number % 2), "user": user}})
+            let labels = json!({"team": format!("team{}", number % 2), "user": user});
+            json!({"sessionId": session["sessionId"], "labels": labels, "checkpoints": false})
         });
         let conversations = client.call_all("conversationOpen", opens.collect())?;
         let turns = Vec::from_iter(conversations.iter().map(|conversation| {

@@ -1,5 +1,6 @@
 //! What is measured.
 
+mod checkpoints;
 mod conversations;
 mod footprint;
 mod journal;
@@ -16,7 +17,7 @@ use crate::report::Report;
 
 type Part = fn(&mut Report) -> Result<()>;
 
-pub const ALL: [(&str, Part); 17] = [
+pub const ALL: [(&str, Part); 18] = [
     ("flood", streams::flood),
     ("fanout", streams::fanout),
     ("steady", streams::steady),
@@ -34,6 +35,7 @@ pub const ALL: [(&str, Part); 17] = [
     ("conversations", conversations::list),
     ("awake", places::crowd),
     ("search", search::search),
+    ("checkpoints", checkpoints::checkpoints),
 ];
 
 const FLOOD_RATE: &str = "Flood to 1 client, thousand frames/s";

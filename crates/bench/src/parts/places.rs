@@ -28,7 +28,8 @@ fn count_agents(runtime: &Runtime) -> usize {
 /// Sends each of `count` new conversations a turn at once, and checks that each got its one answer.
 fn give_turns(client: &mut Socket, count: usize) -> Result<()> {
     let launch = json!({"engine": "bench", "cwd": "/", "args": Load::flood(1).arguments()});
-    let conversations = client.call_all("conversationOpen", vec![json!({"launch": launch}); count])?;
+    let conversations =
+        client.call_all("conversationOpen", vec![json!({"launch": launch, "checkpoints": false}); count])?;
     let turns = Vec::from_iter(conversations.iter().map(|conversation| {
         json!({"conversationId": conversation["conversationId"], "id": "t", "prompt": "go", "turnId": "t", "wait": true})
     }));

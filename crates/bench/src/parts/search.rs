@@ -33,7 +33,7 @@ fn fill(client: &mut Socket) -> Result<()> {
     for first in (0..CONVERSATIONS).step_by(PER_AGENT) {
         client.call("start", json!({"agentId": "old", "launch": {"engine": "bench", "args": ["echo"]}}))?;
         let sessions = client.call_all("sessionNew", vec![json!({"agentId": "old", "cwd": "/"}); PER_AGENT])?;
-        let opens = sessions.iter().map(|session| json!({"sessionId": session["sessionId"]}));
+        let opens = sessions.iter().map(|session| json!({"sessionId": session["sessionId"], "checkpoints": false}));
         let conversations = client.call_all("conversationOpen", opens.collect())?;
         for turn in 0..TURNS {
             let turns = Vec::from_iter(conversations.iter().zip(first..).map(|(conversation, number)| {
