@@ -33,6 +33,9 @@ pub struct Checkout {
     timeout: Duration,
 }
 
+/// Git's two letters for a file, of the index and of the disk, and its path from the top.
+pub type Status = ([u8; 2], Vec<u8>);
+
 /// What a command that has ended by itself has left.
 pub struct Output {
     pub status: ExitStatus,
@@ -112,8 +115,8 @@ impl Checkout {
         Ok(path.canonicalize().unwrap_or(path))
     }
 
-    /// What differs between `HEAD`, the index and the files under `path`: git's two letters, and a path from the top.
-    pub fn status(&self, path: &str) -> Result<Vec<([u8; 2], Vec<u8>)>, ResponseError> {
+    /// What differs between `HEAD`, the index and the files under `path`.
+    pub fn status(&self, path: &str) -> Result<Vec<Status>, ResponseError> {
         let everything = ["--untracked-files=all", "--ignore-submodules=none", "--no-renames"];
         let listed = self.run(&[&["status", "--porcelain", "-z"][..], &everything, &["--", path]].concat(), b"")?;
         Ok(records(&listed).filter_map(|record| Some((*record.first_chunk()?, record.get(3..)?.to_vec()))).collect())

@@ -10,7 +10,7 @@ use std::{fs, io};
 
 use alwith_api::{CommitResult, ResponseError};
 
-use super::checkout::{Checkout, one_at_a_time, records};
+use super::checkout::{Checkout, Status, one_at_a_time, records};
 use super::{Folder, git};
 use crate::core::invalid;
 
@@ -194,7 +194,7 @@ impl Job {
     }
 
     /// Refuses a path that leads through a link, unless git lists it: it was in a folder that has become that link.
-    fn check_links(&self, given: &[String], changed: &[([u8; 2], Vec<u8>)]) -> Result<(), ResponseError> {
+    fn check_links(&self, given: &[String], changed: &[Status]) -> Result<(), ResponseError> {
         let listed = HashSet::<&[u8]>::from_iter(changed.iter().map(|(_, path)| &path[..]));
         let cwd = self.checkout.top.join(&self.prefix);
         for path in given {
