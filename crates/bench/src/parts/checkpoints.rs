@@ -23,6 +23,9 @@ const EDITED: usize = 10;
 /// About as long as a real agent takes to start.
 const SLOW_START_MS: u64 = 2000;
 
+/// A turn that gave up its checkpoint would hide how long that takes, and the stream's owner is silent meanwhile.
+const PATIENT: [&str; 4] = ["--checkpoint-timeout", "100s", "--silence-timeout", "300s"];
+
 /// Ten files to a folder, three folders deep.
 fn name(number: usize) -> String {
     format!("package{}/module{}/part{}/file{number}.rs", number / 1000, number / 100 % 10, number / 10 % 10)
@@ -115,8 +118,7 @@ fn longest_delay(runtime: &Runtime, work: impl FnOnce() -> Result<()>) -> Result
 
 /// Each on a runtime that has never seen the folder.
 fn first_checkpoints(report: &mut Report, folder: &Path) -> Result<()> {
-    // A first turn that came too late for its checkpoint would hide how long that takes.
-    let fresh = || Runtime::start(&["--checkpoint-timeout", "100s"]);
+    let fresh = || Runtime::start(&PATIENT);
     let time = Chat::open(&fresh()?, folder, 0)?.turn(&[])?;
     report.add("First turn among 50,000 files, if the agent starts at once, ms", Ours, millis(time));
     let time = Chat::open(&fresh()?, folder, SLOW_START_MS)?.turn(&[])?;
@@ -142,7 +144,7 @@ pub fn checkpoints(report: &mut Report) -> Result<()> {
     let folder = tempfile::tempdir_in(std::env::current_exe()?.parent().context("no directory")?)?;
     let folder = folder.path();
     make_repository(folder)?;
-    let runtime = Runtime::start(&["--checkpoint-timeout", "100s"])?;
+    let runtime = Runtime::start(&PATIENT)?;
     let mut chat = Chat::open(&runtime, folder, 0)?;
     chat.turn(&[])?;
     for round in 0..ROUNDS {
@@ -159,7 +161,7 @@ pub fn checkpoints(report: &mut Report) -> Result<()> {
     report.add("2 s after those turns, MiB (PSS)", Ours, process::memory(&[runtime.process.0.id()], "Pss:")?);
     report.add("The first search for a file, ms", Ours, millis(chat.find(FILES - 1)?));
     for round in 0..ROUNDS {
-        report.add("A later search, ms", Ours, millis(chat.find(FILES - 2 - round * 4321)?));
+        report.add("A later search, ms", Ours, millis(chat.find(FILES - 2 - round * FILES / ROUNDS)?));
     }
     drop(runtime);
     (0..3).try_for_each(|_| first_checkpoints(report, folder))

@@ -30,6 +30,8 @@ impl<'a> Import<'a> {
         pruning::remove_leftovers(store);
         let mut command = store.git();
         command.args(["fast-import", "--quiet", "--done", "--depth=0"]);
+        // Git sets up zlib for each object. Unpadded, glibc's heap grows and shrinks each time, which doubles the cost.
+        command.env("MALLOC_TOP_PAD_", "4194304");
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         let mut git = command.spawn().map_err(git::unstarted)?;
         let input = git.stdin.take().map(|stdin| BufWriter::with_capacity(64 * 1024, stdin));
