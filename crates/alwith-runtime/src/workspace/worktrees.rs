@@ -89,7 +89,13 @@ pub fn check_clean(folder: &Folder, worktree: &Worktree, timeout: Duration) -> R
     let checkout = Checkout::at(&worktree.path, &folder.conversation, timeout);
     let changed = checkout.status(".")?;
     if !changed.is_empty() {
-        return Err(refusal(worktree, "uncommitted work", changed.iter().map(|(_, path)| &path[..])));
+        let paths = changed.iter().map(|(_, path)| &path[..]);
+        return Err(refusal(worktree, "uncommitted work", "commit to a branch", paths));
+    }
+    let unpushed = unpushed_repositories(&checkout)?;
+    if !unpushed.is_empty() {
+        let what = "repositories with commits that are on no remote";
+        return Err(refusal(worktree, what, "push them", unpushed.iter().map(String::as_bytes)));
     }
     let stranded = ["--ignore-missing", "HEAD", &format!("^{}", worktree.base), "--not", "--branches"];
     let stranded = [&stranded[..], &["--tags", "--remotes", "--"]].concat();
@@ -98,10 +104,32 @@ pub fn check_clean(folder: &Folder, worktree: &Worktree, timeout: Duration) -> R
     }
     let log = ["log", "--format=", "--name-only", "--no-renames", "--no-show-signature", "-z"];
     let paths = checkout.run(&[&log[..], &stranded].concat(), b"")?;
-    Err(refusal(worktree, "commits that are on no branch", records(&paths)))
+    Err(refusal(worktree, "commits that are on no branch", "commit to a branch", records(&paths)))
 }
 
-fn refusal<'a>(worktree: &Worktree, what: &str, paths: impl Iterator<Item = &'a [u8]>) -> ResponseError {
+/// The submodules and nested repositories, at any depth, that have commits of their own. A commit of the worktree has
+/// only their ids, and their git directories go with it.
+fn unpushed_repositories(checkout: &Checkout) -> Result<Vec<String>, ResponseError> {
+    let index = checkout.run(&["ls-files", "--stage", "-z"], b"")?;
+    let mut found = Vec::new();
+    for link in records(&index).filter(|entry| entry.starts_with(b"160000 ")).map(String::from_utf8_lossy) {
+        let Some((_, name)) = link.split_once('\t') else { continue };
+        let mut inner = checkout.clone();
+        inner.top.push(name);
+        // In one that is not checked out, git would find the outer repository.
+        if !inner.top.join(".git").exists() || !inner.line(&["rev-parse", "--show-prefix"])?.is_empty() {
+            continue;
+        }
+        let own = ["rev-list", "-n1", "--ignore-missing", "HEAD", "--branches", "--not", "--remotes", "--"];
+        if !inner.run(&own, b"")?.is_empty() {
+            found.push(name.to_owned());
+        }
+        found.extend(unpushed_repositories(&inner)?.iter().map(|deeper| format!("{name}/{deeper}")));
+    }
+    Ok(found)
+}
+
+fn refusal<'a>(worktree: &Worktree, what: &str, remedy: &str, paths: impl Iterator<Item = &'a [u8]>) -> ResponseError {
     let mut paths = Vec::from_iter(paths.map(String::from_utf8_lossy));
     paths.sort();
     paths.dedup();
@@ -109,8 +137,7 @@ fn refusal<'a>(worktree: &Worktree, what: &str, paths: impl Iterator<Item = &'a 
     if paths.len() > PATHS_IN_MESSAGE {
         named += &format!(" and {} more", paths.len() - PATHS_IN_MESSAGE);
     }
-    let message =
-        format!("the worktree {} holds {what} ({named}); commit to a branch, or delete by force", worktree.path);
+    let message = format!("the worktree {} holds {what} ({named}); {remedy}, or delete by force", worktree.path);
     let mut error = ResponseError::refused(Reason::UncommittedWork, message);
     paths.truncate(PATHS_IN_DATA);
     if let Some(data) = &mut error.data {

@@ -147,6 +147,27 @@ fn commits_are_never_lost() {
 }
 
 #[test]
+fn commits_that_only_its_submodules_and_nested_repositories_have_keep_it() {
+    let (stage, mut client) = stage(&[]);
+    let repository = Repository::with(&stage.sandbox, &["file"]);
+    let (id, worktree) = open(&mut client, &repository);
+    worktree.git(&format!("-c protocol.file.allow=always submodule -q add {} module", repository.top.display()));
+    worktree.git(&format!("clone -q {} nested", repository.top.display()));
+    let inner = ["module", "nested"].map(|name| (name, Repository::at(worktree.top.join(name))));
+    for (name, inner) in &inner {
+        inner.git(&format!("-c user.name=Ada -c user.email=ada@example.com commit -q --allow-empty -m {name}"));
+    }
+    worktree.commit_all();
+    let error = client.fails("conversationDelete", on(&id, json!({})));
+    assert_eq!(fields(&error["data"], &["reason", "paths"]), json!(["uncommitted_work", ["module", "nested"]]));
+    for (name, inner) in &inner {
+        inner.git(&format!("push -q origin HEAD:refs/heads/{name}"));
+    }
+    client.act(&id, "conversationDelete");
+    assert!(!worktree.top.exists());
+}
+
+#[test]
 fn what_the_user_has_moved_or_deleted_does_not_keep_the_conversation() {
     let (stage, mut client) = stage(&[]);
     let repository = Repository::with(&stage.sandbox, &["file"]);
