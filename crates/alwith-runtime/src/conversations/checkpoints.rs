@@ -74,14 +74,15 @@ impl Driver<'_> {
         self.it.opening.take_if(|opening| !is_wanted || !matches!(opening, Opening::Asked { .. }));
     }
 
-    /// Marks the turn that has just begun, and those that other conversations are running in the same folder.
-    pub fn note_overlaps(&mut self, id: &str) {
+    /// It begins to change files, in the turn `id` or else in a rewind. Marks that turn, and those that other
+    /// conversations are running in the same folder.
+    pub fn note_overlaps(&mut self, id: Option<&str>) {
         let mut marked = Vec::new();
         for (key, other) in self.tables.conversations.iter().filter(|(key, _)| **key != self.key) {
             let Some(turn) = other.current_turn() else { continue };
             if share_files(&self.it, other) {
                 marked.push((*key, turn.clone()));
-                marked.extend(other.running.as_ref().map(|_| (self.key, id.to_owned())));
+                marked.extend(id.filter(|_| other.running.is_some()).map(|id| (self.key, id.to_owned())));
             }
         }
         for key in marked {

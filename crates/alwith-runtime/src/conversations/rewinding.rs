@@ -105,6 +105,7 @@ impl Driver<'_> {
             (kind, Some(step)) => result_of(outcome).map(|files| self.conclude_rewind(kind, Some(step), files)),
             (kind, None) => match result_of::<Step>(outcome) {
                 Ok(step) => {
+                    self.note_overlaps(None);
                     let request = self.ask_of_folder(Task::Restore(step.clone()));
                     self.it.chore = Some(Chore { caller, request, kind, planned: Some(step) });
                     return;

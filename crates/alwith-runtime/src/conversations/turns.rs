@@ -121,7 +121,7 @@ impl Driver<'_> {
             turn.prompt = None;
             turn.prompt_meta = None;
         }
-        self.note_overlaps(&id);
+        self.note_overlaps(Some(&id));
         self.it.failed = false;
         self.it.error = None;
     }

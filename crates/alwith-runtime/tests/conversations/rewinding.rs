@@ -271,6 +271,24 @@ fn turns_that_overlap_in_one_folder_say_so() {
     }
     assert_eq!(project.end(&beside, "apart")["filesNote"], Value::Null);
     assert_eq!(project.turn("alone", "a.txt")["filesNote"], Value::Null);
+
+    project.begin(&inside, "during-a-rewind");
+    project.call("conversationRewind", json!({"turnId": "alone"}));
+    assert_mentions(text(&project.end(&inside, "during-a-rewind")["filesNote"]), "worktree");
+}
+
+#[test]
+fn no_rewind_follows_a_folder_that_has_become_a_link() {
+    let mut project = Project::new(&[]);
+    let id = project.id.clone();
+    let precious = project.stage.sandbox.write("elsewhere/precious", "kept");
+    project.turn("one", "a.txt");
+    project.begin(&id, "two");
+    fs::remove_dir_all(&project.folder).unwrap();
+    std::os::unix::fs::symlink(precious.parent().unwrap(), &project.folder).unwrap();
+    assert_eq!(project.end(&id, "two")["files"], Value::Null);
+    project.refused("conversationRewind", json!({"turnId": "two", "force": true}), "no_checkpoint");
+    assert_eq!((project.read("precious").unwrap(), project.read("a.txt")), ("kept".into(), None));
 }
 
 #[test]

@@ -49,8 +49,10 @@ impl Stores {
         Self { path: state_dir.join(DIRECTORY).join(FORMAT), in_use: Mutex::default() }
     }
 
+    /// A path that has become a link to another folder leads to another store, so no rewind reaches into that folder.
     pub fn of_folder(&self, cwd: &str) -> Arc<Store> {
-        self.at(self.path.join(file_name_for(cwd)))
+        let real = fs::canonicalize(cwd).unwrap_or_else(|_| cwd.into());
+        self.at(self.path.join(file_name_for(&real.to_string_lossy())))
     }
 
     pub fn at(&self, path: PathBuf) -> Arc<Store> {
