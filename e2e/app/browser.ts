@@ -66,9 +66,8 @@ export function describeApp(name: string, { real = false, engines = {} }, define
     afterEach(async () => {
       for (const context of site.browser.contexts()) await context.close()
       const port = site.rig.connect()
-      for (const { sessionId } of await port.runStates()) {
-        await port.attachSession(sessionId)
-        await port.stopSession(sessionId)
+      for (const { conversationId, state } of (await port.conversations({ limit: 1000 })).items) {
+        if (state !== "asleep") await port.conversationStop({ conversationId })
       }
       port.close()
       expect(site.faults.splice(0)).toEqual([])
@@ -85,6 +84,8 @@ export const composer = (page: Page) => page.getByRole("textbox", { name: "Messa
 export const button = (page: Page, name: string | RegExp) => page.getByRole("button", { name, exact: true })
 export const transcript = (page: Page) => page.getByRole("region", { name: "Conversation" })
 export const sidebar = (page: Page) => page.getByRole("navigation", { name: "Sessions" })
+export const picker = (page: Page, name: string) => page.getByRole("combobox", { name, exact: true })
+export const prompts = (page: Page) => transcript(page).locator(".message.user").allTextContents()
 
 export async function say(page: Page, text: string) {
   await composer(page).fill(text)

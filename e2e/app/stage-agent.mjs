@@ -1,9 +1,13 @@
 // An ACP v2 agent that plays fixed scenes, to put WorkBuddy in states that no real agent reaches on demand.
-// The first scene whose pattern matches the prompt is played. With --login it asks for one before any session.
+// The first scene in scenes/ whose pattern matches the prompt is played. With --login it asks for one before any session.
 
 import { randomUUID } from "node:crypto"
+import { readdirSync } from "node:fs"
 import { createInterface } from "node:readline"
-import { scenes } from "./scenes.mjs"
+
+const files = readdirSync(new URL("scenes", import.meta.url))
+const scenes = (await Promise.all(files.map((file) => import(`./scenes/${file}`)))).flatMap((file) => file.scenes)
+scenes.push([/^(.*)/s, (stage, prompt) => stage.say(`You said: ${prompt}`)])
 
 const write = (frame) => process.stdout.write(`${JSON.stringify({ jsonrpc: "2.0", ...frame })}\n`)
 const update = (sessionId, sessionUpdate, fields) =>

@@ -1,38 +1,12 @@
-// Puts WorkBuddy in each of its states and checks it with axe, wide and light, then narrow and dark.
-// With WORKBUDDY_SHOTS set to a directory, it checks all four combinations and saves a screenshot of each.
+// Puts WorkBuddy in each of its states, and inspects it.
 
 import { mkdirSync } from "node:fs"
 import { join } from "node:path"
-import type { Page } from "playwright-core"
 import { expect, test } from "vitest"
-import { button, composer, describeApp, finished, pasteImage, say, shows, sidebar, violations } from "./browser.ts"
+import { button, composer, describeApp, finished, pasteImage, say, shows, sidebar } from "./browser.ts"
+import { inspect, PHONE } from "./inspect.ts"
 
-const SHOTS = process.env.WORKBUDDY_SHOTS
-const DESKTOP = { width: 1200, height: 800 }
-const PHONE = { width: 375, height: 740 }
 const UPLOADS = "Uploads fail in bursts when the server is busy. Can you find out why, and fix it?"
-
-async function inspect(
-  page: Page,
-  state: string,
-  sizes: Record<string, typeof PHONE> = { desktop: DESKTOP, phone: PHONE },
-) {
-  for (const [device, size] of Object.entries(sizes)) {
-    await page.setViewportSize(size)
-    for (const colorScheme of ["light", "dark"] as const) {
-      if (!SHOTS && (size === PHONE) !== (colorScheme === "dark")) continue
-      const name = `${state}-${device}-${colorScheme}`
-      await page.emulateMedia({ colorScheme })
-      expect.soft(await violations(page), name).toEqual([])
-      if (SHOTS) await page.screenshot({ path: join(SHOTS, `${name}.png`) })
-    }
-    const overflow =
-      await page.evaluate(`Math.max(...[...document.querySelectorAll("html, main, .scroller, .dock, .start")]
-      .map((box) => box.scrollWidth - box.clientWidth))`)
-    expect.soft(overflow, `${state} is too wide on a ${device}`).toBe(0)
-  }
-  await page.setViewportSize(DESKTOP)
-}
 
 describeApp("every state of WorkBuddy", {}, (site) => {
   function open(engine: string) {

@@ -1,16 +1,28 @@
 import "@fontsource-variable/inter"
 import "@fontsource-variable/jetbrains-mono"
-import "./styles/base.css"
-import "./styles/shell.css"
-import "./styles/transcript.css"
-import "./styles/text.css"
-import "./styles/dock.css"
+import "./parts/base.css"
+import "./parts/panels.css"
+import "./shell/shell.css"
+import "./start/start.css"
+import "./transcript/transcript.css"
+import "./text/text.css"
+import "./composer/composer.css"
 import { createRoot } from "react-dom/client"
-import { App } from "./App"
-import { Locked } from "./Connection"
-import { Conversations } from "./conversations"
+import { Port } from "./chat"
 import { connect } from "./platform"
+import { App } from "./shell/App"
+import { Locked } from "./shell/Connection"
+import { language } from "./words"
 
+document.documentElement.lang = language
 const port = connect()
 const root = createRoot(document.getElementById("root") as HTMLElement)
-root.render(port ? <App conversations={new Conversations(port)} /> : <Locked />)
+root.render(
+  port ? (
+    <Port value={port}>
+      <App />
+    </Port>
+  ) : (
+    <Locked />
+  ),
+)

@@ -3,6 +3,7 @@
 import type { Session } from "@alwith/api"
 import { ArrowUp, ImagePlus, Square, X } from "lucide-react"
 import { type ClipboardEvent, type DragEvent, type KeyboardEvent, type ReactNode, useId, useRef, useState } from "react"
+import { isComposing } from "../parts/keys"
 import { editDraft, useDraft } from "./drafts"
 
 const MAX_IMAGE_BYTES = 10 << 20
@@ -47,8 +48,7 @@ export function Composer({ draftKey, placeholder, commands = [], busy, onSend, o
   }
 
   function onKeyDown(event: KeyboardEvent) {
-    // Safari ends a composition before the Enter that confirms it, and marks that key only by the code 229.
-    if (event.nativeEvent.isComposing || event.keyCode === 229 || event.shiftKey) return
+    if (isComposing(event) || event.shiftKey) return
     const step = { ArrowDown: 1, ArrowUp: matches.length - 1 }[event.key]
     if (chosen && step !== undefined) setCursor(((cursor ?? 0) + step) % matches.length)
     else if (chosen && event.key === "Escape") setCursor(null)

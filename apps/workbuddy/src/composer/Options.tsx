@@ -2,7 +2,7 @@
 
 import { isBooleanOption, isGroupedSelect, isSelectOption, type Session } from "@alwith/api"
 import { Bot } from "lucide-react"
-import { engineName } from "../sessions"
+import { engineName } from "../names"
 import { Picker } from "./Picker"
 
 interface Props {

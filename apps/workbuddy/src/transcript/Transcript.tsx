@@ -3,15 +3,17 @@
 import { type ConversationSnapshot, describeError, type Notice, reasonOf, type Turn, textOf } from "@alwith/api"
 import { ArrowLeftRight, CircleAlert, CircleSlash, Info, LoaderCircle } from "lucide-react"
 import { memo, useDeferredValue, useMemo } from "react"
+import { TURNS, useChat } from "../chat"
+import { engineName } from "../names"
 import { toolIdOf } from "../questions/Question"
-import { engineName } from "../sessions"
 import { CopyButton } from "../text/Code"
 import { Output } from "../text/Output"
 import { Card } from "./Card"
 import { Entries, Surroundings } from "./Entry"
 import { Scroller } from "./Scroller"
 
-export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnapshot; onEarlier(): void }) {
+export function Transcript({ snapshot }: { snapshot: ConversationSnapshot }) {
+  const chat = useChat()
   const { session, pending, hasEarlier, earlierRemoved, carried, engine } = snapshot
   // The end, which is what the window shows, is drawn first.
   const whole = useDeferredValue(true, false)
@@ -23,7 +25,7 @@ export function Transcript({ snapshot, onEarlier }: { snapshot: ConversationSnap
       last={snapshot.turns.findLast((turn) => turn.prompt?.local)?.prompt?.local?.id}
     >
       {hasEarlier && (
-        <button type="button" className="quiet" onClick={onEarlier}>
+        <button type="button" className="quiet" onClick={() => chat.loadEarlier(TURNS)}>
           Show earlier turns
         </button>
       )}

@@ -3,20 +3,27 @@
 import type { ConversationSnapshot, Session } from "@alwith/api"
 import { AppWindow, Ellipsis, Pencil, Power, Trash2 } from "lucide-react"
 import { type ReactNode, useId, useRef, useState } from "react"
-import { openWindow } from "./platform"
+import { useChat } from "../chat"
+import { openWindow } from "../platform"
+import { titleOf } from "./list"
+import { show } from "./route"
 
 interface Props {
   snapshot: ConversationSnapshot
-  title: string
   opener: ReactNode
-  /** Whether another window owns the agent. */
-  elsewhere: boolean
-  onRename(title: string): void
-  onEnd(): void
-  onDelete(): void
 }
 
-export function Header({ snapshot, title, opener, elsewhere, onRename, onEnd, onDelete }: Props) {
+export function Header({ snapshot, opener }: Props) {
+  const chat = useChat()
+  const title = titleOf(snapshot)
+  const elsewhere = snapshot.readOnly
+  const onRename = (title: string) => chat.setTitle(title).catch(() => {})
+  const onEnd = () => chat.stop().catch(() => {})
+  const onDelete = () =>
+    chat.delete().then(
+      () => show(null),
+      () => {},
+    )
   const [renaming, setRenaming] = useState(false)
   const confirmation = useRef<HTMLDialogElement>(null)
   const menuId = useId()
@@ -58,7 +65,7 @@ export function Header({ snapshot, title, opener, elsewhere, onRename, onEnd, on
             title
           )}
         </h1>
-        <p className="clip">{snapshot.session.cwd}</p>
+        <p className="clip">{snapshot.cwd}</p>
       </hgroup>
       <Usage session={snapshot.session} />
       <button type="button" className="icon" aria-label="Session menu" popoverTarget={menuId}>

@@ -198,5 +198,4 @@ export const scenes = [
   [/^stream (\d+) (\d+)/, stream],
   [/^burst (\d+)/, burst],
   [/^turn (\d+)/, routine],
-  [/^(.*)/s, (stage, prompt) => stage.say(`You said: ${prompt}`)],
 ]

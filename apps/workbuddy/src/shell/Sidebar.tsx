@@ -1,21 +1,22 @@
 /** The sessions, newest first, each with what it is doing. */
 
+import type { ConversationInfo as Listed } from "@alwith/api"
 import { Circle, CircleAlert, Hand, LoaderCircle, SquarePen, SunMoon } from "lucide-react"
 import { Fragment, useLayoutEffect, useRef } from "react"
+import { engineName, folderName } from "../names"
+import { useStored } from "../stored"
+import { titleOf } from "./list"
 import { linkTo } from "./route"
-import { engineName, folderName, type Listed, titleOf } from "./sessions"
-import { useStored } from "./stored"
 
 interface Props {
-  sessions: Listed[]
+  conversations: Listed[]
   shown: string | null
   /** Whether it was opened over the page, as in a narrow window. */
   drawer: boolean
-  showMore?(): void
   onChoose(): void
 }
 
-export function Sidebar({ sessions, shown, drawer, showMore, onChoose }: Props) {
+export function Sidebar({ conversations: sessions, shown, drawer, onChoose }: Props) {
   const first = useRef<HTMLAnchorElement>(null)
   useLayoutEffect(() => {
     if (drawer) first.current?.focus()
@@ -36,12 +37,12 @@ export function Sidebar({ sessions, shown, drawer, showMore, onChoose }: Props) 
           const mark = markOf(session)
           const previous = sessions[index - 1]
           return (
-            <Fragment key={session.sessionId}>
+            <Fragment key={session.conversationId}>
               {(!previous || age(previous) !== age(session)) && <h2>{age(session)}</h2>}
               <a
-                href={linkTo(session.sessionId)}
+                href={linkTo(session.conversationId)}
                 className={mark?.style}
-                aria-current={session.sessionId === shown ? "page" : undefined}
+                aria-current={session.conversationId === shown ? "page" : undefined}
                 onClick={onChoose}
               >
                 <span className="clip">{titleOf(session)}</span>
@@ -57,21 +58,16 @@ export function Sidebar({ sessions, shown, drawer, showMore, onChoose }: Props) 
             </Fragment>
           )
         })}
-        {showMore && (
-          <button type="button" className="quiet" onClick={showMore}>
-            Show older sessions
-          </button>
-        )}
       </nav>
     </aside>
   )
 }
 
-function markOf({ run }: Listed) {
-  if (run?.interruption) return { name: "Interrupted", style: "interrupted", icon: <CircleAlert /> }
-  if (run?.state === "requires_action") return { name: "Needs you", style: "needs-you", icon: <Hand /> }
-  if (run?.state === "running") return { name: "Working", style: "working", icon: <LoaderCircle className="spin" /> }
-  if (run?.state === "done") return { name: "Unread", style: "unread", icon: <Circle /> }
+function markOf({ state, failed, unread }: Listed) {
+  if (failed) return { name: "Interrupted", style: "interrupted", icon: <CircleAlert /> }
+  if (state === "requires_action") return { name: "Needs you", style: "needs-you", icon: <Hand /> }
+  if (state === "running") return { name: "Working", style: "working", icon: <LoaderCircle className="spin" /> }
+  if (unread) return { name: "Unread", style: "unread", icon: <Circle /> }
 }
 
 function age({ updatedAt }: Listed) {

@@ -1,0 +1,3 @@
+import { words } from "../words"
+
+export const t = words({ close: "Close" }, { close: "关闭" })

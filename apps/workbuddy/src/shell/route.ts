@@ -1,0 +1,32 @@
+/** Which conversation is shown. It lives in the address, so a reload and the Back button keep it. */
+
+import { useSyncExternalStore } from "react"
+
+export function linkTo(conversationId: string | null) {
+  return conversationId === null ? "#new" : `#${new URLSearchParams({ conversation: conversationId })}`
+}
+
+export function show(conversationId: string | null) {
+  location.hash = linkTo(conversationId)
+}
+
+export function shown() {
+  return new URLSearchParams(location.hash.slice(1)).get("conversation")
+}
+
+export function useShown() {
+  return useSyncExternalStore(subscribe, shown)
+}
+
+/** The folder that this tab's address named, as `#cwd=`. */
+export function startingFolder() {
+  return sessionStorage.getItem("cwd")
+}
+
+const cwd = new URLSearchParams(location.hash.slice(1)).get("cwd")
+if (cwd) sessionStorage.setItem("cwd", cwd)
+
+function subscribe(changed: () => void) {
+  addEventListener("hashchange", changed)
+  return () => removeEventListener("hashchange", changed)
+}
