@@ -5,6 +5,7 @@ import { FileText } from "lucide-react"
 import { createElement, Fragment } from "react"
 import { Link } from "../text/Link"
 import { Markdown } from "../text/Markdown"
+import { Picture } from "../text/Picture"
 
 type Block = MessageItem["content"][number]
 
@@ -16,7 +17,7 @@ export function Blocks({ content, verbatim }: { content: Block[]; verbatim?: boo
 function draw(block: Block, verbatim?: boolean) {
   if (isText(block)) return verbatim ? <p>{block.text}</p> : <Markdown text={block.text} />
   if (isImage(block)) {
-    return <img className="picture" alt="Attachment" src={`data:${block.mimeType};base64,${block.data}`} />
+    return <Picture alt="Attachment" src={`data:${block.mimeType};base64,${block.data}`} />
   }
   const uri = isResourceLink(block) ? block.uri : isEmbeddedResource(block) ? block.resource.uri : ""
   return (

@@ -1,0 +1,38 @@
+import { words } from "../words"
+
+export const t = words(
+  {
+    copyCode: "Copy code",
+    copyCommand: "Copy the command",
+    copyOutput: "Copy the output",
+    copyDiff: "Copy the diff",
+    copied: "Copied",
+    notCopied: "The browser did not allow copying",
+    added: "new",
+    deleted: "deleted",
+    moreLines: (count: number) => `${count} more lines`,
+    earlierOutput: (count: number) => `Show ${count} earlier characters`,
+    enlarge: (name: string) => `Enlarge: ${name}`,
+    brokenImage: "This image cannot be shown.",
+    done: "Done",
+    footnotes: "Footnotes",
+    backToText: "Back to the text",
+  },
+  {
+    copyCode: "复制代码",
+    copyCommand: "复制命令",
+    copyOutput: "复制输出",
+    copyDiff: "复制差异",
+    copied: "已复制",
+    notCopied: "浏览器不允许复制",
+    added: "新建",
+    deleted: "已删除",
+    moreLines: (count) => `还有 ${count} 行`,
+    earlierOutput: (count) => `显示之前的 ${count} 个字符`,
+    enlarge: (name) => `放大：${name}`,
+    brokenImage: "无法显示这张图片。",
+    done: "已完成",
+    footnotes: "脚注",
+    backToText: "返回正文",
+  },
+)
