@@ -15,6 +15,9 @@ const CHROMIUM = (process.env.PATH ?? "")
   .map((directory) => join(directory, "chromium"))
   .find(existsSync)
 
+/** How long to wait for anything on a page. */
+const TIMEOUT_MS = Number(process.env.WORKBUDDY_TIMEOUT_MS ?? 90_000)
+
 const ENGINES = {
   stage: { command: process.execPath, args: [STAGE] },
   locked: { command: process.execPath, args: [STAGE, "--login"] },
@@ -34,7 +37,7 @@ export class Site {
   /** A page in a browser profile of its own. */
   async blank(options: BrowserContextOptions = {}) {
     const context = await this.browser.newContext({ viewport: { width: 1200, height: 800 }, ...options })
-    context.setDefaultTimeout(90_000)
+    context.setDefaultTimeout(TIMEOUT_MS)
     context.on("weberror", (error) => this.faults.push(String(error.error().stack)))
     context.on("console", (line) => /Content Security Policy/.test(line.text()) && this.faults.push(line.text()))
     return context.newPage()
@@ -82,10 +85,18 @@ export function describeApp(name: string, { real = false, engines = {} }, define
 
 export const composer = (page: Page) => page.getByRole("textbox", { name: "Message", exact: true })
 export const button = (page: Page, name: string | RegExp) => page.getByRole("button", { name, exact: true })
-export const transcript = (page: Page) => page.getByRole("region", { name: "Conversation" })
-export const sidebar = (page: Page) => page.getByRole("navigation", { name: "Sessions" })
+export const transcript = (page: Page) => page.getByRole("region", { name: "Conversation", exact: true })
+export const sidebar = (page: Page) => page.getByRole("navigation", { name: "Conversations" })
 export const picker = (page: Page, name: string) => page.getByRole("combobox", { name, exact: true })
 export const prompts = (page: Page) => transcript(page).locator(".message.user").allTextContents()
+
+export const newConversation = (page: Page) => page.getByRole("link", { name: "New conversation" }).first().click()
+
+/** Chooses an item of the conversation's menu. */
+export async function choose(page: Page, item: string) {
+  await button(page, "Conversation menu").click()
+  await button(page, item).click()
+}
 
 export async function say(page: Page, text: string) {
   await composer(page).fill(text)

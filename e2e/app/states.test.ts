@@ -36,7 +36,7 @@ describeApp("every state of WorkBuddy", {}, (site) => {
   test("at work", { timeout: 600_000 }, async () => {
     const page = await open("stage")
     const next = async (prompt: string) => {
-      await page.getByRole("link", { name: "New session" }).click()
+      await page.getByRole("link", { name: "New conversation" }).click()
       await page.getByLabel("Folder").waitFor()
       await say(page, prompt)
     }
@@ -72,14 +72,14 @@ describeApp("every state of WorkBuddy", {}, (site) => {
     await composer(page).fill("/")
     await inspect(page, "commands")
     await composer(page).fill("")
-    await button(page, "Session menu").click()
+    await button(page, "Conversation menu").click()
     await inspect(page, "menu")
     await button(page, "Delete…").click()
     await inspect(page, "delete")
     await button(page, "Keep it").click()
 
     await page.setViewportSize(PHONE)
-    await button(page, "Show sessions").click()
+    await button(page, "Show conversations").click()
     await inspect(page, "drawer", { phone: PHONE })
     await sidebar(page).getByText("Audit").click()
     await shows(page, "Fetch the changelogs")

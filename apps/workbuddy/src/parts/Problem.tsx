@@ -1,46 +1,81 @@
 /** What went wrong, and what to do about it. */
 
-import { describeError, isAuthRequired, type RuntimeErrorReason, reasonOf } from "@alwith/api"
-import { CircleAlert } from "lucide-react"
+import { describeError, isAuthRequired, pathsOf, reasonOf } from "@alwith/api"
+import { CircleAlert, X } from "lucide-react"
 import type { ReactNode } from "react"
+import { advice } from "./advice"
+import { t } from "./words"
 
-export function Problem({ title, children }: { title: string; children: ReactNode }) {
+interface Props {
+  title: string
+  /** If given, it has a button that closes it. */
+  onDismiss?(): void
+  children?: ReactNode
+}
+
+export function Problem({ title, onDismiss, children }: Props) {
   return (
     <section className="panel problem" role="alert">
       <h2>
         <CircleAlert /> {title}
       </h2>
       {children}
+      {onDismiss && (
+        <button type="button" className="icon small dismiss" aria-label={t.dismiss} onClick={onDismiss}>
+          <X />
+        </button>
+      )}
     </section>
   )
 }
 
-const ADVICE: Partial<Record<RuntimeErrorReason, [title: string, advice: string]>> = {
-  unknown_engine: ["This engine is not installed", "Install it and restart the runtime, or choose another engine."],
-  spawn_failed: [
-    "The agent could not start",
-    "Check that the folder exists under that full path, and that the engine is installed.",
-  ],
-  handshake_timeout: ["The agent does not answer", "Run its command in a terminal to see what it waits for."],
-  agent_exited: ["The agent stopped", "Try again, or run its command in a terminal to see why."],
-  cancel_unconfirmed: ["The agent does not stop", "Choose “End the agent” in the session's menu, then send again."],
-  no_session: ["This session is gone", "It was deleted, or it belongs to another runtime. Start a new one."],
-  outcome_unknown: ["The connection broke", "Check whether your last message arrived before you send it again."],
-  limit: ["The runtime is at its limit", "End an agent that you no longer need, or send less at once."],
-  storage: ["The runtime cannot save", "Free some space on its disk, then try again."],
-  unsupported: ["This agent cannot do that", "Switch engine to carry the conversation over to another."],
+/** What a request rejects with, or the `error` of a turn. */
+type Cause = { message: string; data?: unknown }
+
+/** A failure in the user's language. `detail` is in the runtime's or the agent's own words. */
+export function explain(error: Cause) {
+  const reason = reasonOf(error)
+  const [title, hint] = (reason && advice[reason]) || [isAuthRequired(error) ? t.loginFailed : t.failed]
+  return { title, advice: hint, detail: describeError(error) }
 }
 
-export function Failure({ error, children }: { error: Error; children?: ReactNode }) {
-  const reason = reasonOf(error)
-  const [title, advice] = (reason && ADVICE[reason]) || [
-    isAuthRequired(error) ? "The login failed" : "That did not work",
-  ]
+/** Draws nothing while there is no error, so `<Failure error={action.error} />` is all that a caller needs. */
+export function Failure({ error, children, onDismiss }: { error: Cause | null | undefined } & Omit<Props, "title">) {
+  if (!error) return null
+  const { title, advice, detail } = explain(error)
+  const paths = pathsOf(error)
   return (
-    <Problem title={title}>
+    <Problem title={title} onDismiss={onDismiss}>
       {advice && <p>{advice}</p>}
-      <p className={advice && "detail"}>{describeError(error)}</p>
+      {paths.length > 0 ? <Paths paths={paths} /> : <p className={advice && "detail"}>{detail}</p>}
       {children}
     </Problem>
+  )
+}
+
+/** The same as one line of text, for where a panel would be too much. */
+export function FailureLine({ error }: { error: Cause | null | undefined }) {
+  if (!error) return null
+  const { title, detail } = explain(error)
+  return (
+    <p className="failure-line" role="alert">
+      <CircleAlert />
+      <span>{t.because(title, detail)}</span>
+    </p>
+  )
+}
+
+const MOST_PATHS = 12
+
+export function Paths({ paths }: { paths: string[] }) {
+  return (
+    <ul className="paths">
+      {paths.slice(0, MOST_PATHS).map((path) => (
+        <li key={path}>
+          <code>{path}</code>
+        </li>
+      ))}
+      {paths.length > MOST_PATHS && <li>{t.andMore(paths.length - MOST_PATHS)}</li>}
+    </ul>
   )
 }

@@ -25,7 +25,7 @@ export function App() {
   if (!conversations) return trouble && <Locked reason={trouble} />
 
   const opener = (
-    <button type="button" className="icon drawer" aria-label="Show sessions" onClick={() => setDrawer(true)}>
+    <button type="button" className="icon drawer" aria-label="Show conversations" onClick={() => setDrawer(true)}>
       <PanelLeft />
     </button>
   )
@@ -36,7 +36,7 @@ export function App() {
       onKeyDown={(event) => event.key === "Escape" && setDrawer(false)}
     >
       <Sidebar conversations={conversations} shown={shown} drawer={drawer} onChoose={() => setDrawer(false)} />
-      <button type="button" className="scrim" aria-label="Hide sessions" onClick={() => setDrawer(false)} />
+      <button type="button" className="scrim" aria-label="Hide conversations" onClick={() => setDrawer(false)} />
       <main>
         <Banner trouble={trouble} />
         {shown === null ? (

@@ -68,7 +68,7 @@ export function Header({ snapshot, opener }: Props) {
         <p className="clip">{snapshot.cwd}</p>
       </hgroup>
       <Usage session={snapshot.session} />
-      <button type="button" className="icon" aria-label="Session menu" popoverTarget={menuId}>
+      <button type="button" className="icon" aria-label="Conversation menu" popoverTarget={menuId}>
         <Ellipsis />
       </button>
       <div className="menu" id={menuId} popover="auto">

@@ -29,9 +29,9 @@ export function Sidebar({ conversations: sessions, shown, drawer, onChoose }: Pr
         <ThemeButton />
       </header>
       <a ref={first} className="button" href={linkTo(null)} onClick={onChoose}>
-        <SquarePen /> New session
+        <SquarePen /> New conversation
       </a>
-      <nav aria-label="Sessions">
+      <nav aria-label="Conversations">
         {sessions.length === 0 && <p>Your sessions will be kept here.</p>}
         {sessions.map((session, index) => {
           const mark = markOf(session)

@@ -2,8 +2,9 @@
 
 import { useSyncExternalStore } from "react"
 
-export function linkTo(conversationId: string | null) {
-  return conversationId === null ? "#new" : `#${new URLSearchParams({ conversation: conversationId })}`
+export function linkTo(conversationId: string | null, turnId?: string | null) {
+  if (conversationId === null) return "#new"
+  return `#${new URLSearchParams({ conversation: conversationId, ...(turnId && { turn: turnId }) })}`
 }
 
 export function show(conversationId: string | null) {
@@ -16,6 +17,11 @@ export function shown() {
 
 export function useShown() {
   return useSyncExternalStore(subscribe, shown)
+}
+
+/** The turn that the address points at, as a result of a search does; or null. */
+export function useShownTurn() {
+  return useSyncExternalStore(subscribe, () => new URLSearchParams(location.hash.slice(1)).get("turn"))
 }
 
 /** The folder that this tab's address named, as `#cwd=`. */
