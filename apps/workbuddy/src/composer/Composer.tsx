@@ -13,6 +13,10 @@ interface Props {
   placeholder: string
   commands?: Session["commands"]
   busy?: boolean
+  /** For `@`: `(query) => chat.findFiles(query)`, or `(query) => port.findFiles({ cwd, query })`. */
+  findFiles?(query: string): Promise<{ items: ({ uri: string } & ({ name: string } | { path: string }))[] }>
+  /** Offers "Model and mode" before there is an agent: on the start page, show `sendToNew(port, options, [])`. */
+  onOptions?(): void
   /** Takes the draft and sends it. */
   onSend(): void
   /** Given while there is a turn to stop. */

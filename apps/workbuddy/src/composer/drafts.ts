@@ -46,7 +46,7 @@ export function takeDraft(key: string): Content {
   ]
 }
 
-/** Puts a prompt that did not go out in front of whatever has been written since. */
+/** Puts a prompt into the composer of a conversation (`key` is its id), in front of what is written there. */
 export function putBack(key: string, content: Content) {
   editDraft(key, ({ text, images }) => ({
     text: [...content.filter(isText).map((block) => block.text), text].filter(Boolean).join("\n\n"),

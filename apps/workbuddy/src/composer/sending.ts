@@ -23,3 +23,8 @@ export async function sendToNew(port: FrameRuntimeClient, options: OpenConversat
   chat.close()
   return chat.conversationId
 }
+
+/** Ends the agent. The prompts that waited go back into the composer. */
+export async function endAgent(chat: Conversation): Promise<void> {
+  for (const { content } of (await chat.stop()).toReversed()) putBack(chat.conversationId, content)
+}
