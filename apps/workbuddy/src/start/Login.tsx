@@ -1,52 +1,116 @@
-/** Logging in to an engine. */
+/** Logging in: in the dock of a conversation that waits for it, and in a dialog of the start page. */
 
-import type { ConversationSnapshot, LoginInput } from "@alwith/api"
+import { type ConversationSnapshot, EngineLogin, type LoginStatus } from "@alwith/api"
 import { KeyRound } from "lucide-react"
+import { useCallback, useLayoutEffect, useMemo, useRef } from "react"
+import { useChat, usePort } from "../chat"
+import { putBack } from "../composer/drafts"
 import { engineName } from "../names"
+import { useAction } from "../parts/action"
+import { Dialog } from "../parts/Dialog"
+import { Failure } from "../parts/Problem"
+import { useAnswer } from "./answer"
+import { LoginMethods } from "./LoginMethods"
+import { engineWays, type Way } from "./login-ways"
+import { Pending } from "./Notes"
+import { t } from "./words"
 
-interface LoginProps {
-  engine: string
-  login: NonNullable<ConversationSnapshot["login"]>
-  onLogin(input: LoginInput): void
+function useStatus(engine: string, cwd?: string) {
+  const port = usePort()
+  const launch = useMemo(() => ({ engine, cwd }), [engine, cwd])
+  const { value: status, error, reload } = useAnswer(useCallback(() => EngineLogin.status(port, launch), [port, launch]))
+  return { status, error, reload, ways: engineWays(port, launch, status?.methods ?? []) }
 }
 
-export function Login({ engine, login, onLogin }: LoginProps) {
-  const plain = login.methods.filter(({ kind }) => kind === "agent")
-  const keyed = login.methods.filter(({ kind }) => kind === "key")
+export function Login({ snapshot }: { snapshot: ConversationSnapshot }) {
+  const { engine, login, waiting, readOnly } = snapshot
+  const title = t.logInTo(engineName(engine))
+  const panel = useRef<HTMLElement>(null)
+  useLayoutEffect(() => {
+    const section = panel.current
+    return () => {
+      if (section?.contains(document.activeElement)) document.querySelector<HTMLElement>(".composer textarea")?.focus()
+    }
+  }, [])
   return (
-    <section className="panel question" role="alert">
+    <section ref={panel} className="panel question login" aria-label={title}>
       <h2>
-        <KeyRound /> Log in to {engineName(engine)}
+        <KeyRound /> <span role="alert">{title}</span>
       </h2>
-      <p>
-        {plain.length + keyed.length > 0 ? "Choose a way below, or run" : "Run"}{" "}
-        <code>alwith-runtime login {engine}</code> in a terminal and send your message again.
+      <p className="detail">
+        {waiting.length > 0 && t.waitsForLogin} {login?.message}
       </p>
-      <p className="detail">{login.message}</p>
-      {keyed.map(({ id, name, description }) => (
-        <form
-          key={id}
-          onSubmit={(event) => {
-            event.preventDefault()
-            onLogin({ methodId: id, key: String(new FormData(event.currentTarget).get("key")) })
-          }}
-        >
-          <label className="field" title={description ?? undefined}>
-            {name}
-            <input name="key" type="password" autoComplete="off" required />
-          </label>
-          <div className="actions">
-            <button type="submit">Log in with this key</button>
-          </div>
-        </form>
-      ))}
-      <div className="actions">
-        {plain.map(({ id, name, description }) => (
-          <button key={id} type="button" title={description ?? undefined} onClick={() => onLogin({ methodId: id })}>
-            {name}
-          </button>
-        ))}
-      </div>
+      {!readOnly && <ConversationMethods key={engine} snapshot={snapshot} />}
     </section>
   )
+}
+
+/** The engine's login is preferred, since it lasts. What the agent holds only in memory goes to this conversation. */
+function ConversationMethods({ snapshot: { conversationId, engine, cwd, login } }: { snapshot: ConversationSnapshot }) {
+  const port = usePort()
+  const chat = useChat()
+  const { status, error, ways } = useStatus(engine, cwd)
+  if (!status && !error) return <Pending>{t.checking}</Pending>
+
+  /** ACP cannot cancel a login, so the agent is ended. */
+  async function cancel() {
+    for (const { content } of (await chat.stop()).toReversed()) putBack(conversationId, content)
+  }
+
+  const own = (login?.methods ?? [])
+    .filter(({ id, kind }) => kind !== "terminal" && !ways.some(({ method }) => method.id === id))
+    .map(
+      (method): Way => ({
+        method,
+        async begin({ key, gateway }) {
+          const ended = port.conversationLogin({ conversationId, methodId: method.id, key, gateway }).then(
+            () => ({ error: null }),
+            (error: Error) => ({ error }),
+          )
+          return { ended, cancel }
+        },
+      }),
+    )
+  return <LoginMethods ways={[...ways, ...own]} />
+}
+
+export function LoginDialog({ engine, cwd, onClose }: { engine: string; cwd?: string; onClose(): void }) {
+  const port = usePort()
+  const { status, error, reload, ways } = useStatus(engine, cwd)
+  const leaving = useAction()
+  const state = useRef<HTMLParagraphElement>(null)
+
+  async function logOut() {
+    state.current?.focus()
+    await EngineLogin.logOut(port, { engine, cwd })
+    reload()
+  }
+
+  const failure = error ?? leaving.error
+  return (
+    <Dialog title={t.logInTo(engineName(engine))} onClose={onClose}>
+      {!status && !error && <Pending>{t.checking}</Pending>}
+      {failure && <Failure error={failure} />}
+      {status && (
+        <div className="login">
+          <div className="login-state">
+            <p ref={state} role="status" tabIndex={-1}>
+              {describe(status)}
+            </p>
+            {status.loggedIn !== false && status.canLogOut && (
+              <button type="button" disabled={leaving.busy} onClick={() => leaving.run(logOut)}>
+                {t.logOut}
+              </button>
+            )}
+          </div>
+          {!(status.loggedIn && ways.length === 0) && <LoginMethods ways={ways} onLoggedIn={reload} />}
+        </div>
+      )}
+    </Dialog>
+  )
+}
+
+function describe({ loggedIn, account }: LoginStatus) {
+  if (loggedIn === null) return t.loginUnknown
+  return loggedIn ? t.loggedIn(account) : t.loggedOut
 }

@@ -1,0 +1,50 @@
+/** The folder under the start page's composer: a path to type, and a way to browse for one. */
+
+import { Folder } from "lucide-react"
+import { type ReactNode, useState } from "react"
+import { FolderPicker } from "./FolderPicker"
+import type { ChosenFolder } from "./folder"
+import { Refusal } from "./Notes"
+import { t } from "./words"
+
+interface Props {
+  folder: ChosenFolder
+  recent: string[]
+  children: ReactNode
+}
+
+export function FolderField({ folder: { path, setPath, listing, error }, recent, children }: Props) {
+  const [browsing, setBrowsing] = useState(false)
+  // Half a path is no mistake.
+  const [typing, setTyping] = useState(false)
+  const complaint = !typing && error
+  return (
+    <>
+      <div className="folder">
+        <label>
+          <Folder />
+          <input
+            aria-label={t.folder}
+            aria-invalid={Boolean(complaint)}
+            spellCheck={false}
+            autoCapitalize="off"
+            value={path}
+            onChange={(event) => {
+              setTyping(true)
+              setPath(event.target.value)
+            }}
+            onBlur={() => setTyping(false)}
+          />
+        </label>
+        <button type="button" className="quiet" onClick={() => setBrowsing(true)}>
+          {t.browse}
+        </button>
+        {children}
+      </div>
+      {complaint && <Refusal error={complaint}>{t.badFolder}</Refusal>}
+      {browsing && (
+        <FolderPicker start={listing?.path ?? "~"} recent={recent} onChoose={setPath} onClose={() => setBrowsing(false)} />
+      )}
+    </>
+  )
+}

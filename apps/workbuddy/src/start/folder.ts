@@ -1,0 +1,64 @@
+/** The folder in which the next conversation starts. Each tab has its own, and keeps it through a reload. */
+
+import type { ConversationInfo, FolderListing } from "@alwith/api"
+import { useCallback, useState } from "react"
+import { usePort } from "../chat"
+import { useAnswer } from "./answer"
+
+const RECENT_FOLDERS = 5
+
+/** Moves `#cwd=` from the address to storage. Left there, it would undo the user's choice at each reload. */
+function takeFromAddress() {
+  const cwd = new URLSearchParams(location.hash.slice(1)).get("cwd")
+  if (!cwd) return
+  sessionStorage.setItem("cwd", cwd)
+  const rest = location.hash.slice(1).split("&").filter((part) => !part.startsWith("cwd="))
+  history.replaceState(null, "", `#${rest.join("&")}`)
+}
+
+/** The folders of the latest conversations. For a worktree, that is the repository that it came from. */
+export function recentFolders(conversations: ConversationInfo[]): string[] {
+  const folders = new Set<string>()
+  for (const { cwd, worktree } of conversations) {
+    if (folders.size === RECENT_FOLDERS) break
+    folders.add(worktree?.repository ?? cwd)
+  }
+  return [...folders]
+}
+
+export interface ChosenFolder {
+  /** What the field shows. */
+  path: string
+  setPath(path: string): void
+  /** What the runtime has found there; missing while it looks, and if there is an `error`. */
+  listing?: FolderListing
+  error?: Error
+  /** Looks again, since a folder may come and go at any time. Null if it cannot be used, and then `error` says why. */
+  check(): Promise<FolderListing | null>
+}
+
+export function useFolder(recent: string[]): ChosenFolder {
+  const port = usePort()
+  const [typed, setTyped] = useState(() => {
+    takeFromAddress()
+    return sessionStorage.getItem("cwd") ?? recent[0]
+  })
+  // With nothing to go by, it is the runtime's own folder.
+  const list = useCallback(async () => {
+    if (typed?.trim() === "") throw new Error("")
+    return port.folders({ path: typed?.trim() })
+  }, [port, typed])
+  const { value: listing, error, reload } = useAnswer(list)
+
+  function setPath(path: string) {
+    sessionStorage.setItem("cwd", path)
+    setTyped(path)
+  }
+
+  function check() {
+    reload()
+    return list().catch(() => null)
+  }
+
+  return { path: typed ?? listing?.path ?? "", setPath, listing, error, check }
+}
