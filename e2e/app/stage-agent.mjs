@@ -1,8 +1,8 @@
 // An ACP v2 agent that plays fixed scenes, to put WorkBuddy in states that no real agent reaches on demand.
-// The first scene in scenes/ whose pattern matches the prompt is played. With --login it asks for one before any session.
+// The first scene in scenes/ whose pattern matches the prompt is played. With --login it asks for one, once in each folder.
 
 import { randomUUID } from "node:crypto"
-import { readdirSync } from "node:fs"
+import { existsSync, readdirSync, writeFileSync } from "node:fs"
 import { createInterface } from "node:readline"
 
 const files = readdirSync(new URL("scenes", import.meta.url))
@@ -30,7 +30,7 @@ const availableCommands = Object.entries({
 
 const answers = new Map()
 const turns = new Map()
-let loggedIn = !process.argv.includes("--login")
+let loggedIn = !process.argv.includes("--login") || existsSync(".logged-in")
 
 /** What a scene acts with. */
 function stage(sessionId, signal) {
@@ -80,6 +80,7 @@ for await (const line of createInterface({ input: process.stdin })) {
     write({ id, result: { protocolVersion: 2, info: { name: "stage", version: "1" }, capabilities, authMethods } })
   } else if (method === "auth/login") {
     loggedIn = true
+    writeFileSync(".logged-in", "")
     write({ id, result: {} })
   } else if (method === "session/new" || method === "session/resume") {
     const sessionId = params.sessionId ?? randomUUID()

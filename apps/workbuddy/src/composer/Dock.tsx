@@ -45,7 +45,7 @@ export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
 
   return (
     <div className="dock">
-      {login && <Login engine={engine} login={login} onLogin={(input) => chat.login(input).catch(shown)} />}
+      {login && <Login snapshot={snapshot} />}
       {reasonOf(failure) === "agent_exited" && !working && <Interruption snapshot={snapshot}>{dismissal}</Interruption>}
       {error && !isExplained(error, snapshot) && <Failure error={error}>{dismissal}</Failure>}
       {leftRunning.length > 0 && !working && (

@@ -24,14 +24,6 @@ export function useShownTurn() {
   return useSyncExternalStore(subscribe, () => new URLSearchParams(location.hash.slice(1)).get("turn"))
 }
 
-/** The folder that this tab's address named, as `#cwd=`. */
-export function startingFolder() {
-  return sessionStorage.getItem("cwd")
-}
-
-const cwd = new URLSearchParams(location.hash.slice(1)).get("cwd")
-if (cwd) sessionStorage.setItem("cwd", cwd)
-
 function subscribe(changed: () => void) {
   addEventListener("hashchange", changed)
   return () => removeEventListener("hashchange", changed)

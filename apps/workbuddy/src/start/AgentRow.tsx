@@ -44,7 +44,8 @@ export function AgentRow({ agent, onInstalled }: { agent: Agent; onInstalled(): 
     <li ref={row} tabIndex={-1} aria-label={name}>
       <div className="agent-about">
         <p>
-          <strong>{name}</strong> <small>{installed && installed !== version ? `${installed} → ${version}` : version}</small>
+          <strong>{name}</strong>{" "}
+          <small>{installed && installed !== version ? `${installed} → ${version}` : version}</small>
           {installed && (
             <small className="agent-installed">
               <Check /> {t.installed}

@@ -26,7 +26,9 @@ export function Agents({ onInstalled }: { onInstalled(engine: string): void }) {
   if (reasonOf(registry.error) === "unsupported") return <p className="detail">{t.fixedTable}</p>
   const agents = merge(registry.value?.agents ?? [], installed.value ?? [])
   const wanted = query.trim().toLowerCase()
-  const found = agents.filter(({ id, name, description }) => `${id} ${name} ${description}`.toLowerCase().includes(wanted))
+  const found = agents.filter(({ id, name, description }) =>
+    `${id} ${name} ${description}`.toLowerCase().includes(wanted),
+  )
   return (
     <>
       <p className="detail">{t.trust}</p>

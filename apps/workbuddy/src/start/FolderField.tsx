@@ -43,7 +43,12 @@ export function FolderField({ folder: { path, setPath, listing, error }, recent,
       </div>
       {complaint && <Refusal error={complaint}>{t.badFolder}</Refusal>}
       {browsing && (
-        <FolderPicker start={listing?.path ?? "~"} recent={recent} onChoose={setPath} onClose={() => setBrowsing(false)} />
+        <FolderPicker
+          start={listing?.path ?? "~"}
+          recent={recent}
+          onChoose={setPath}
+          onClose={() => setBrowsing(false)}
+        />
       )}
     </>
   )

@@ -75,7 +75,12 @@ function Sessions({ engine, cwd, onLogin }: Omit<Props, "onClose">) {
     <>
       <div ref={list} className="start-rows import-list" tabIndex={-1}>
         {[...sessions.values()].map((session) => (
-          <button key={session.sessionId} type="button" className="quiet" onClick={() => opening.run(() => open(session))}>
+          <button
+            key={session.sessionId}
+            type="button"
+            className="quiet"
+            onClick={() => opening.run(() => open(session))}
+          >
             <span className="clip">{session.title || t.untitled}</span>
             <small className="clip" title={session.cwd}>
               {describe(session)}

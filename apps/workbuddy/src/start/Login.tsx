@@ -4,7 +4,7 @@ import { type ConversationSnapshot, EngineLogin, type LoginStatus } from "@alwit
 import { KeyRound } from "lucide-react"
 import { useCallback, useLayoutEffect, useMemo, useRef } from "react"
 import { useChat, usePort } from "../chat"
-import { putBack } from "../composer/drafts"
+import { endAgent } from "../composer/sending"
 import { engineName } from "../names"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
@@ -18,7 +18,11 @@ import { t } from "./words"
 function useStatus(engine: string, cwd?: string) {
   const port = usePort()
   const launch = useMemo(() => ({ engine, cwd }), [engine, cwd])
-  const { value: status, error, reload } = useAnswer(useCallback(() => EngineLogin.status(port, launch), [port, launch]))
+  const {
+    value: status,
+    error,
+    reload,
+  } = useAnswer(useCallback(() => EngineLogin.status(port, launch), [port, launch]))
   return { status, error, reload, ways: engineWays(port, launch, status?.methods ?? []) }
 }
 
@@ -52,11 +56,6 @@ function ConversationMethods({ snapshot: { conversationId, engine, cwd, login } 
   const { status, error, ways } = useStatus(engine, cwd)
   if (!status && !error) return <Pending>{t.checking}</Pending>
 
-  /** ACP cannot cancel a login, so the agent is ended. */
-  async function cancel() {
-    for (const { content } of (await chat.stop()).toReversed()) putBack(conversationId, content)
-  }
-
   const own = (login?.methods ?? [])
     .filter(({ id, kind }) => kind !== "terminal" && !ways.some(({ method }) => method.id === id))
     .map(
@@ -67,7 +66,8 @@ function ConversationMethods({ snapshot: { conversationId, engine, cwd, login } 
             () => ({ error: null }),
             (error: Error) => ({ error }),
           )
-          return { ended, cancel }
+          // ACP cannot cancel a login.
+          return { ended, cancel: () => endAgent(chat) }
         },
       }),
     )

@@ -23,7 +23,14 @@ export function LoginForm({ method, onSubmit }: { method: LoginMethod; onSubmit(
   const field = (label: string, name: string, type: string, required: boolean) => (
     <label title={method.description ?? undefined}>
       {label}
-      <input className="line-input" name={name} type={type} required={required} autoComplete="off" onKeyDown={onKeyDown} />
+      <input
+        className="line-input"
+        name={name}
+        type={type}
+        required={required}
+        autoComplete="off"
+        onKeyDown={onKeyDown}
+      />
     </label>
   )
 

@@ -1,39 +1,68 @@
 /** The page that starts a conversation: a composer, with an engine and a folder already chosen. */
 
 import type { ConversationInfo } from "@alwith/api"
-import { Folder } from "lucide-react"
-import { useState } from "react"
 import { usePort } from "../chat"
 import { Composer } from "../composer/Composer"
-import { takeDraft } from "../composer/drafts"
+import { type Content, takeDraft } from "../composer/drafts"
 import { EnginePicker } from "../composer/Options"
 import { sendToNew } from "../composer/sending"
 import { engineName } from "../names"
 import { useAction } from "../parts/action"
 import { Failure } from "../parts/Problem"
-import { show, startingFolder } from "../shell/route"
+import { show } from "../shell/route"
 import { useStored } from "../stored"
 import { useEngines } from "./engines"
+import { FolderField } from "./FolderField"
+import { recentFolders, useFolder } from "./folder"
+import { Setup } from "./Setup"
+import { t } from "./words"
 
 export function StartPage({ recent }: { recent: ConversationInfo[] }) {
   const port = usePort()
-  const engines = useEngines() ?? []
+  const known = useEngines()
+  const engines = known ?? []
   const [chosen, choose] = useStored(localStorage, "engine")
   const engine = engines.includes(chosen) ? chosen : (engines.find((name) => name !== "demo") ?? engines[0] ?? "")
-  const [cwd, setCwd] = useState(() => startingFolder() ?? recent[0]?.cwd ?? ".")
+  const folders = recentFolders(recent)
+  const folder = useFolder(folders)
+  const cwd = folder.listing?.path
+  const [inWorktree, setInWorktree] = useStored(sessionStorage, "worktree")
   const { run, busy, error } = useAction()
-  const start = () => run(async () => show(await sendToNew(port, { launch: { engine, cwd } }, takeDraft("new"))))
+
+  async function start(content: () => Content) {
+    const found = await folder.check()
+    if (!found) return
+    const options = { launch: { engine, cwd: found.path }, worktree: found.repository && Boolean(inWorktree) }
+    show(await sendToNew(port, options, content()))
+  }
+
   return (
     <div className="start">
-      <h1>What shall we work on?</h1>
-      <Composer draftKey="new" placeholder={`Ask ${engineName(engine)} anything`} busy={busy} onSend={start}>
+      <h1>{t.heading}</h1>
+      <Composer
+        draftKey="new"
+        placeholder={t.ask(engineName(engine))}
+        busy={busy}
+        findFiles={cwd ? (query) => port.findFiles({ cwd, query }) : undefined}
+        onOptions={() => run(() => start(() => []))}
+        onSend={() => run(() => start(() => takeDraft("new")))}
+      >
         <EnginePicker engines={engines} engine={engine} disabled={busy} onChange={choose} />
       </Composer>
-      <label className="folder">
-        <Folder />
-        <input aria-label="Folder" value={cwd} onChange={(event) => setCwd(event.target.value)} />
-      </label>
+      <FolderField folder={folder} recent={folders}>
+        {folder.listing?.repository && (
+          <label className="start-check" title={t.worktreeHint}>
+            <input
+              type="checkbox"
+              checked={Boolean(inWorktree)}
+              onChange={(event) => setInWorktree(event.target.checked ? "yes" : "")}
+            />
+            {t.inWorktree}
+          </label>
+        )}
+      </FolderField>
       {error && <Failure error={error} />}
+      {known && <Setup engines={engines} engine={engine} cwd={cwd} onInstalled={choose} />}
     </div>
   )
 }

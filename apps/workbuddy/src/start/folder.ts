@@ -12,7 +12,10 @@ function takeFromAddress() {
   const cwd = new URLSearchParams(location.hash.slice(1)).get("cwd")
   if (!cwd) return
   sessionStorage.setItem("cwd", cwd)
-  const rest = location.hash.slice(1).split("&").filter((part) => !part.startsWith("cwd="))
+  const rest = location.hash
+    .slice(1)
+    .split("&")
+    .filter((part) => !part.startsWith("cwd="))
   history.replaceState(null, "", `#${rest.join("&")}`)
 }
 
