@@ -3,7 +3,7 @@
 import { existsSync, readdirSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { fileURLToPath } from "node:url"
-import { Conversation, type ConversationTurn, pathsOf, reasonOf, textOf } from "@alwith/api"
+import { Conversation, type ConversationTurn, pathsOf, reasonOf, resend, textOf } from "@alwith/api"
 import { type AgentScript, startTestRuntime } from "@alwith/api/testing"
 import { expect, onTestFinished, test, vi } from "vitest"
 import { BINARY, git, makeRepository, Rig, untilSnapshot } from "../harness/index.ts"
@@ -240,4 +240,29 @@ test("a script cannot write beside its agent's folder", async () => {
   expect((await run(chat, "../beside=1")).state).toBe("failed")
   expect(existsSync(join(runtime.cwd, "../beside"))).toBe(false)
   await expect(runtime.close()).rejects.toThrow("does not lie in the agent's folder")
+})
+
+test("resend puts an edited prompt in a turn's place once, and undoes nothing if it is refused", async () => {
+  const { open, read } = await start()
+  const image = { type: "image" as const, mimeType: "image/png", data: "A".repeat(4000) }
+  const first = await open()
+  await (await first.send([image, { type: "text", text: "a=1" }], { id: "one" })).result
+  const chat = await open({ maxInline: 1024 })
+  const [link] = chat.snapshot().turns[0]?.prompt?.content ?? []
+  expect(link?.type).toBe("resource_link")
+  const content = [link as typeof image, { type: "text" as const, text: "a=2" }]
+
+  await expect(resend(chat, "none")).rejects.toSatisfy((error) => reasonOf(error) === "no_turn")
+  await expect(resend(chat, "one", { content, timeoutMs: -1 })).rejects.toThrow()
+  expect([read("a"), chat.snapshot().rewind]).toEqual(["1\n", null])
+
+  await chat.rewind("one")
+  for (const _ of [1, 2]) await (await resend(chat, "one", { content, id: "two" })).result
+  const { turns } = (await open()).snapshot()
+  expect(turns.map(({ turnId, messagesUndone }) => [turnId, messagesUndone])).toEqual([
+    ["one", true],
+    ["two", false],
+  ])
+  expect(turns[1]?.prompt?.content).toEqual([image, content[1]])
+  expect(read("a")).toBe("2\n")
 })
