@@ -7,6 +7,7 @@ import { useChat } from "../chat"
 import { engineName } from "../names"
 import { Failure } from "../parts/Problem"
 import { Questions } from "../questions/Questions"
+import { isShownInReview } from "../review/context"
 import { useEngines } from "../start/engines"
 import { Login } from "../start/Login"
 import { Composer } from "./Composer"
@@ -114,7 +115,7 @@ export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
 /** Whether something else on the page already says what `error` does. */
 function isExplained(error: Error, { login, runState, session, exit }: ConversationSnapshot) {
   const reason = reasonOf(error)
-  if (reason === "not_owner") return true
+  if (reason === "not_owner" || isShownInReview(error)) return true
   if (reason === "agent_exited" || reason === "outcome_unknown") {
     return Boolean(runState?.interruption) || exit?.stopped === true
   }

@@ -7,6 +7,7 @@ import { Chat, useChat, useConversation, useSnapshot } from "../chat"
 import { Dock } from "../composer/Dock"
 import { engineName } from "../names"
 import { Failure } from "../parts/Problem"
+import { Review } from "../review/Review"
 import { Transcript } from "../transcript/Transcript"
 import { Header } from "./Header"
 
@@ -51,7 +52,9 @@ function Opened({ opener }: { opener: ReactNode }) {
   return (
     <>
       <Header snapshot={snapshot} opener={opener} />
-      <Transcript snapshot={snapshot} />
+      <Review snapshot={snapshot}>
+        <Transcript snapshot={snapshot} />
+      </Review>
       <Dock snapshot={snapshot} />
       <p className="unseen" role="status">
         {announcement(snapshot)}

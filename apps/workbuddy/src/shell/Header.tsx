@@ -5,6 +5,7 @@ import { AppWindow, Ellipsis, Pencil, Power, Trash2 } from "lucide-react"
 import { type ReactNode, useId, useRef, useState } from "react"
 import { useChat } from "../chat"
 import { openWindow } from "../platform"
+import { ChangesButton } from "../review/Changes"
 import { titleOf } from "./list"
 import { show } from "./route"
 
@@ -68,6 +69,7 @@ export function Header({ snapshot, opener }: Props) {
         <p className="clip">{snapshot.cwd}</p>
       </hgroup>
       <Usage session={snapshot.session} />
+      <ChangesButton snapshot={snapshot} />
       <button type="button" className="icon" aria-label="Conversation menu" popoverTarget={menuId}>
         <Ellipsis />
       </button>

@@ -6,6 +6,7 @@ import { memo, useDeferredValue, useMemo } from "react"
 import { TURNS, useChat } from "../chat"
 import { engineName } from "../names"
 import { toolIdOf } from "../questions/Question"
+import { TurnReview } from "../review/TurnReview"
 import { CopyButton } from "../text/Code"
 import { Output } from "../text/Output"
 import { Card } from "./Card"
@@ -140,6 +141,7 @@ const TurnView = memo(({ turn, nested }: { turn: Turn; nested: boolean }) => {
           </footer>
         )
       )}
+      {!nested && <TurnReview turn={turn} />}
     </article>
   )
 })
