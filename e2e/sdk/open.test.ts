@@ -108,6 +108,21 @@ describe.each(["v1", "v2"])("on %s", (engine) => {
     await expectAlike(late, desktop)
   })
 
+  test("a prompt that fails before it reaches the agent is listed with its cause, also after later turns", async () => {
+    const cwd = rig.folder()
+    const chat = await open({ launch: { ...launchOf(), cwd } })
+    rmSync(cwd, { recursive: true })
+    const { turnId } = await run(chat, "lost")
+    mkdirSync(cwd)
+    await run(chat, "found")
+    const late = await open({ conversationId: chat.conversationId })
+    for (const { undelivered, turns } of [chat.snapshot(), late.snapshot()]) {
+      const error = { data: { reason: "spawn_failed" } }
+      expect(undelivered).toMatchObject([{ id: turnId, content: [{ text: "lost" }], error }])
+      expect(turns).toHaveLength(1)
+    }
+  })
+
   test("a switch of engine keeps the id and the whole history, which loadEarlier reads across sessions", async () => {
     const chat = await open({ launch: launchOf() })
     const { conversationId } = chat

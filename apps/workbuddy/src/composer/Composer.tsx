@@ -1,22 +1,32 @@
-/** Where a prompt is written: text, slash commands and images. */
+/** Where a prompt is written: text, slash commands, mentions of files, and images. */
 
 import type { Session } from "@alwith/api"
-import { ArrowUp, ImagePlus, Square, X } from "lucide-react"
-import { type ClipboardEvent, type DragEvent, type KeyboardEvent, type ReactNode, useId, useRef, useState } from "react"
+import { ArrowUp, SlidersHorizontal, Square } from "lucide-react"
+import { type KeyboardEvent, type ReactNode, useEffect, useId, useRef, useState } from "react"
+import { flushSync } from "react-dom"
+import { usePort } from "../chat"
 import { isComposing } from "../parts/keys"
+import { AttachButton, Attached, attach, useDrops } from "./Attached"
+import { isLoaded } from "./attachments"
 import { editDraft, useDraft } from "./drafts"
-
-const MAX_IMAGE_BYTES = 10 << 20
+import { once } from "./focus"
+import { giveBack, useOutgoing } from "./outbox"
+import { type FindFiles, type Suggestion, Suggestions, useSuggestions } from "./Suggestions"
+import { startSending } from "./sending"
+import { Starting } from "./Waiting"
+import { t } from "./words"
 
 interface Props {
   draftKey: string
   placeholder: string
   commands?: Session["commands"]
+  /** Holds back sending, but not typing. */
   busy?: boolean
   /** For `@`: `(query) => chat.findFiles(query)`, or `(query) => port.findFiles({ cwd, query })`. */
-  findFiles?(query: string): Promise<{ items: ({ uri: string } & ({ name: string } | { path: string }))[] }>
+  findFiles?: FindFiles
   /** Offers "Model and mode" before there is an agent: on the start page, show `sendToNew(port, options, [])`. */
   onOptions?(): void
+  onType?(): void
   /** Takes the draft and sends it. */
   onSend(): void
   /** Given while there is a turn to stop. */
@@ -25,164 +35,127 @@ interface Props {
   children?: ReactNode
 }
 
-export function Composer({ draftKey, placeholder, commands = [], busy, onSend, onStop, children }: Props) {
-  const { text, images } = useDraft(draftKey)
-  const [complaint, setComplaint] = useState("")
+export function Composer(props: Props) {
+  const { draftKey, placeholder, commands = [], busy, findFiles, onOptions, onType, onSend, children } = props
+  const port = usePort()
+  const { text, attached, note } = useDraft(draftKey)
+  const [caret, setCaret] = useState(Number.POSITIVE_INFINITY)
+  /** Which suggestion is chosen; null once they are dismissed. */
   const [cursor, setCursor] = useState<number | null>(0)
   const box = useRef<HTMLTextAreaElement>(null)
-  const files = useRef<HTMLInputElement>(null)
   const menuId = useId()
+  useDrops(draftKey)
+  useEffect(() => startSending(port), [port])
+  // biome-ignore lint/correctness/useExhaustiveDependencies: a stored draft is continued at its end
+  useEffect(() => box.current?.setSelectionRange(text.length, text.length), [])
 
-  const typed = /^\/(\S*)$/.exec(text)?.[1]?.toLowerCase()
-  const matches = typed === undefined || cursor === null ? [] : matching(commands, typed)
-  const chosen = matches[cursor ?? 0]
-  const empty = !text.trim() && images.length === 0
+  const starting = useOutgoing("new").filter(({ content }) => draftKey === "new" && content.length > 0)
+  const onStop = starting.length > 0 ? () => giveBack(starting, "new") : props.onStop
+  const { label, typed, items, isStale } = useSuggestions(text.slice(0, caret), commands, findFiles)
+  const chosen = cursor === null ? undefined : items[cursor]
+  const empty = !text.trim() && attached.length === 0
+  const canSend = !empty && !busy && attached.every(isLoaded)
 
-  function edit(value: string) {
-    editDraft(draftKey, () => ({ text: value }))
-    setCursor(0)
-    setComplaint("")
-  }
-
-  function send() {
-    if (empty || busy) return
-    setComplaint("")
-    box.current?.focus()
-    onSend()
+  function choose({ word, mention }: Suggestion) {
+    const before = `${text.slice(0, caret).slice(0, -typed.length)}${word} `
+    flushSync(() => {
+      editDraft(draftKey, ({ mentions }) => ({
+        text: before + text.slice(caret).replace(/^ /, ""),
+        mentions: mention ? [...mentions, mention] : mentions,
+      }))
+      setCaret(before.length)
+    })
+    box.current?.setSelectionRange(before.length, before.length)
   }
 
   function onKeyDown(event: KeyboardEvent) {
     if (isComposing(event) || event.shiftKey) return
-    const step = { ArrowDown: 1, ArrowUp: matches.length - 1 }[event.key]
-    if (chosen && step !== undefined) setCursor(((cursor ?? 0) + step) % matches.length)
-    else if (chosen && event.key === "Escape") setCursor(null)
-    else if (chosen && (event.key === "Tab" || event.key === "Enter")) edit(`/${chosen.name} `)
-    else if (event.key === "Enter") send()
-    else if (event.key === "Escape" && onStop) onStop()
+    const { key } = event
+    const step = { ArrowDown: 1, ArrowUp: items.length - 1 }[key]
+    // Enter neither sends half a file's name nor picks a file that has not been seen.
+    if (isStale && cursor !== null && key === "Enter") return event.preventDefault()
+    if (chosen && step !== undefined) setCursor(((cursor ?? 0) + step) % items.length)
+    else if ((chosen || (isStale && cursor !== null)) && key === "Escape") setCursor(null)
+    else if (chosen && (key === "Tab" || key === "Enter")) choose(chosen)
+    else if (key === "Enter") canSend && !event.repeat && onSend()
+    else if (key === "Escape" && onStop) onStop()
     else return
     event.preventDefault()
   }
 
-  async function attach(list: FileList | null, event?: ClipboardEvent | DragEvent) {
-    for (const file of Array.from(list ?? [])) {
-      event?.preventDefault()
-      if (!file.type.startsWith("image/")) setComplaint(`${file.name} is not an image. Name its path instead.`)
-      else if (file.size > MAX_IMAGE_BYTES) setComplaint(`${file.name} is over 10 MB. Attach a smaller copy.`)
-      else {
-        const image = { mimeType: file.type, data: await base64(file) }
-        editDraft(draftKey, (draft) => ({ images: [...draft.images, image] }))
-      }
-    }
-  }
-
   return (
-    <div className="composer">
-      {chosen && (
-        <div className="commands" id={menuId} role="listbox" aria-label="Commands">
-          {matches.map((command, index) => (
-            <div
-              key={command.name}
-              id={`${menuId}-${index}`}
-              role="option"
-              tabIndex={-1}
-              aria-selected={command === chosen}
-              onMouseDown={(event) => {
-                event.preventDefault()
-                edit(`/${command.name} `)
-              }}
-            >
-              <code>/{command.name}</code> <span>{command.description}</span>
-            </div>
-          ))}
+    <>
+      <Starting prompts={starting} />
+      <div className="composer">
+        {chosen && <Suggestions id={menuId} label={label} items={items} chosen={chosen} onChoose={choose} />}
+        <Attached draftKey={draftKey} attached={attached} />
+        <div className="grows" data-text={text.slice(0, 2000)}>
+          <textarea
+            ref={box}
+            aria-label={t.message}
+            aria-controls={chosen && menuId}
+            aria-activedescendant={chosen && `${menuId}-${cursor}`}
+            // biome-ignore lint/a11y/noAutofocus: writing is what the page is for; on a phone the keyboard would hide it
+            autoFocus={matchMedia("(hover: none) and (pointer: coarse)").matches === false}
+            rows={1}
+            placeholder={placeholder}
+            value={text}
+            onChange={({ target }) => {
+              editDraft(draftKey, () => ({ text: target.value }))
+              setCaret(target.selectionStart)
+              setCursor(0)
+              onType?.()
+            }}
+            onSelect={({ currentTarget }) => setCaret(currentTarget.selectionStart)}
+            onKeyDown={onKeyDown}
+            onPaste={(event) => {
+              const { files, types } = event.clipboardData
+              // A spreadsheet or a word processor copies a picture of the text along with it.
+              if (files.length === 0 || (types.includes("text/plain") && types.includes("text/html"))) return
+              event.preventDefault()
+              attach(draftKey, files)
+            }}
+          />
         </div>
-      )}
-      {images.length > 0 && (
-        <div className="attachments">
-          {images.map((image, index) => (
-            // biome-ignore lint/suspicious/noArrayIndexKey: images have no id, and no state
-            <span key={index}>
-              <img alt="Attachment" src={`data:${image.mimeType};base64,${image.data}`} />
-              <button
-                type="button"
-                className="icon small"
-                aria-label="Remove image"
-                onClick={() => editDraft(draftKey, () => ({ images: images.toSpliced(index, 1) }))}
-              >
-                <X />
+        {note && (
+          <p className="complaint" role="alert">
+            {note}
+          </p>
+        )}
+        <div className="composer-bar">
+          <AttachButton draftKey={draftKey} />
+          <div className="pickers">
+            {children}
+            {onOptions && (
+              <button type="button" className="pill quiet" disabled={busy} onClick={once(onOptions)}>
+                <SlidersHorizontal /> {t.modelAndMode}
               </button>
-            </span>
-          ))}
+            )}
+          </div>
+          {onStop && (
+            <button
+              type="button"
+              className="icon round stop"
+              aria-label={t.stop}
+              title={`${t.stop} (Esc)`}
+              onClick={once(onStop)}
+            >
+              <Square />
+            </button>
+          )}
+          {!(onStop && empty) && (
+            <button
+              type="button"
+              className="icon round primary"
+              aria-label={t.send}
+              disabled={!canSend}
+              onClick={once(onSend)}
+            >
+              <ArrowUp />
+            </button>
+          )}
         </div>
-      )}
-      <div className="grows" data-text={text.slice(0, 2000)}>
-        <textarea
-          ref={box}
-          aria-label="Message"
-          aria-controls={chosen && menuId}
-          aria-activedescendant={chosen && `${menuId}-${cursor}`}
-          // biome-ignore lint/a11y/noAutofocus: writing is what the page is for; on a phone the keyboard would hide it
-          autoFocus={matchMedia("(hover: none) and (pointer: coarse)").matches === false}
-          readOnly={busy}
-          rows={1}
-          placeholder={placeholder}
-          value={text}
-          onChange={(event) => edit(event.target.value)}
-          onKeyDown={onKeyDown}
-          onPaste={(event) => attach(event.clipboardData.files, event)}
-          onDrop={(event) => attach(event.dataTransfer.files, event)}
-        />
       </div>
-      {complaint && (
-        <p className="complaint" role="alert">
-          {complaint}
-        </p>
-      )}
-      <div className="composer-bar">
-        <input
-          ref={files}
-          type="file"
-          accept="image/*"
-          multiple
-          hidden
-          value=""
-          onChange={(event) => attach(event.target.files)}
-        />
-        <button type="button" className="icon" aria-label="Attach an image" onClick={() => files.current?.click()}>
-          <ImagePlus />
-        </button>
-        <div className="pickers">{children}</div>
-        {onStop && (
-          <button type="button" className="icon round stop" aria-label="Stop" title="Stop (Esc)" onClick={onStop}>
-            <Square />
-          </button>
-        )}
-        {!(onStop && empty) && (
-          <button
-            type="button"
-            className="icon round primary"
-            aria-label="Send"
-            disabled={empty || busy}
-            onClick={send}
-          >
-            <ArrowUp />
-          </button>
-        )}
-      </div>
-    </div>
+    </>
   )
-}
-
-function matching(commands: Session["commands"], typed: string) {
-  const place = (name: string) => name.toLowerCase().indexOf(typed)
-  const found = commands.filter(({ name }) => place(name) >= 0)
-  return found.sort((a, b) => place(a.name) - place(b.name)).slice(0, 8)
-}
-
-function base64(file: File) {
-  return new Promise<string>((resolve, reject) => {
-    const reader = new FileReader()
-    reader.onload = () => resolve(String(reader.result).replace(/^.*?,/, ""))
-    reader.onerror = () => reject(reader.error)
-    reader.readAsDataURL(file)
-  })
 }

@@ -1,123 +1,85 @@
 /** What stands below the transcript: a problem, a question, the prompts in line, and the composer. */
 
-import { type ConversationSnapshot, reasonOf, textOf } from "@alwith/api"
-import { Clock, Eye, LoaderCircle, X } from "lucide-react"
-import { useState } from "react"
-import { useChat } from "../chat"
+import type { ConversationSnapshot } from "@alwith/api"
+import { Eye } from "lucide-react"
+import { useEffect, useRef } from "react"
+import { useChat, usePort } from "../chat"
 import { engineName } from "../names"
-import { Failure } from "../parts/Problem"
 import { Questions } from "../questions/Questions"
-import { isShownInReview } from "../review/context"
-import { useEngines } from "../start/engines"
 import { Login } from "../start/Login"
+import { useDrops } from "./Attached"
 import { Composer } from "./Composer"
-import { putBack, takeDraft } from "./drafts"
-import { Interruption, LeftRunning } from "./Endings"
-import { EnginePicker, Options } from "./Options"
+import { takeDraft } from "./drafts"
+import { useOutgoing } from "./outbox"
+import { Pickers } from "./Pickers"
+import { Problems } from "./Problems"
 import { send } from "./sending"
+import { Waiting } from "./Waiting"
+import { recover, stopTurn } from "./withdrawing"
+import { t } from "./words"
 
 /** A call that fails is shown from the snapshot's `error`. */
 const shown = () => {}
 
 export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
   const chat = useChat()
-  const engines = useEngines() ?? []
-  const { conversationId, session, engine, waiting, login, failure, readOnly, leftRunning = [] } = snapshot
-  const [switching, setSwitching] = useState<string | null>(null)
-  const [dismissed, dismiss] = useState<Error | null>(null)
-  const error = snapshot.error !== dismissed && snapshot.error
-  const working = snapshot.turnId !== null || waiting.length > 0
-
-  async function stop() {
-    for (const { content } of (await chat.cancel()).toReversed()) putBack(conversationId, content)
-  }
-
-  async function switchEngine(name: string) {
-    setSwitching(name)
-    await chat.switchEngine({ engine: name }).catch(shown)
-    setSwitching(null)
-  }
-
-  const dismissal = (
-    <button type="button" className="icon small dismiss" aria-label="Dismiss" onClick={() => dismiss(snapshot.error)}>
-      <X />
-    </button>
-  )
+  const { conversationId, session, engine, state, waiting, withdrawn, login, readOnly } = snapshot
+  const unstored = useOutgoing(conversationId)
+  const wake = useWake(snapshot)
+  const working = snapshot.turnId !== null || waiting.length > 0 || unstored.length > 0
+  const hasNoOptions = state === "asleep" && snapshot.sessionId === "" && !working
+  useEffect(() => recover(conversationId, withdrawn), [conversationId, withdrawn])
 
   return (
     <div className="dock">
-      {login && <Login snapshot={snapshot} />}
-      {reasonOf(failure) === "agent_exited" && !working && <Interruption snapshot={snapshot}>{dismissal}</Interruption>}
-      {error && !isExplained(error, snapshot) && <Failure error={error}>{dismissal}</Failure>}
-      {leftRunning.length > 0 && !working && (
-        <LeftRunning
-          programs={leftRunning.map(({ program }) => program)}
-          onEnd={readOnly ? undefined : () => chat.stop().catch(shown)}
-        />
-      )}
+      {login && <Login engine={engine} login={login} onLogin={(input) => chat.login(input).catch(shown)} />}
+      <Problems snapshot={snapshot} working={working} />
       <Questions snapshot={snapshot} />
-      {waiting.length > 0 && (
-        <ol className="waiting" aria-label="Waiting prompts">
-          {waiting.map(({ id, content }) => (
-            <li key={id}>
-              <Clock />
-              <span className="clip">{textOf(content) || "An image"}</span>
-              <button
-                type="button"
-                className="icon small"
-                aria-label="Withdraw"
-                onClick={() => chat.withdrawTurn(id).catch(shown)}
-              >
-                <X />
-              </button>
-            </li>
-          ))}
-        </ol>
-      )}
+      <Waiting snapshot={snapshot} unstored={unstored} />
       {readOnly ? (
-        <div className="panel watching">
-          <Eye />
-          <p>Another window has this session. You are watching.</p>
-          <button type="button" className="primary" onClick={() => chat.takeOver()}>
-            Take over
-          </button>
-        </div>
+        <Watching />
       ) : (
         <Composer
           draftKey={conversationId}
-          placeholder={working ? "Queue a message" : `Message ${engineName(engine)}`}
+          placeholder={working ? t.queue : t.messageTo(engineName(engine))}
           commands={session.commands}
+          findFiles={(query) => chat.findFiles(query)}
+          onOptions={hasNoOptions ? () => chat.wake().catch(shown) : undefined}
+          onType={wake}
           onSend={() => send(chat, takeDraft(conversationId))}
-          onStop={working ? stop : undefined}
+          onStop={working ? () => stopTurn(chat).catch(shown) : undefined}
         >
-          <EnginePicker
-            engines={engines}
-            engine={switching ?? engine}
-            disabled={switching !== null}
-            onChange={switchEngine}
-          />
-          {switching ? (
-            <span className="pill">
-              <LoaderCircle className="spin" /> Starting…
-            </span>
-          ) : (
-            <Options
-              options={session.configOptions}
-              onChange={(id, value) => chat.setConfigOption(id, value).catch(shown)}
-            />
-          )}
+          <Pickers snapshot={snapshot} />
         </Composer>
       )}
     </div>
   )
 }
 
-/** Whether something else on the page already says what `error` does. */
-function isExplained(error: Error, { login, runState, session, exit }: ConversationSnapshot) {
-  const reason = reasonOf(error)
-  if (reason === "not_owner" || isShownInReview(error)) return true
-  if (reason === "agent_exited" || reason === "outcome_unknown") {
-    return Boolean(runState?.interruption) || exit?.stopped === true
+/** Starts a sleeping agent while the user types. It tries once for each sleep, and leaves it to the prompt to say why not. */
+function useWake({ conversationId, state, waitsFor }: ConversationSnapshot) {
+  const port = usePort()
+  const hasTried = useRef(false)
+  useEffect(() => {
+    if (state === "idle" || state === "running") hasTried.current = false
+  }, [state])
+  return () => {
+    if (state !== "asleep" || waitsFor !== null || hasTried.current) return
+    hasTried.current = true
+    port.conversationWake({ conversationId }).catch(() => {})
   }
-  return error.message === login?.message || error.message === session.error?.error?.message
+}
+
+function Watching() {
+  const chat = useChat()
+  useDrops(null)
+  return (
+    <div className="panel watching">
+      <Eye />
+      <p>{t.watching}</p>
+      <button type="button" className="primary" onClick={() => chat.takeOver()}>
+        {t.takeOver}
+      </button>
+    </div>
+  )
 }

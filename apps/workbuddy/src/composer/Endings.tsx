@@ -1,23 +1,25 @@
 /** What is left when a turn has ended badly. */
 
-import type { ConversationSnapshot } from "@alwith/api"
-import type { ReactNode } from "react"
+import type { ConversationSnapshot, RuntimeResponseError } from "@alwith/api"
+import { type ReactNode, useEffect, useState } from "react"
+import { useChat, usePort } from "../chat"
 import { engineName } from "../names"
 import { Problem } from "../parts/Problem"
 import { Output } from "../text/Output"
+import { once } from "./focus"
+import { t } from "./words"
+
+const LAST_LINES = 20
 
 /** The commands that the agent did not end when its turn was stopped. */
 export function LeftRunning({ programs, onEnd }: { programs: string[]; onEnd: (() => void) | undefined }) {
   return (
-    <Problem title="A command is still running">
-      <p>
-        Stopping the turn did not end {[...new Set(programs)].join(", ")}. Ending the agent does, and the conversation
-        is kept.
-      </p>
+    <Problem title={t.stillRunning}>
+      <p>{t.leftRunning([...new Set(programs)].join(", "))}</p>
       {onEnd && (
         <div className="actions">
-          <button type="button" onClick={onEnd}>
-            End the agent and its commands
+          <button type="button" onClick={once(onEnd)}>
+            {t.endWithCommands}
           </button>
         </div>
       )}
@@ -25,20 +27,47 @@ export function LeftRunning({ programs, onEnd }: { programs: string[]; onEnd: ((
   )
 }
 
+interface InterruptionProps {
+  snapshot: ConversationSnapshot
+  error: RuntimeResponseError
+  children: ReactNode
+}
+
 /** A turn that its agent's end, or the runtime's, cut short. */
-export function Interruption({ snapshot, children }: { snapshot: ConversationSnapshot; children: ReactNode }) {
-  const { exit, runState, engine } = snapshot
-  const restarted = runState?.interruption === "runtime restarted"
-  const how = exit?.signal ? ` on ${exit.signal}` : exit?.code ? ` with code ${exit.code}` : ""
+export function Interruption({ snapshot: { exit, engine }, error, children }: InterruptionProps) {
+  const hasCrashed = !Object(error.data).stopped
   return (
-    <Problem title={restarted ? "The runtime restarted during this turn" : `${engineName(engine)} exited${how}`}>
-      <p>The conversation is saved. Your next message starts the agent again.</p>
-      {exit?.stderr?.length ? (
-        <div className="card-body">
-          <Output text={exit.stderr.join("\n")} />
-        </div>
-      ) : null}
+    <Problem title={hasCrashed ? t.exited(engineName(engine), exit?.signal, exit?.code) : t.runtimeEnded}>
+      <p>{t.saved}</p>
+      {hasCrashed && !exit && <p className="detail">{error.message}</p>}
+      {hasCrashed && <LastWords error={error} />}
       {children}
     </Problem>
   )
+}
+
+/** The end of what the agent that `error` names wrote to its stderr. */
+export function LastWords({ error: { message } }: { error: RuntimeResponseError }) {
+  const port = usePort()
+  const { conversationId } = useChat()
+  const [text, setText] = useState("")
+  useEffect(() => {
+    let isWanted = true
+    async function read() {
+      let lines: string[] = []
+      let cursor: string | undefined
+      do {
+        const page = await port.conversationStderr({ conversationId, cursor })
+        const own = page.items.filter(({ agentId }) => message.includes(`${agentId} `))
+        lines = [...lines, ...own.map(({ line }) => line)].slice(-LAST_LINES)
+        cursor = page.cursor ?? undefined
+      } while (cursor && isWanted)
+      if (isWanted) setText(lines.join("\n"))
+    }
+    read().catch(() => {})
+    return () => {
+      isWanted = false
+    }
+  }, [port, conversationId, message])
+  return <div className="card-body">{text && <Output text={text} />}</div>
 }

@@ -4,6 +4,7 @@ import { isBooleanOption, isGroupedSelect, isSelectOption, type Session } from "
 import { Bot } from "lucide-react"
 import { engineName } from "../names"
 import { Picker } from "./Picker"
+import { t } from "./words"
 
 interface Props {
   options: Session["configOptions"]
@@ -54,5 +55,5 @@ interface EngineProps {
 
 export function EnginePicker({ engines, engine, ...rest }: EngineProps) {
   const choices = engines.map((value) => ({ value, name: engineName(value) }))
-  return <Picker label="Engine" icon={<Bot />} value={engine} choices={choices} {...rest} />
+  return <Picker label={t.engine} icon={<Bot />} value={engine} choices={choices} {...rest} />
 }

@@ -1,30 +1,171 @@
-/** The way of a prompt from the composer to the runtime. */
+/** The way of a prompt from the composer to the runtime. It arrives exactly once, or returns to the composer. */
 
-import { Conversation, type FrameRuntimeClient, type OpenConversationOptions } from "@alwith/api"
+import {
+  Conversation,
+  describeError,
+  type FrameRuntimeClient,
+  type OpenConversationOptions,
+  reasonOf,
+  WebSocketRuntimeClient,
+} from "@alwith/api"
 import { OPTIONS } from "../chat"
-import { type Content, putBack } from "./drafts"
+import { show, shown } from "../shell/route"
+import { eraseUnusedImages, newId } from "./attachments"
+import { type Content, moveDraft, writtenText } from "./drafts"
+import { forget, giveBack, isOutgoing, keep, leftOver, type Outgoing, onOutboxChange, outgoing } from "./outbox"
+import { t } from "./words"
 
-/** Sends a prompt. One that the runtime refuses goes back into the composer. */
-export async function send(chat: Conversation, content: Content): Promise<void> {
+export { endAgent } from "./withdrawing"
+
+/** A prompt that a former page left longer ago than this would come as a surprise, so it is not sent. */
+const FRESH_MS = 120_000
+const DISCONNECTED = -32001
+
+let runtime: FrameRuntimeClient
+/** The last delivery to each conversation. The next waits for it, which keeps the order. */
+const deliveries = new Map<string, Promise<void>>()
+
+/** Names the runtime that prompts go to, and takes up what former pages left unsent. */
+export function startSending(port: FrameRuntimeClient) {
+  if (port === runtime) return
+  runtime = port
+  resume().catch(reportError)
+  eraseUnusedImages().catch(() => {})
+}
+
+/** Sends a prompt, and resolves once the runtime has it or the composer has it back. */
+export function send(chat: Conversation, content: Content): Promise<void> {
+  const { conversationId, title, labels } = chat.snapshot()
+  const delivery = deliver({ id: newId(), key: conversationId, content, sentAt: Date.now() })
+  if (!title && !labels.firstPrompt) {
+    runtime.conversationUpdate({ conversationId, labels: labelsOf(content) }).catch(() => {})
+  }
+  return delivery
+}
+
+/**
+ * Makes a conversation with `content` as its first prompt, and gives its id. If that fails, the draft gets it back.
+ * Without content it starts the agent, so that a model and a mode can be chosen.
+ */
+export async function sendToNew(port: FrameRuntimeClient, options: OpenConversationOptions, content: Content) {
+  startSending(port)
+  const id = newId()
+  const all = { key: `workbuddy-${id}`, ...options, labels: { ...labelsOf(content), ...options.labels } }
+  const away = new AbortController()
+  addEventListener("hashchange", () => away.abort(), { signal: away.signal })
   try {
-    await chat.send(content)
-  } catch {
-    putBack(chat.conversationId, content)
+    const conversationId = await deliverToNew({ id, key: "new", content, sentAt: Date.now(), options: all })
+    if (content.length === 0) port.conversationWake({ conversationId }).catch(() => {})
+    // What was typed meanwhile belongs to this conversation, unless the user has been elsewhere since.
+    if (!away.signal.aborted) moveDraft("new", conversationId)
+    return conversationId
+  } finally {
+    away.abort()
   }
 }
 
-/** Makes a conversation with `content` as its first prompt, and gives its id. If that fails, the draft gets it back. */
-export async function sendToNew(port: FrameRuntimeClient, options: OpenConversationOptions, content: Content) {
-  const chat = await Conversation.open(port, { ...OPTIONS, ...options }).catch((error) => {
-    putBack("new", content)
-    throw error
-  })
-  if (content.length > 0) await send(chat, content)
-  chat.close()
-  return chat.conversationId
+/** The list shows this label until the conversation has a title. Setting the title would shut out the agent's own. */
+function labelsOf(content: Content): Record<string, string> {
+  const firstPrompt = [...writtenText(content).slice(0, 400).replace(/\s+/g, " ").trim()].slice(0, 80).join("")
+  return firstPrompt ? { firstPrompt } : {}
 }
 
-/** Ends the agent. The prompts that waited go back into the composer. */
-export async function endAgent(chat: Conversation): Promise<void> {
-  for (const { content } of (await chat.stop()).toReversed()) putBack(chat.conversationId, content)
+async function deliverToNew(prompt: Outgoing): Promise<string> {
+  keep(prompt)
+  try {
+    const chat = await whenConnected(prompt, () => Conversation.open(runtime, { ...OPTIONS, ...prompt.options }))
+    if (!chat) throw new Error(t.notSent)
+    chat.close()
+    if (prompt.content.length === 0) forget(prompt)
+    if (isOutgoing(prompt)) deliver(Object.assign(prompt, { key: chat.conversationId, options: undefined }))
+    return chat.conversationId
+  } catch (error) {
+    if (isOutgoing(prompt)) giveBack([prompt], "new")
+    throw error
+  }
+}
+
+function deliver(prompt: Outgoing): Promise<void> {
+  keep(prompt)
+  const delivery = Promise.resolve(deliveries.get(prompt.key)).then(() => handOver(prompt))
+  deliveries.set(prompt.key, delivery)
+  return delivery
+}
+
+async function handOver(prompt: Outgoing) {
+  const { id, key, content } = prompt
+  try {
+    await whenConnected(prompt, () => {
+      prompt.isUnderWay = true
+      return runtime.conversationSend({ conversationId: key, id, prompt: content })
+    })
+  } catch (error) {
+    // With the connection gone for good, the next page finds out whether it arrived.
+    if (runtime.closed !== null) return
+    // The id is in use if the prompt did arrive before, and has been edited since.
+    if (reasonOf(error) !== "id_in_use") {
+      const composer = reasonOf(error) === "no_conversation" ? "new" : key
+      return giveBack(outgoing(key), composer, t.refused(describeError(error as Error)))
+    }
+  }
+  forget(prompt)
+}
+
+/**
+ * Makes a request that can be repeated, through any break. None is made while the runtime is out of reach, so until
+ * then the prompt can be taken back, and the result is null.
+ */
+async function whenConnected<Result>(prompt: Outgoing, request: () => Promise<Result>): Promise<Result | null> {
+  while (isOutgoing(prompt)) {
+    if (runtime instanceof WebSocketRuntimeClient && runtime.connection.status === "reconnecting") {
+      await nextChange(runtime)
+      continue
+    }
+    try {
+      return await request()
+    } catch (error) {
+      if (Object(error).code !== DISCONNECTED || runtime.closed !== null) throw error
+    }
+  }
+  return null
+}
+
+async function nextChange(socket: WebSocketRuntimeClient) {
+  let listeners: (() => void)[] = []
+  await new Promise<unknown>((resolve) => {
+    listeners = [socket.onConnectionChange(resolve), onOutboxChange(() => resolve(null))]
+  })
+  for (const unsubscribe of listeners) unsubscribe()
+}
+
+async function resume() {
+  const unsent: Outgoing[] = []
+  for (const { prompt, isWhole } of await leftOver()) {
+    const isDue = isWhole && Date.now() - prompt.sentAt < FRESH_MS
+    if (isDue && prompt.key !== "new") deliver(prompt)
+    else if (isDue && prompt.options) resumeNew(prompt)
+    else if (await hasArrived(prompt)) forget(prompt)
+    else unsent.push(prompt)
+  }
+  for (const prompt of unsent.toReversed()) giveBack([prompt], prompt.key, t.notSent)
+}
+
+function resumeNew(prompt: Outgoing) {
+  deliverToNew(prompt).then(
+    (conversationId) => shown() === null && show(conversationId),
+    // The composer has it back, and sending it again tells why.
+    () => {},
+  )
+}
+
+async function hasArrived(prompt: Outgoing) {
+  if (prompt.key === "new") return false
+  try {
+    await runtime.conversationTurn({ conversationId: prompt.key, turnId: prompt.id })
+    return true
+  } catch (error) {
+    if (reasonOf(error) === "no_conversation") prompt.key = "new"
+    else if (reasonOf(error) !== "no_turn") throw error
+    return false
+  }
 }

@@ -101,7 +101,12 @@ export class Mirror {
     const [ownerId] = await Promise.all([port.ownerId(), this.#routes.subscribe(), this.#refresh()])
     this.ownerId = ownerId
     this.records?.expire()
-    await Promise.all([this.thread.load(), showsAll && this.queue.load(port, this.#info.conversationId)])
+    const { conversationId } = this.#info
+    await Promise.all([
+      this.thread.load(),
+      showsAll && this.queue.load(port, conversationId),
+      showsAll && this.queue.undelivered.load(port, conversationId),
+    ])
     await this.thread.settled()
     this.#host.changed()
   }

@@ -4,6 +4,7 @@ import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import { Listeners } from "../runtime/listeners.js"
 import type { TurnInfo } from "../runtime/wire.js"
 import type { WaitingPrompt } from "./types.js"
+import { Undelivered } from "./undelivered.js"
 
 const PAGE = 20
 
@@ -18,6 +19,7 @@ export class Queue {
   withdrawn: WaitingPrompt[] = []
   /** The running turn's prompt, if it was seen while it waited. */
   running: WaitingPrompt | null = null
+  readonly undelivered = new Undelivered()
 
   #turns: Turns = new Map()
   /** The turns of the reads that are under way. Events go into them too, since a read may be older. */
@@ -27,7 +29,9 @@ export class Queue {
 
   hear(turn: TurnInfo): void {
     for (const turns of [this.#turns, ...this.#reading]) keepNewer(turns, turn)
-    if (turn.state === "withdrawn") this.#withdrawals.emit(this.#turns.get(turn.turnId) ?? turn)
+    const whole = this.#turns.get(turn.turnId) ?? turn
+    if (turn.state === "withdrawn") this.#withdrawals.emit(whole)
+    this.undelivered.hear(whole)
     this.#isStale = true
     // A change of many turns is many events, and the line is sorted once for all that arrive together.
     void Promise.resolve().then(() => this.update())

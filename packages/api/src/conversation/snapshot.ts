@@ -18,7 +18,7 @@ export interface LocalState {
 
 /** The next snapshot, which is `former` itself if nothing has changed. */
 export function describe(
-  { info, thread, records, questions, exit, deleted, showsFormer }: Mirror,
+  { info, thread, records, questions, queue, exit, deleted, showsFormer }: Mirror,
   { owned, readOnly, initialized }: Ownership,
   local: LocalState,
   former: ConversationSnapshot | null,
@@ -63,6 +63,7 @@ export function describe(
     pending: orSame(showsFormer ? [] : questions.pending, former?.pending),
     waiting: orSame(local.waiting, former?.waiting),
     withdrawn: orSame(local.withdrawn, former?.withdrawn),
+    undelivered: records ? queue.undelivered.prompts : orSame([], former?.undelivered),
     runState: local.runState,
     agentId: showsFormer ? null : info.agentId,
     owned,

@@ -160,6 +160,11 @@ export interface SessionView {
   turns: Turn[]
 }
 
+/** A prompt whose turn failed before it reached the agent, as when the agent could not start. */
+export interface UndeliveredPrompt extends WaitingPrompt {
+  error: RuntimeResponseError
+}
+
 /** A prompt that has not been sent, because a turn is running or the agent is starting. */
 export interface WaitingPrompt {
   /** What `withdraw` takes. Of a prompt that was given to `send`, it is the turn's id. */
@@ -229,6 +234,8 @@ export interface ConversationSnapshot extends SessionView {
   turns: ConversationTurn[]
   /** The prompts that were taken back from the runtime's line since the last turn began, in their order. */
   withdrawn: WaitingPrompt[]
+  /** After `open`, the latest prompts that failed before they reached the agent, oldest first. `turns` lacks them. */
+  undelivered?: readonly UndeliveredPrompt[]
   /** `""` until the agent has made a session, which may take a login first. `switchEngine` and `rewind` change it. */
   sessionId: string
   engine: string

@@ -1,0 +1,91 @@
+/** Changing a prompt while it waits. If its turn comes first, the new text goes to the composer. */
+
+import { type ConversationSnapshot, isResourceLink, isText, type WaitingPrompt } from "@alwith/api"
+import { useEffect } from "react"
+import { useChat } from "../chat"
+import { useAction } from "../parts/action"
+import { isComposing } from "../parts/keys"
+import { useStored } from "../stored"
+import { type Content, mentionsFile, putBack, writtenText } from "./drafts"
+import { focusComposer } from "./focus"
+import { t } from "./words"
+
+interface Edit {
+  id: string
+  text: string
+  isChanged: boolean
+}
+
+export function useEditing({ conversationId, waiting, turnId, readOnly }: ConversationSnapshot) {
+  const chat = useChat()
+  const [stored, store] = useStored(sessionStorage, `editing:${conversationId}`)
+  const { run, busy } = useAction()
+  const edit: Edit | null = stored ? JSON.parse(stored) : null
+  const isLate = edit && !busy && (readOnly || edit.id === turnId || !waiting.some(({ id }) => id === edit.id))
+
+  function close() {
+    store("")
+    focusComposer()
+  }
+
+  function keepText(note?: string) {
+    if (edit?.isChanged) putBack(conversationId, [{ type: "text", text: edit.text }], note)
+  }
+
+  useEffect(() => {
+    if (!isLate) return
+    keepText(t.editTooLate)
+    close()
+  })
+
+  return {
+    ...edit,
+    close,
+    begin({ id, content }: WaitingPrompt) {
+      keepText()
+      store(JSON.stringify({ id, text: writtenText(content), isChanged: false }))
+    },
+    change: (text: string) => store(JSON.stringify({ ...edit, text, isChanged: true })),
+    save: (content: Content) => edit && run(() => chat.editTurn(edit.id, content).then(close)),
+  }
+}
+
+export function Editor({ editing, content }: { editing: ReturnType<typeof useEditing>; content: Content }) {
+  const { text = "", change, save, close } = editing
+  const edited = [
+    ...(text.trim() ? [{ type: "text" as const, text: text.trim() }] : []),
+    ...content.filter((block) => (isResourceLink(block) ? mentionsFile(text, block.name) : !isText(block))),
+  ]
+  return (
+    <div className="editor">
+      <textarea
+        ref={focusAtEnd}
+        aria-label={t.editLabel}
+        rows={2}
+        value={text}
+        onChange={(event) => change(event.target.value)}
+        onKeyDown={(event) => {
+          if (isComposing(event) || event.shiftKey) return
+          if (event.key === "Escape") close()
+          else if (event.key === "Enter") edited.length > 0 && save(edited)
+          else return
+          event.preventDefault()
+        }}
+      />
+      <div className="actions">
+        <button type="button" onClick={close}>
+          {t.cancel}
+        </button>
+        <button type="button" className="primary" disabled={edited.length === 0} onClick={() => save(edited)}>
+          {t.save}
+        </button>
+      </div>
+    </div>
+  )
+}
+
+function focusAtEnd(box: HTMLTextAreaElement | null) {
+  box?.focus()
+  box?.setSelectionRange(box.value.length, box.value.length)
+  box?.parentElement?.scrollIntoView({ block: "nearest" })
+}

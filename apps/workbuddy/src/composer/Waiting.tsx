@@ -1,0 +1,146 @@
+/** The prompts that have been sent and have not reached the agent, with what they wait for. */
+
+import { type ConversationSnapshot, isResourceLink, isText, WebSocketRuntimeClient } from "@alwith/api"
+import { ChevronDown, ChevronUp, Clock, Image, Pencil, X } from "lucide-react"
+import { type ReactNode, useCallback, useSyncExternalStore } from "react"
+import { useChat, usePort } from "../chat"
+import { engineName } from "../names"
+import { type Content, writtenText } from "./drafts"
+import { Editor, useEditing } from "./Editor"
+import { once } from "./focus"
+import type { Outgoing } from "./outbox"
+import { withdraw } from "./withdrawing"
+import { t } from "./words"
+
+/** A call that fails is shown from the snapshot's `error`. */
+const shown = () => {}
+
+export function Waiting({ snapshot, unstored }: { snapshot: ConversationSnapshot; unstored: Outgoing[] }) {
+  const chat = useChat()
+  const isOffline = useIsOffline()
+  const { waiting, turnId, readOnly } = snapshot
+  const editing = useEditing(snapshot)
+  const line = waiting.map(({ id }) => id).filter((id) => id !== turnId)
+  const prompts = [...waiting, ...unstored.filter(({ id }) => id !== turnId && !line.includes(id))]
+  if (prompts.length === 0) return null
+
+  function mover(id: string, step: number, label: string, icon: ReactNode) {
+    const to = line.indexOf(id) + step
+    const isAtEnd = line[to] === undefined
+    const order = line.filter((other) => other !== id).toSpliced(to, 0, id)
+    // A button that is disabled would drop the focus.
+    return (
+      <button
+        type="button"
+        className="icon small"
+        aria-label={label}
+        aria-disabled={isAtEnd}
+        onClick={(event) => isAtEnd || event.detail > 1 || chat.reorderTurns(order).catch(shown)}
+      >
+        {icon}
+      </button>
+    )
+  }
+
+  return (
+    <Line reason={isOffline ? t.waitsFor.connection : reasonToWait(snapshot)}>
+      {prompts.map((prompt) => {
+        const { id, content } = prompt
+        const canAct = !readOnly && id !== turnId
+        const isInLine = canAct && line.includes(id)
+        return (
+          <li key={id}>
+            {isInLine && editing.id === id ? (
+              <Editor editing={editing} content={content} />
+            ) : (
+              <>
+                <Summary content={content} />
+                {isInLine && line.length > 1 && mover(id, -1, t.moveUp, <ChevronUp />)}
+                {isInLine && line.length > 1 && mover(id, 1, t.moveDown, <ChevronDown />)}
+                {isInLine && (
+                  <button type="button" className="icon small" aria-label={t.edit} onClick={() => editing.begin(prompt)}>
+                    <Pencil />
+                  </button>
+                )}
+                {canAct && (
+                  <button
+                    type="button"
+                    className="icon small"
+                    aria-label={t.withdraw}
+                    onClick={once(() => withdraw(chat, prompt).catch(shown))}
+                  >
+                    <X />
+                  </button>
+                )}
+              </>
+            )}
+          </li>
+        )
+      })}
+    </Line>
+  )
+}
+
+function reasonToWait({ waitsFor, state, turnId, waiting, engine }: ConversationSnapshot) {
+  if (waitsFor) return t.waitsFor[waitsFor]
+  if (turnId !== null && turnId !== waiting[0]?.id) return t.waitsFor.turn
+  return state === "asleep" || state === "starting" ? t.waitsFor.start(engineName(engine)) : t.sending
+}
+
+/** The first prompt of a conversation that is still being made. */
+export function Starting({ prompts }: { prompts: Outgoing[] }) {
+  const isOffline = useIsOffline()
+  if (prompts.length === 0) return null
+  return (
+    <Line reason={isOffline ? t.waitsFor.connection : t.waitsFor.conversation}>
+      {prompts.map(({ id, content }) => (
+        <li key={id}>
+          <Summary content={content} />
+        </li>
+      ))}
+    </Line>
+  )
+}
+
+function Line({ reason, children }: { reason: string; children: ReactNode }) {
+  return (
+    <div className="line">
+      <p className="reason" aria-live="polite">
+        <Clock /> {reason}
+      </p>
+      <Prompts label={t.waiting}>{children}</Prompts>
+    </div>
+  )
+}
+
+export function Prompts({ label, children }: { label: string; children: ReactNode }) {
+  return (
+    // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
+    <ol className="waiting" aria-label={label} tabIndex={0}>
+      {children}
+    </ol>
+  )
+}
+
+export function Summary({ content }: { content: Content }) {
+  const text = writtenText(content).slice(0, 1000)
+  const attached = content.filter((block) => !isText(block) && !isResourceLink(block)).length
+  return (
+    <>
+      {attached > 0 && <Image role="img" aria-label={t.attachments(attached)} />}
+      <span className="clip" title={text}>
+        {text || t.attachments(attached)}
+      </span>
+    </>
+  )
+}
+
+function useIsOffline() {
+  const port = usePort()
+  const socket = port instanceof WebSocketRuntimeClient ? port : null
+  const subscribe = useCallback(
+    (changed: () => void) => socket?.onConnectionChange(changed) ?? port.onClose(changed),
+    [port, socket],
+  )
+  return useSyncExternalStore(subscribe, () => socket?.connection.status === "reconnecting" || port.closed !== null)
+}
