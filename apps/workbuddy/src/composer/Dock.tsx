@@ -32,7 +32,7 @@ export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
 
   return (
     <div className="dock">
-      {login && <Login engine={engine} login={login} onLogin={(input) => chat.login(input).catch(shown)} />}
+      {login && <Login snapshot={snapshot} />}
       <Problems snapshot={snapshot} working={working} />
       <Questions snapshot={snapshot} />
       <Waiting snapshot={snapshot} unstored={unstored} />

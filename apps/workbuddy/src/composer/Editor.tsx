@@ -1,6 +1,6 @@
 /** Changing a prompt while it waits. If its turn comes first, the new text goes to the composer. */
 
-import { type ConversationSnapshot, isResourceLink, isText, type WaitingPrompt } from "@alwith/api"
+import { type ConversationSnapshot, describeError, isResourceLink, isText, type WaitingPrompt } from "@alwith/api"
 import { useEffect } from "react"
 import { useChat } from "../chat"
 import { useAction } from "../parts/action"
@@ -19,12 +19,13 @@ interface Edit {
 export function useEditing({ conversationId, waiting, turnId, readOnly }: ConversationSnapshot) {
   const chat = useChat()
   const [stored, store] = useStored(sessionStorage, `editing:${conversationId}`)
-  const { run, busy } = useAction()
+  const { run, busy, error, dismiss } = useAction()
   const edit: Edit | null = stored ? JSON.parse(stored) : null
   const isLate = edit && !busy && (readOnly || edit.id === turnId || !waiting.some(({ id }) => id === edit.id))
 
   function close() {
     store("")
+    dismiss()
     focusComposer()
   }
 
@@ -40,6 +41,7 @@ export function useEditing({ conversationId, waiting, turnId, readOnly }: Conver
 
   return {
     ...edit,
+    error,
     close,
     begin({ id, content }: WaitingPrompt) {
       keepText()
@@ -51,7 +53,7 @@ export function useEditing({ conversationId, waiting, turnId, readOnly }: Conver
 }
 
 export function Editor({ editing, content }: { editing: ReturnType<typeof useEditing>; content: Content }) {
-  const { text = "", change, save, close } = editing
+  const { text = "", error, change, save, close } = editing
   const edited = [
     ...(text.trim() ? [{ type: "text" as const, text: text.trim() }] : []),
     ...content.filter((block) => (isResourceLink(block) ? mentionsFile(text, block.name) : !isText(block))),
@@ -72,6 +74,11 @@ export function Editor({ editing, content }: { editing: ReturnType<typeof useEdi
           event.preventDefault()
         }}
       />
+      {error && (
+        <p className="complaint" role="alert">
+          {describeError(error)}
+        </p>
+      )}
       <div className="actions">
         <button type="button" onClick={close}>
           {t.cancel}

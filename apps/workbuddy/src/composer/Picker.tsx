@@ -27,7 +27,13 @@ export function Picker({ label, icon, value, choices, disabled, onChange }: Prop
       {icon}
       <span aria-hidden>{/^default/i.test(name) ? t.byDefault(label) : name}</span>
       <ChevronDown />
-      <select aria-label={label} value={value} aria-disabled={disabled} onKeyDown={openInstead} onChange={(event) => disabled || onChange(event.target.value)}>
+      <select
+        aria-label={label}
+        value={value}
+        aria-disabled={disabled}
+        onKeyDown={openInstead}
+        onChange={(event) => disabled || onChange(event.target.value)}
+      >
         {!current && <option disabled>{value}</option>}
         {choices.map((choice) => (
           <option key={choice.value} value={choice.value}>

@@ -42,7 +42,10 @@ export function Pickers({ snapshot: { engine, session, turnId, state } }: { snap
           <LoaderCircle className="spin" /> {t.starting}
         </span>
       ) : (
-        <Options options={session.configOptions} onChange={(id, value) => chat.setConfigOption(id, value).catch(shown)} />
+        <Options
+          options={session.configOptions}
+          onChange={(id, value) => chat.setConfigOption(id, value).catch(shown)}
+        />
       )}
       {proposed && (
         <Dialog title={t.switchTo(engineName(proposed))} onClose={() => propose(null)}>

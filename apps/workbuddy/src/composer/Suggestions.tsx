@@ -5,7 +5,9 @@ import { useEffect, useEffectEvent, useState } from "react"
 import type { Draft } from "./drafts"
 import { t } from "./words"
 
-export type FindFiles = (query: string) => Promise<{ items: ({ uri: string } & ({ name: string } | { path: string }))[] }>
+export type FindFiles = (
+  query: string,
+) => Promise<{ items: ({ uri: string } & ({ name: string } | { path: string }))[] }>
 
 export interface Suggestion {
   /** What takes the place of the word that is being typed. */

@@ -58,7 +58,12 @@ export function Waiting({ snapshot, unstored }: { snapshot: ConversationSnapshot
                 {isInLine && line.length > 1 && mover(id, -1, t.moveUp, <ChevronUp />)}
                 {isInLine && line.length > 1 && mover(id, 1, t.moveDown, <ChevronDown />)}
                 {isInLine && (
-                  <button type="button" className="icon small" aria-label={t.edit} onClick={() => editing.begin(prompt)}>
+                  <button
+                    type="button"
+                    className="icon small"
+                    aria-label={t.edit}
+                    onClick={() => editing.begin(prompt)}
+                  >
                     <Pencil />
                   </button>
                 )}

@@ -44,17 +44,21 @@ export function send(chat: Conversation, content: Content): Promise<void> {
 }
 
 /**
- * Makes a conversation with `content` as its first prompt, and gives its id. If that fails, the draft gets it back.
- * Without content it starts the agent, so that a model and a mode can be chosen.
+ * Makes a conversation with `content` as its first prompt, and gives its id. Without content it starts the agent, so
+ * that a model and a mode can be chosen. If it fails, is stopped or the options turn out null, the draft gets the
+ * content back; the last two give null.
  */
-export async function sendToNew(port: FrameRuntimeClient, options: OpenConversationOptions, content: Content) {
+export async function sendToNew(
+  port: FrameRuntimeClient,
+  options: OpenConversationOptions | Promise<OpenConversationOptions | null>,
+  content: Content,
+): Promise<string | null> {
   startSending(port)
-  const id = newId()
-  const all = { key: `workbuddy-${id}`, ...options, labels: { ...labelsOf(content), ...options.labels } }
   const away = new AbortController()
   addEventListener("hashchange", () => away.abort(), { signal: away.signal })
   try {
-    const conversationId = await deliverToNew({ id, key: "new", content, sentAt: Date.now(), options: all })
+    const conversationId = await deliverToNew({ id: newId(), key: "new", content, sentAt: Date.now() }, options)
+    if (conversationId === null) return null
     if (content.length === 0) port.conversationWake({ conversationId }).catch(() => {})
     // What was typed meanwhile belongs to this conversation, unless the user has been elsewhere since.
     if (!away.signal.aborted) moveDraft("new", conversationId)
@@ -70,18 +74,21 @@ function labelsOf(content: Content): Record<string, string> {
   return firstPrompt ? { firstPrompt } : {}
 }
 
-async function deliverToNew(prompt: Outgoing): Promise<string> {
+async function deliverToNew(prompt: Outgoing, given: Parameters<typeof sendToNew>[1]) {
   keep(prompt)
   try {
+    const options = await given
+    if (!options || !isOutgoing(prompt)) return null
+    const labels = { ...labelsOf(prompt.content), ...options.labels }
+    keep(Object.assign(prompt, { options: { key: `workbuddy-${prompt.id}`, ...options, labels } }))
     const chat = await whenConnected(prompt, () => Conversation.open(runtime, { ...OPTIONS, ...prompt.options }))
-    if (!chat) throw new Error(t.notSent)
+    if (!chat) return null
     chat.close()
     if (prompt.content.length === 0) forget(prompt)
     if (isOutgoing(prompt)) deliver(Object.assign(prompt, { key: chat.conversationId, options: undefined }))
     return chat.conversationId
-  } catch (error) {
-    if (isOutgoing(prompt)) giveBack([prompt], "new")
-    throw error
+  } finally {
+    if (isOutgoing(prompt) && prompt.key === "new") giveBack([prompt], "new")
   }
 }
 
@@ -143,16 +150,16 @@ async function resume() {
   for (const { prompt, isWhole } of await leftOver()) {
     const isDue = isWhole && Date.now() - prompt.sentAt < FRESH_MS
     if (isDue && prompt.key !== "new") deliver(prompt)
-    else if (isDue && prompt.options) resumeNew(prompt)
+    else if (isDue && prompt.options) resumeNew(prompt, prompt.options)
     else if (await hasArrived(prompt)) forget(prompt)
     else unsent.push(prompt)
   }
   for (const prompt of unsent.toReversed()) giveBack([prompt], prompt.key, t.notSent)
 }
 
-function resumeNew(prompt: Outgoing) {
-  deliverToNew(prompt).then(
-    (conversationId) => shown() === null && show(conversationId),
+function resumeNew(prompt: Outgoing, options: OpenConversationOptions) {
+  deliverToNew(prompt, options).then(
+    (conversationId) => conversationId && shown() === null && show(conversationId),
     // The composer has it back, and sending it again tells why.
     () => {},
   )

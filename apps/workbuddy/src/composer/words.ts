@@ -57,7 +57,10 @@ export const t = words(
         "The agent has forgotten this conversation",
         "The history is kept. If you carry on, the agent is given a transcript of it.",
       ],
-      unsupported: ["This agent cannot take that", "Take the message back and remove the attachment, or switch engine."],
+      unsupported: [
+        "This agent cannot take that",
+        "Take the message back and remove the attachment, or switch engine.",
+      ],
     } as Advice,
     tryAgain: "Try again",
     carryOn: "Carry on",
@@ -161,7 +164,8 @@ export const t = words(
     stillRunning: "有命令仍在运行",
     leftRunning: (programs) => `停止本轮并未结束 ${programs}。结束智能体即可将其结束，对话会保留。`,
     endWithCommands: "结束智能体及其命令",
-    exited: (engine, signal, code) => `${engine} 已退出${signal ? `（信号 ${signal}）` : code ? `（退出码 ${code}）` : ""}`,
+    exited: (engine, signal, code) =>
+      `${engine} 已退出${signal ? `（信号 ${signal}）` : code ? `（退出码 ${code}）` : ""}`,
     runtimeEnded: "运行时在本轮期间停止",
     saved: "对话已保存。发送下一条消息会重新启动智能体。",
   },

@@ -22,11 +22,6 @@ export function firstClick(act: () => void) {
   return (event: MouseEvent) => event.detail < 2 && act()
 }
 
-/** Whether a conversation's `error` comes from an action that shows its own failure here. */
-export function isShownInReview(error: Error): boolean {
-  return ["conversationRewind", "conversationUndoRewind", "conversationCommit"].includes(Object(error).method)
-}
-
 /** For when the button that had the focus is gone. On a phone, the composer would bring up the keyboard. */
 export function moveFocusOn() {
   const target = matchMedia("(pointer: coarse)").matches ? ".bar button.changes" : ".dock .composer textarea"

@@ -4,6 +4,7 @@ import type { ConversationSnapshot, Session } from "@alwith/api"
 import { AppWindow, Ellipsis, Pencil, Power, Trash2 } from "lucide-react"
 import { type ReactNode, useId, useRef, useState } from "react"
 import { useChat } from "../chat"
+import { endAgent } from "../composer/sending"
 import { openWindow } from "../platform"
 import { ChangesButton } from "../review/Changes"
 import { titleOf } from "./list"
@@ -19,7 +20,7 @@ export function Header({ snapshot, opener }: Props) {
   const title = titleOf(snapshot)
   const elsewhere = snapshot.readOnly
   const onRename = (title: string) => chat.setTitle(title).catch(() => {})
-  const onEnd = () => chat.stop().catch(() => {})
+  const onEnd = () => endAgent(chat).catch(() => {})
   const onDelete = () =>
     chat.delete().then(
       () => show(null),

@@ -20,6 +20,6 @@ export function useConversations() {
   return items
 }
 
-export function titleOf({ title }: { title: string | null }) {
-  return title || "New conversation"
+export function titleOf({ title, labels }: { title: string | null; labels: Record<string, string> }) {
+  return title || labels.firstPrompt || "New conversation"
 }

@@ -29,11 +29,14 @@ export function StartPage({ recent }: { recent: ConversationInfo[] }) {
   const [inWorktree, setInWorktree] = useStored(sessionStorage, "worktree")
   const { run, busy, error } = useAction()
 
-  async function start(content: () => Content) {
-    const found = await folder.check()
-    if (!found) return
-    const options = { launch: { engine, cwd: found.path }, worktree: found.repository && Boolean(inWorktree) }
-    show(await sendToNew(port, options, content()))
+  async function start(content: Content) {
+    const options = folder
+      .check()
+      .then((found) =>
+        found ? { launch: { engine, cwd: found.path }, worktree: found.repository && Boolean(inWorktree) } : null,
+      )
+    const conversationId = await sendToNew(port, options, content)
+    if (conversationId) show(conversationId)
   }
 
   return (
@@ -44,8 +47,8 @@ export function StartPage({ recent }: { recent: ConversationInfo[] }) {
         placeholder={t.ask(engineName(engine))}
         busy={busy}
         findFiles={cwd ? (query) => port.findFiles({ cwd, query }) : undefined}
-        onOptions={() => run(() => start(() => []))}
-        onSend={() => run(() => start(() => takeDraft("new")))}
+        onOptions={() => run(() => start([]))}
+        onSend={() => run(() => start(takeDraft("new")))}
       >
         <EnginePicker engines={engines} engine={engine} disabled={busy} onChange={choose} />
       </Composer>

@@ -131,6 +131,11 @@ export abstract class ConversationCalls extends FrameConnection {
     return this.request("conversationContent", params)
   }
 
+  /** Reads what its agents wrote to their stderr, oldest first. */
+  conversationStderr(params: Params<"conversationStderr">): Result<"conversationStderr"> {
+    return this.request("conversationStderr", params)
+  }
+
   /** Lists the files that a turn has changed, or all turns. */
   conversationChanges(params: Params<"conversationChanges">): Result<"conversationChanges"> {
     return this.request("conversationChanges", params)
