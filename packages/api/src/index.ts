@@ -3,6 +3,7 @@
 export * from "./agent/index.js"
 export { Conversation } from "./conversation/conversation.js"
 export { type ResendOptions, resend } from "./conversation/resend.js"
+export { ruleToAllow } from "./conversation/rules.js"
 export type * from "./conversation/types.js"
 export * from "./runtime/index.js"
 export * from "./session/index.js"

@@ -1,158 +1,93 @@
-/** A form that the agent wants filled in. The browser's own validation checks it. */
+/** A form that the agent wants filled in. */
 
-import type { FormElicitation } from "@alwith/api"
-import { type FormEvent, useId } from "react"
+import type { FormElicitation, PendingResponse } from "@alwith/api"
+import { type KeyboardEvent, useMemo, useRef, useState } from "react"
+import { flushSync } from "react-dom"
+import { isComposing } from "../parts/keys"
+import { Answers } from "./Answers"
+import { Asked } from "./Asked"
+import { Control } from "./Control"
+import { type Entry, type Field, fieldsOf, initialEntry, type Reading, read } from "./fields"
+import type { QuestionProps } from "./Question"
+import { t } from "./words"
 
-type Value = string | number | boolean | string[]
-type Choice = { const: string; title: string; description?: string | null }
+/** What has been entered so far, by question. Answers may be secrets, so they are kept in memory alone. */
+const entered = new Map<string, ReadonlyMap<string, Entry>>()
 
-/** The fields of ACP's property schemas, taken together. */
-interface Field {
-  type: string
-  title?: string | null
-  description?: string | null
-  default?: Value | null
-  format?: string | null
-  minLength?: number | null
-  maxLength?: number | null
-  minimum?: number | null
-  maximum?: number | null
-  minItems?: number | null
-  maxItems?: number | null
-  enum?: string[] | null
-  oneOf?: Choice[] | null
-  items?: { enum?: string[]; anyOf?: Choice[] }
+export function forgetEntries(id: string) {
+  entered.delete(id)
 }
 
-const INPUT_TYPES: Record<string, string> = { email: "email", uri: "url", date: "date", "date-time": "datetime-local" }
+export function Questionnaire({ id, params, snapshot, onAnswer }: QuestionProps & { id: string; params: FormElicitation }) {
+  const schema = params.requestedSchema
+  const fields = useMemo(() => fieldsOf(schema), [schema])
+  const form = useRef<HTMLFieldSetElement>(null)
+  const [entries, setEntries] = useState(() => entered.get(id) ?? new Map<string, Entry>())
+  const [complaints, setComplaints] = useState(new Map<string, string | undefined>())
+  const entryOf = (field: Field) => entries.get(field.name) ?? initialEntry(field)
 
-interface Props {
-  schema: FormElicitation["requestedSchema"]
-  onAccept(content: Record<string, Value>): void
-  onDecline(): void
-}
+  function change({ name }: Field, entry: Entry) {
+    const next = new Map(entries).set(name, entry)
+    entered.set(id, next)
+    setEntries(next)
+    setComplaints(new Map(complaints).set(name, undefined))
+  }
 
-export function Questionnaire({ schema, onAccept, onDecline }: Props) {
-  const fields = Object.entries(schema.properties ?? {}) as [string, Field][]
-  const isRequired = (name: string) => schema.required?.includes(name) ?? false
+  function readControl(field: Field): Reading {
+    // A date that is half typed has no value, but is not meant to be left out.
+    const input = form.current?.querySelector<HTMLInputElement>(`input[name="${CSS.escape(field.name)}"]`)
+    return input?.validity.badInput ? { complaint: t.formats[field.kind] } : read(field, entryOf(field))
+  }
 
-  function submit(event: FormEvent<HTMLFormElement>) {
-    event.preventDefault()
-    const form = event.currentTarget
-    const data = new FormData(form)
-    const content: [string, Value][] = []
-    for (const [name, field] of fields) {
-      const value = read(field, data.getAll(name).map(String), isRequired(name))
-      const complaint = Array.isArray(value) && miscount(field, value.length)
-      if (complaint) return complain(form.querySelector(`[name="${CSS.escape(name)}"]`), complaint)
-      if (value !== undefined) content.push([name, value])
+  function submit() {
+    const readings = fields.map((field) => ({ name: field.name, ...readControl(field) }))
+    if (readings.some(({ complaint }) => complaint)) {
+      flushSync(() => setComplaints(new Map(readings.map(({ name, complaint }) => [name, complaint]))))
+      const first = form.current?.querySelector<HTMLElement>("[aria-invalid=true]")
+      first?.focus()
+      first?.closest(".control")?.scrollIntoView({ block: "nearest" })
+      return
     }
-    onAccept(Object.fromEntries(content))
+    const given = readings.filter(({ value }) => value !== undefined)
+    const content = Object.fromEntries(given.map(({ name, value }) => [name, value]))
+    onAnswer({ action: "accept", content } as PendingResponse)
   }
 
   return (
-    <form onSubmit={submit}>
-      <div className="fields">
-        {fields.map(([name, field]) => (
-          <Input key={name} name={name} field={field} required={isRequired(name)} />
-        ))}
-      </div>
-      <div className="actions">
-        <button type="submit" className="primary">
-          Submit
-        </button>
-        <button type="button" onClick={onDecline}>
-          Decline
-        </button>
-      </div>
-    </form>
-  )
-}
-
-function Input({ name, field, required }: { name: string; field: Field; required: boolean }) {
-  const hintId = useId()
-  const title = field.title ?? name
-  const hint = field.description && <small id={hintId}>{field.description}</small>
-  const plain = (field.enum ?? field.items?.enum)?.map((value): Choice => ({ const: value, title: value }))
-  const choices = field.oneOf ?? field.items?.anyOf ?? plain
-
-  if (choices) {
-    const several = field.type === "array"
-    return (
-      <fieldset>
-        <legend>{title}</legend>
-        {hint}
-        {choices.map((choice) => (
-          <label key={choice.const} className="choice">
-            <input
-              type={several ? "checkbox" : "radio"}
-              name={name}
-              value={choice.const}
-              required={required && !several}
-              defaultChecked={[field.default].flat().includes(choice.const)}
+    <>
+      <Asked heading={params.message} snapshot={snapshot}>
+        {schema.title && schema.title !== params.message && <h3>{schema.title}</h3>}
+        {schema.description && <p className="detail">{schema.description}</p>}
+        <fieldset ref={form} className="controls" disabled={snapshot.readOnly} onKeyDown={goOnAtEnter}>
+          {fields.map((field) => (
+            <Control
+              key={field.name}
+              field={field}
+              entry={entryOf(field)}
+              complaint={complaints.get(field.name)}
+              onChange={(entry) => change(field, entry)}
             />
-            <span>
-              {choice.title} {choice.description && <small>{choice.description}</small>}
-            </span>
-          </label>
-        ))}
-      </fieldset>
-    )
-  }
-  if (field.type === "boolean") {
-    return (
-      <label className="choice">
-        <input type="checkbox" name={name} defaultChecked={field.default === true} />
-        <span>
-          {title} {hint}
-        </span>
-      </label>
-    )
-  }
-  return (
-    <div className="field">
-      <label>
-        {title}
-        <input
-          name={name}
-          type={isNumber(field) ? "number" : (INPUT_TYPES[field.format ?? ""] ?? "text")}
-          step={field.type === "number" ? "any" : undefined}
-          required={required}
-          defaultValue={String(field.default ?? "")}
-          minLength={field.minLength ?? undefined}
-          maxLength={field.maxLength ?? undefined}
-          min={field.minimum ?? undefined}
-          max={field.maximum ?? undefined}
-          aria-describedby={hint ? hintId : undefined}
-          autoComplete="off"
-        />
-      </label>
-      {hint}
-    </div>
+          ))}
+        </fieldset>
+      </Asked>
+      <Answers disabled={snapshot.readOnly}>
+        <button type="button" className="primary" onClick={submit}>
+          {t.submit}
+        </button>
+        <button type="button" onClick={() => onAnswer({ action: "decline" })}>
+          {t.decline}
+        </button>
+      </Answers>
+    </>
   )
 }
 
-function isNumber(field: Field) {
-  return field.type === "number" || field.type === "integer"
-}
-
-/** The answer to one field, or undefined for an optional one that was left empty. */
-function read(field: Field, values: string[], required: boolean): Value | undefined {
-  const [first] = values
-  if (field.type === "boolean") return first !== undefined
-  if (field.type === "array") return required || first !== undefined ? values : undefined
-  if (!first) return undefined
-  if (isNumber(field)) return Number(first)
-  return field.format === "date-time" ? new Date(first).toISOString() : first
-}
-
-function miscount({ minItems, maxItems }: Field, count: number) {
-  if (count < (minItems ?? 0)) return `Choose at least ${minItems}.`
-  return count > (maxItems ?? count) && `Choose at most ${maxItems}.`
-}
-
-function complain(input: HTMLInputElement | null, message: string) {
-  input?.setCustomValidity(message)
-  input?.reportValidity()
-  input?.form?.addEventListener("change", () => input.setCustomValidity(""), { once: true })
+/** Enter goes to the next field, and from the last to Submit. With Shift it starts a new line. */
+function goOnAtEnter(event: KeyboardEvent<HTMLElement>) {
+  const from = event.target as HTMLInputElement
+  if (event.key !== "Enter" || event.shiftKey || isComposing(event) || from.matches("button")) return
+  event.preventDefault()
+  const panel = event.currentTarget.closest(".question")
+  const stops = [...(panel?.querySelectorAll<HTMLInputElement>("input, textarea, .primary") ?? [])]
+  if (!event.repeat) stops[stops.findLastIndex(({ name }) => name === from.name) + 1]?.focus()
 }

@@ -1,20 +1,58 @@
 /** The conversation's first open question. */
 
-import type { ConversationSnapshot } from "@alwith/api"
+import type { ConversationSnapshot, PendingResponse } from "@alwith/api"
+import { useCallback, useLayoutEffect, useRef } from "react"
 import { useChat } from "../chat"
+import { passFocus } from "./focus"
 import { Question } from "./Question"
+import { forgetEntries } from "./Questionnaire"
+import { t } from "./words"
+import "./questions.css"
 
-export function Questions({ snapshot: { pending, subagents, session, readOnly } }: { snapshot: ConversationSnapshot }) {
+export function Questions({ snapshot }: { snapshot: ConversationSnapshot }) {
   const chat = useChat()
-  const [question] = pending
-  if (!question) return null
+  const [question] = snapshot.pending
+  const fallback = useRef<HTMLParagraphElement>(null)
+  const hadFocus = useRef(false)
+  const wasAnswered = useRef(false)
+
+  // React lets go of an element just before it removes it, so the focus is still there.
+  const watchFocus = useCallback(
+    (panel: HTMLElement) => () => {
+      hadFocus.current = panel.contains(document.activeElement)
+    },
+    [],
+  )
+  useLayoutEffect(() => {
+    if (!hadFocus.current || !fallback.current) return
+    passFocus(fallback.current, wasAnswered.current)
+    hadFocus.current = false
+    wasAnswered.current = false
+  })
+
+  function answer(key: string, response: string | PendingResponse) {
+    wasAnswered.current = true
+    // After a failure the question comes back as it was filled in, and the dock shows the snapshot's `error`.
+    chat.answer(key, response).then(
+      () => forgetEntries(key),
+      () => {},
+    )
+  }
+
   return (
-    <Question
-      key={question.key}
-      request={question}
-      session={subagents[question.sessionId ?? ""]?.session ?? session}
-      more={pending.length - 1}
-      onAnswer={readOnly ? undefined : (answer) => chat.answer(question.key, answer).catch(() => {})}
-    />
+    <>
+      {question && (
+        <Question
+          key={question.key}
+          ref={watchFocus}
+          question={question}
+          snapshot={snapshot}
+          onAnswer={(response) => answer(question.key, response)}
+        />
+      )}
+      <p ref={fallback} className="unseen" tabIndex={-1}>
+        {!question && t.noneLeft}
+      </p>
+    </>
   )
 }

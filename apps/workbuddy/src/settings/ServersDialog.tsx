@@ -1,0 +1,62 @@
+/** A conversation's MCP servers. An agent is given them when it starts, so a change may want a restart. */
+
+import type { ConversationSnapshot } from "@alwith/api"
+import { useState } from "react"
+import { useChat, usePort } from "../chat"
+import { useAction } from "../parts/action"
+import { Dialog } from "../parts/Dialog"
+import { Failure } from "../parts/Problem"
+import { ServerList } from "./ServerList"
+import { changeOf, type Outline, outlinesOf } from "./servers"
+import { t } from "./words"
+
+export function ServersDialog({ snapshot, onClose }: { snapshot: ConversationSnapshot; onClose(): void }) {
+  const port = usePort()
+  const { conversationId, labels, agentId, waitsFor, readOnly } = snapshot
+  const saved = outlinesOf(labels)
+  /** The agent that was running at the last change, which does not know of it. */
+  const [lastChange, setLastChange] = useState<{ agentId: string | null; id: number } | null>(null)
+
+  async function save(outlines: Outline[]) {
+    await port.conversationUpdate({ conversationId, ...changeOf(saved, outlines) })
+    setLastChange({ agentId, id: (lastChange?.id ?? 0) + 1 })
+  }
+
+  return (
+    <Dialog title={t.servers} onClose={onClose}>
+      <ServerList saved={saved} needsSecrets={waitsFor === "launch"} readOnly={readOnly} onSave={save} />
+      {lastChange && <Effect key={lastChange.id} snapshot={snapshot} wasRunning={lastChange.agentId !== null} />}
+    </Dialog>
+  )
+}
+
+function Effect({ snapshot, wasRunning }: { snapshot: ConversationSnapshot; wasRunning: boolean }) {
+  const chat = useChat()
+  const { run, busy, error } = useAction()
+  const [restarted, setRestarted] = useState(false)
+  const isWorking = snapshot.turnId !== null || snapshot.waiting.length > 0
+  const isOff = busy || isWorking || restarted
+
+  async function restart() {
+    await chat.stop()
+    await chat.wake()
+    setRestarted(true)
+  }
+
+  return (
+    <>
+      <div className="settings-effect">
+        <p role="status">
+          {restarted ? t.restarted : wasRunning ? t.restartHint : t.nextAgent}{" "}
+          {wasRunning && !restarted && isWorking && t.restartLater}
+        </p>
+        {wasRunning && (
+          <button type="button" aria-disabled={isOff} onClick={() => isOff || run(restart)}>
+            {t.restart}
+          </button>
+        )}
+      </div>
+      {error && <Failure error={error} />}
+    </>
+  )
+}
