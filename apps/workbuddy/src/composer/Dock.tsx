@@ -6,6 +6,7 @@ import { useEffect, useRef } from "react"
 import { useChat, usePort } from "../chat"
 import { engineName } from "../names"
 import { Questions } from "../questions/Questions"
+import { Forgotten } from "../settings/Forgotten"
 import { Login } from "../start/Login"
 import { useDrops } from "./Attached"
 import { Composer } from "./Composer"
@@ -34,6 +35,7 @@ export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
     <div className="dock">
       {login && <Login snapshot={snapshot} />}
       <Problems snapshot={snapshot} working={working} />
+      <Forgotten snapshot={snapshot} />
       <Questions snapshot={snapshot} />
       <Waiting snapshot={snapshot} unstored={unstored} />
       {readOnly ? (

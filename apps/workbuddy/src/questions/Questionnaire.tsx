@@ -18,7 +18,12 @@ export function forgetEntries(id: string) {
   entered.delete(id)
 }
 
-export function Questionnaire({ id, params, snapshot, onAnswer }: QuestionProps & { id: string; params: FormElicitation }) {
+export function Questionnaire({
+  id,
+  params,
+  snapshot,
+  onAnswer,
+}: QuestionProps & { id: string; params: FormElicitation }) {
   const schema = params.requestedSchema
   const fields = useMemo(() => fieldsOf(schema), [schema])
   const form = useRef<HTMLFieldSetElement>(null)

@@ -23,7 +23,10 @@ export function fieldsOf({ properties, required }: FormElicitation["requestedSch
     // ACP writes null for a keyword that JSON Schema leaves out.
     const schema: Schema = JSON.parse(JSON.stringify(property, (_, value) => value ?? undefined))
     const list = (schema.items ?? schema) as Schema
-    const choices = (list.oneOf ?? list.anyOf ?? list.enum?.map((value) => ({ const: value })) ?? []) as Field["choices"]
+    const choices = (list.oneOf ??
+      list.anyOf ??
+      list.enum?.map((value) => ({ const: value })) ??
+      []) as Field["choices"]
     return { name, required: required?.includes(name) ?? false, kind: kindOf(schema, choices), choices, schema }
   })
 }

@@ -53,7 +53,11 @@ function Wanted({ snapshot }: { snapshot: ConversationSnapshot }) {
       <p>{isLacking ? t.forgottenServers : t.forgottenElsewhere}</p>
       {error && <Failure error={error} />}
       <div className="actions">
-        <button type="button" className="primary" onClick={() => (isLacking ? setEntering(true) : run(() => give({ engine, cwd })))}>
+        <button
+          type="button"
+          className="primary"
+          onClick={() => (isLacking ? setEntering(true) : run(() => give({ engine, cwd })))}
+        >
           {isLacking ? t.enterSecrets : t.goOnWithout}
         </button>
       </div>

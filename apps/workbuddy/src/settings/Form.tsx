@@ -88,4 +88,3 @@ export function RowButton({ name, icon, off, act }: { name: string; icon: ReactN
     </button>
   )
 }
-

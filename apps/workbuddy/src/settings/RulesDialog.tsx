@@ -96,7 +96,12 @@ function NewRule({ onAdd }: { onAdd(rule: Rule): Promise<boolean> }) {
     <Form onSubmit={add}>
       <div className="side-by-side">
         <SelectField label={t.verdict} options={t.verdicts} value={then} onChange={setThen} />
-        <SelectField label={t.kind} options={{ ...t.kinds, "": t.anyKind }} value={kind} onChange={setKind} />
+        <SelectField<RuleKind | "">
+          label={t.kind}
+          options={{ ...t.kinds, "": t.anyKind }}
+          value={kind}
+          onChange={setKind}
+        />
       </div>
       {/* It is required, or a second Enter would add a rule that allows every command. */}
       {isCommand && <TextField label={t.command} required value={command} onChange={setCommand} />}

@@ -73,7 +73,11 @@ export function ServerList({ saved, needsSecrets, readOnly, onSave }: Props) {
                 <small>{summaryOf(outline)}</small>
               </p>
               {!readOnly && (
-                <RowButton name={t.removeServer(outline.name)} icon={<Trash2 />} act={() => run(() => remove(outline))} />
+                <RowButton
+                  name={t.removeServer(outline.name)}
+                  icon={<Trash2 />}
+                  act={() => run(() => remove(outline))}
+                />
               )}
             </li>
           ))}

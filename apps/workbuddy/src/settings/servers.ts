@@ -3,7 +3,7 @@
  * every window finds it. Its secrets are in this page's memory, and in the runtime's, which never gives them back.
  */
 
-import type { McpServer } from "@alwith/api"
+import type { ConversationOptions } from "@alwith/api"
 import { t } from "./words"
 
 export interface Outline {
@@ -31,6 +31,8 @@ export interface Typed extends Pick<Outline, "name" | "type"> {
   isDetailHarmless: boolean
   pairs: string
 }
+
+type McpServer = NonNullable<ConversationOptions["mcpServers"]>[number]
 
 /** The 1 is the version of the outline's format. */
 const LABEL = "workbuddy.mcp.1:"
@@ -76,7 +78,7 @@ function serverOf(outline: Outline): McpServer {
   const secrets = remembered.get(id)
   const detail = outline.detail ?? secrets?.detail ?? ""
   const pairs = names.map((name, index) => ({ name, value: secrets?.values[index] ?? "" }))
-  if (type !== "stdio") return { type, name, url: detail.trim(), headers: pairs }
+  if (type !== "stdio") return { type, name, url: detail.trim(), headers: pairs } as McpServer
   return { type, name, command: target, args: linesOf(detail), env: pairs }
 }
 
@@ -91,7 +93,8 @@ export function parse(typed: Typed, others: Outline[]): Outline {
   const target = type === "stdio" ? programOf(typed.program.trim()) : originOf(detail)
   const pairs = linesOf(typed.pairs).map((line, index) => {
     const [, name, value] = (type === "stdio" ? /^(\w+)=(.+)$/ : /^([\w-]+):\s*(.+)$/).exec(line) ?? []
-    if (name === undefined || value === undefined) throw new Error(t.badLine(type === "stdio" ? t.env : t.headers, index + 1))
+    if (name === undefined || value === undefined)
+      throw new Error(t.badLine(type === "stdio" ? t.env : t.headers, index + 1))
     return { name, value }
   })
   const isHarmless = typed.isDetailHarmless || detail === "" || detail === target

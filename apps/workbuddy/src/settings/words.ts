@@ -5,7 +5,8 @@ export const t = words(
   {
     rulesItem: "Rules…",
     rules: "Rules",
-    rulesIntro: "Rules answer the agent's permission requests. The first that matches decides; if none does, you are asked.",
+    rulesIntro:
+      "Rules answer the agent's permission requests. The first that matches decides; if none does, you are asked.",
     noRules: "This conversation has no rules yet.",
     noSandbox: "Rules are no sandbox: they see only what the agent asks about.",
     verdict: "Answer",
@@ -35,7 +36,8 @@ export const t = words(
 
     serversItem: "MCP servers…",
     servers: "MCP servers",
-    serversIntro: "MCP servers give the agent more tools. Their secrets are never stored, so you may be asked for them again.",
+    serversIntro:
+      "MCP servers give the agent more tools. Their secrets are never stored, so you may be asked for them again.",
     noServers: "No server has been added yet.",
     newServer: "Add a server",
     name: "Name",
@@ -62,9 +64,11 @@ export const t = words(
     badLine: (field: string, line: number) => `${field}: line ${line} needs a name and a value.`,
     tooLong: "That is too long to be stored. Do not have the arguments or the address stored.",
     secretsDue: "Enter the secrets again, or remove the servers that you no longer need.",
-    secretsForChange: "Nothing has changed yet. All servers are given at once, so enter the secrets of the others again.",
+    secretsForChange:
+      "Nothing has changed yet. All servers are given at once, so enter the secrets of the others again.",
     apply: "Apply",
-    secretsBeforeStart: "The secrets of an MCP server were not stored. Enter them again under “MCP servers”, or remove it.",
+    secretsBeforeStart:
+      "The secrets of an MCP server were not stored. Enter them again under “MCP servers”, or remove it.",
     needSecrets: "secrets needed",
     nextAgent: "Saved. The agent gets these servers when it next starts.",
     restartHint: "Saved. The running agent keeps its former servers until it is restarted.",
@@ -151,7 +155,8 @@ export const t = words(
 
     forgotten: "运行时已重启，需要重新提供机密信息",
     forgottenServers: "它从不保存 MCP 服务器的机密信息。在你输入之前，消息会一直等待。",
-    forgottenElsewhere: "另一个程序为此对话提供了环境变量、参数或 MCP 服务器，这些内容不会被保存。请在该程序中重新打开此对话，或不使用它们继续。",
+    forgottenElsewhere:
+      "另一个程序为此对话提供了环境变量、参数或 MCP 服务器，这些内容不会被保存。请在该程序中重新打开此对话，或不使用它们继续。",
     enterSecrets: "输入机密信息…",
     goOnWithout: "不使用它们，继续",
   },

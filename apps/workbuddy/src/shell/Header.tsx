@@ -7,6 +7,7 @@ import { useChat } from "../chat"
 import { endAgent } from "../composer/sending"
 import { openWindow } from "../platform"
 import { ChangesButton } from "../review/Changes"
+import { useSettings } from "../settings/Settings"
 import { titleOf } from "./list"
 import { show } from "./route"
 
@@ -28,6 +29,7 @@ export function Header({ snapshot, opener }: Props) {
     )
   const [renaming, setRenaming] = useState(false)
   const confirmation = useRef<HTMLDialogElement>(null)
+  const settings = useSettings(snapshot)
   const menuId = useId()
   const item = (icon: ReactNode, name: string, onClick: () => void, disabled = false) => (
     <button
@@ -77,6 +79,7 @@ export function Header({ snapshot, opener }: Props) {
       <div className="menu" id={menuId} popover="auto">
         {item(<Pencil />, "Rename", () => setRenaming(true))}
         {item(<AppWindow />, "Open in a new window", openWindow)}
+        {settings.items.map(({ icon, name, open }) => item(icon, name, open))}
         {item(<Power />, "End the agent", onEnd, elsewhere || snapshot.agentId === null)}
         {item(<Trash2 />, "Delete…", () => confirmation.current?.showModal(), elsewhere)}
       </div>
@@ -92,6 +95,7 @@ export function Header({ snapshot, opener }: Props) {
           </div>
         </form>
       </dialog>
+      {settings.dialog}
     </header>
   )
 }

@@ -9,6 +9,7 @@ import { sendToNew } from "../composer/sending"
 import { engineName } from "../names"
 import { useAction } from "../parts/action"
 import { Failure } from "../parts/Problem"
+import { StartServers, startServers } from "../settings/StartServers"
 import { show } from "../shell/route"
 import { useStored } from "../stored"
 import { useEngines } from "./engines"
@@ -35,7 +36,7 @@ export function StartPage({ recent }: { recent: ConversationInfo[] }) {
       .then((found) =>
         found ? { launch: { engine, cwd: found.path }, worktree: found.repository && Boolean(inWorktree) } : null,
       )
-    const conversationId = await sendToNew(port, options, content)
+    const conversationId = await sendToNew(port, { ...options, ...startServers() }, content)
     if (conversationId) show(conversationId)
   }
 
@@ -63,6 +64,7 @@ export function StartPage({ recent }: { recent: ConversationInfo[] }) {
             {t.inWorktree}
           </label>
         )}
+        <StartServers />
       </FolderField>
       {error && <Failure error={error} />}
       {known && <Setup engines={engines} engine={engine} cwd={cwd} onInstalled={choose} />}
