@@ -10,6 +10,7 @@ import {
 } from "@alwith/api"
 import { OPTIONS } from "../chat"
 import { show, shown } from "../shell/route"
+import { showEnd } from "../transcript/Scroller"
 import { eraseUnusedImages, newId } from "./attachments"
 import { type Content, moveDraft, writtenText } from "./drafts"
 import { forget, giveBack, isOutgoing, keep, leftOver, type Outgoing, onOutboxChange, outgoing } from "./outbox"
@@ -36,6 +37,7 @@ export function startSending(port: FrameRuntimeClient) {
 /** Sends a prompt, and resolves once the runtime has it or the composer has it back. */
 export function send(chat: Conversation, content: Content): Promise<void> {
   const { conversationId, title, labels } = chat.snapshot()
+  showEnd()
   const delivery = deliver({ id: newId(), key: conversationId, content, sentAt: Date.now() })
   if (!title && !labels.firstPrompt) {
     runtime.conversationUpdate({ conversationId, labels: labelsOf(content) }).catch(() => {})

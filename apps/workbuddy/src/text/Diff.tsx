@@ -1,88 +1,67 @@
 /** The changes that a tool makes to files. */
 
-import { type DiffEntry, readDiff } from "@alwith/api"
-import { parsePatch, type StructuredPatchHunk, structuredPatch } from "diff"
-import { createElement, memo, useState } from "react"
-import { Highlighted, Pre } from "./Code"
+import { type DiffEntry, type ReadableDiff, readDiff } from "@alwith/api"
+import { formatPatch, parsePatch, type StructuredPatch, structuredPatch } from "diff"
+import { createElement, Fragment, memo } from "react"
+import { Verbatim } from "./Code"
+import { Patch } from "./Patch"
+import { t } from "./words"
 
-const SHOWN_LINES = 600
+type Change = ReadableDiff["changes"][number]
 
 export const Diff = memo(({ entry, cwd }: { entry: DiffEntry; cwd: string }) => {
-  const { changes, patch, oldText, newText } = readDiff(entry)
+  const diff = readDiff(entry)
   const local = (path: string) => (path.startsWith(`${cwd}/`) ? path.slice(cwd.length + 1) : path)
-  const files = hunksByFile(patch, oldText, newText)
-  // A patch may cover only some of the changes, and then there is no telling which.
-  const matched = files?.length === changes.length
-  return (
-    <>
-      {changes.map(({ operation, path, oldPath }, index) => (
-        <File
-          key={path}
-          name={oldPath ? `${local(oldPath)} → ${local(path)}` : local(path)}
-          note={operation === "delete" ? "deleted" : operation === "add" ? "new" : ""}
-          hunks={(matched && files[index]) || []}
-        />
-      ))}
-      {!matched && patch && (
-        <Pre className="output">
-          <Highlighted text={patch.slice(0, 20_000)} language="diff" />
-          {patch.slice(20_000)}
-        </Pre>
-      )}
-    </>
+  const files = filesOf(diff)
+  const patches = new Map<Change, string>()
+  const unlisted: Change[] = []
+  for (const file of files ?? []) {
+    const change = changeOf(file, diff.changes, local) ?? { operation: "modify", path: nameOf(file), oldPath: null }
+    if (!diff.changes.includes(change)) unlisted.push(change)
+    const patch = formatPatch(file)
+    const former = patches.get(change)
+    patches.set(change, former ? former + patch.slice(patch.search(/^@@/m)) : patch)
+  }
+  const drawn = [...diff.changes, ...unlisted].map((change) =>
+    createElement(Patch, {
+      path: change.oldPath ? `${local(change.oldPath)} → ${local(change.path)}` : local(change.path),
+      patch: patches.get(change) ?? "",
+      note: change.operation === "delete" ? t.deleted : change.operation === "add" ? t.added : undefined,
+    }),
   )
+  return createElement(Fragment, null, ...drawn, !files && <Verbatim text={diff.patch ?? ""} label={t.copyDiff} />)
 })
 
 /** Null for a patch that cannot be read. */
-function hunksByFile(patch: string | null, oldText: string | null, newText: string | null) {
+function filesOf({ changes, patch, oldText, newText }: ReadableDiff): StructuredPatch[] | null {
+  if (!patch) return []
+  const path = changes[0]?.path ?? ""
   // Comparing the texts gives tighter hunks than the SDK's patch, which is the fallback when that takes too long.
+  const options = { context: 3, timeout: 30 }
   const compared =
-    newText !== null && structuredPatch("", "", oldText ?? "", newText, "", "", { context: 3, timeout: 30 })
+    newText !== null && structuredPatch(path, path, oldText ?? "", newText, undefined, undefined, options)
+  if (compared) return [compared]
   try {
-    return (compared ? [compared] : parsePatch(patch ?? "")).map((file) => file.hunks)
+    const files = parsePatch(patch).filter((file) => file.hunks.length > 0)
+    return files.length > 0 ? files : null
   } catch {
     return null
   }
 }
 
-function File({ name, note, hunks }: { name: string; note: string; hunks: StructuredPatchHunk[] }) {
-  const [shown, setShown] = useState(SHOWN_LINES)
-  const lines = hunks.flatMap((hunk, index) => {
-    let number = hunk.newStart
-    const own = hunk.lines.filter((line) => !line.startsWith("\\"))
-    return [
-      ...(index > 0 ? [{ mark: " ", gutter: "⋯  ", text: "" }] : []),
-      ...own.map((line) => {
-        const mark = line[0] ?? " "
-        return { mark, gutter: `${mark === "-" ? "" : number++} ${mark}`, text: line.slice(1) }
-      }),
-    ]
-  })
-  const count = (mark: string) => lines.filter((line) => line.mark === mark).length
-  const language = name.split(".").at(-1)
-  const rows = lines
-    .slice(0, shown)
-    .map(({ mark, gutter, text }) =>
-      createElement(
-        mark === "+" ? "ins" : mark === "-" ? "del" : "span",
-        { className: "line", "data-gutter": gutter },
-        <Highlighted text={text} language={text.length < 500 ? language : undefined} />,
-      ),
-    )
-  return (
-    <div className="diff">
-      <header>
-        <span className="clip">{name}</span>
-        <span>{note}</span>
-        {count("+") > 0 && <span className="added">+{count("+")}</span>}
-        {count("-") > 0 && <span className="removed">−{count("-")}</span>}
-      </header>
-      {rows.length > 0 && createElement(Pre, null, ...rows)}
-      {lines.length > shown && (
-        <button type="button" className="quiet" onClick={() => setShown(2 * shown)}>
-          {lines.length - shown} more lines
-        </button>
-      )}
-    </div>
-  )
+function nameOf({ oldFileName, newFileName }: StructuredPatch): string {
+  return (newFileName === "/dev/null" ? oldFileName : newFileName) ?? ""
+}
+
+/** A patch names a file by its whole path, or from some folder above it, with or without git's `a/` and `b/`. */
+function changeOf(file: StructuredPatch, changes: Change[], local: (path: string) => string): Change | undefined {
+  const name = nameOf(file)
+  const bare = name.replace(/^[ab]\//, "")
+  const hasPrefixes = file.oldFileName !== file.newFileName
+  const tests = [
+    (path: string) => [path, local(path)].includes(hasPrefixes ? bare : name),
+    (path: string) => [path, local(path)].includes(hasPrefixes ? name : bare),
+    (path: string) => name === "" || `/${path}`.endsWith(`/${bare}`),
+  ]
+  return tests.map((test) => changes.filter(({ path }) => test(path))).find((found) => found.length === 1)?.[0]
 }

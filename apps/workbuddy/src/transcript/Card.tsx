@@ -2,28 +2,29 @@
 
 import { Check, ChevronRight, LoaderCircle, X } from "lucide-react"
 import { type ReactNode, useState } from "react"
+import { t, wordFor } from "./words"
 
 interface Props {
   className?: string
-  icon: ReactNode
+  icon?: ReactNode
   title: ReactNode
   status?: ReactNode
-  /** Whether it is unfolded, until the user decides. */
+  /** Unfolds it, unless the user has decided. Only the user folds it again, who may be reading it. */
   open?: boolean
   /** Drawn only while it is unfolded. */
   children: ReactNode
 }
 
 export function Card({ className = "card", icon, title, status, open = false, children }: Props) {
-  const [chosen, choose] = useState<boolean | null>(null)
-  const unfolded = chosen ?? open
+  const [chosen, choose] = useState<boolean | null>(open || null)
+  if (open && chosen === null) choose(true)
   return (
-    <details className={className} open={unfolded}>
+    <details className={className} open={chosen === true}>
       {/* biome-ignore lint/a11y/noStaticElementInteractions: a summary is a button */}
       <summary
         onClick={(event) => {
           event.preventDefault()
-          choose(!unfolded)
+          choose(!chosen)
         }}
       >
         {icon}
@@ -31,26 +32,25 @@ export function Card({ className = "card", icon, title, status, open = false, ch
         {status}
         <ChevronRight className="chevron" />
       </summary>
-      {unfolded && <div className="card-body">{children}</div>}
+      {chosen && <div className="card-body">{children}</div>}
     </details>
   )
 }
 
-const STATUSES = new Map<string, ReactNode>([
-  ["completed", <Check key="" role="img" aria-label="Done" />],
-  ["failed", [<X key="" />, "Failed"]],
-  ["cancelled", "Stopped"],
-  ["denied", "Denied"],
-  ["unknown", "Unknown"],
-  ["interrupted", "Interrupted"],
-  ["waiting", "Waiting"],
-])
-
-export function Status({ status }: { status: string }) {
-  const known = STATUSES.get(status)
+/** `label` says more exactly how something failed. */
+export function Status({ status, label }: { status: string; label?: string | undefined }) {
+  const word = label ?? wordFor(t.statuses, status)
+  if (!word) {
+    return (
+      <span className="status">
+        <LoaderCircle className="spin" role="img" aria-label={t.statuses.running} />
+      </span>
+    )
+  }
   return (
-    <span className={known ? `status is-${status}` : "status"}>
-      {known ?? <LoaderCircle className="spin" role="img" aria-label="Running" />}
+    <span className={`status is-${status}`}>
+      {status === "failed" && <X />}
+      {status === "completed" ? <Check role="img" aria-label={word} /> : word}
     </span>
   )
 }

@@ -2,26 +2,20 @@
 
 import {
   isDiffEntry,
-  isPlanItems,
-  isPlanMarkdown,
-  type PlanItem,
   type SubagentItem,
   type Terminal,
   type ToolEntry,
+  type TurnAnswer,
   type TurnEntry,
   terminalOf,
 } from "@alwith/api"
 import {
   Bot,
   Brain,
-  Circle,
-  CircleCheck,
-  CircleDot,
   FilePen,
   FileText,
   FoldVertical,
   Globe,
-  ListChecks,
   MessagesSquare,
   Search,
   SquareTerminal,
@@ -29,10 +23,12 @@ import {
   Wrench,
 } from "lucide-react"
 import { Component, createContext, memo, type ReactNode, use } from "react"
-import { Markdown } from "../text/Markdown"
+import { Answer, placeOf } from "./Answers"
 import { Blocks } from "./Blocks"
 import { Card, Status } from "./Card"
+import { Plan } from "./Plan"
 import { ToolBody } from "./ToolBody"
+import { t } from "./words"
 
 /** What a tool needs of its session. It is context, so that a command's output redraws tools and nothing else. */
 export const Surroundings = createContext({
@@ -48,11 +44,23 @@ export const Surroundings = createContext({
   drawSubagent: (_sessionId: string): ReactNode => null,
 })
 
-export function Entries({ entries, live }: { entries: TurnEntry[]; live?: boolean }) {
+interface Props {
+  entries: TurnEntry[]
+  answers?: readonly TurnAnswer[] | undefined
+  /** Whether the last one may still grow. */
+  live?: boolean
+}
+
+export function Entries({ entries, answers = [], live }: Props) {
   const keys = keysOf(entries)
-  return entries.map((entry, index) => (
-    <Entry key={keys[index]} entry={entry} live={live && index === entries.length - 1} />
-  ))
+  const places = answers.map((answer) => placeOf(answer, entries))
+  const answersAfter = (index: number) =>
+    answers.filter((_, at) => places[at] === index).map((answer) => <Answer key={answer.questionId} answer={answer} />)
+  const drawn = entries.flatMap((entry, index) => [
+    <Entry key={keys[index]} entry={entry} live={live && index === entries.length - 1} />,
+    ...answersAfter(index),
+  ])
+  return [...answersAfter(-1), ...drawn]
 }
 
 /** A tool keeps its key when a later one takes its id, so that it stays open or shut. Namesakes are counted. */
@@ -83,7 +91,7 @@ function Drawn({ entry, live }: { entry: TurnEntry; live?: boolean }) {
       )
     case "thought":
       return (
-        <Card className="thought" icon={<Brain />} title={live ? "Thinking…" : "Thought"}>
+        <Card className="thought" icon={<Brain />} title={live ? t.thinking : t.thought}>
           <Blocks content={entry.content} />
         </Card>
       )
@@ -95,14 +103,14 @@ function Drawn({ entry, live }: { entry: TurnEntry; live?: boolean }) {
       return <Subagent subagent={entry} />
     case "compaction":
       return (
-        <Card icon={<FoldVertical />} title="Shortened the context" status={<Status status={entry.status} />}>
+        <Card icon={<FoldVertical />} title={t.compaction} status={<Status status={entry.status} />}>
           {entry.error && <p>{entry.error}</p>}
           <Blocks content={entry.summary} />
         </Card>
       )
     case "message":
       return (
-        <Card icon={<MessagesSquare />} title="Message between agents">
+        <Card icon={<MessagesSquare />} title={t.betweenAgents}>
           <Blocks content={entry.content} />
         </Card>
       )
@@ -125,7 +133,7 @@ function Subagent({ subagent: { title, description, state, sessionId } }: { suba
   return (
     <Card
       icon={<Bot />}
-      title={title ?? "Subagent"}
+      title={title ?? t.subagent}
       status={<Status status={open ? (alive ? open : "interrupted") : ended} />}
       open={open !== undefined && alive}
     >
@@ -151,14 +159,24 @@ function statusOf({ status, refusal, endedAt }: ToolEntry, stateUnknown: boolean
   return stateUnknown && endedAt === null ? "unknown" : status
 }
 
+/** An agent may call a tool completed whatever became of its command. */
+function badExitOf({ rawOutput }: ToolEntry, terminal: Terminal | null): string | undefined {
+  const { exit_code, exitCode, metadata } = Object(rawOutput)
+  const code = terminal?.exitStatus?.exitCode ?? exit_code ?? exitCode ?? metadata?.exit
+  if (terminal?.exitStatus?.signal) return t.killed(terminal.exitStatus.signal)
+  return typeof code === "number" && code !== 0 ? t.exitCode(code) : undefined
+}
+
 function Tool({ tool }: { tool: ToolEntry }) {
   const { cwd, terminals, asking, stateUnknown } = use(Surroundings)
   const terminal = terminalOf(tool, terminals)
   const nests = tool.children.length > 0
   const Icon = nests ? Bot : (TOOL_ICONS.get(tool.toolKind) ?? Wrench)
-  const title = tool.title ?? tool.name ?? "Tool"
+  const title = tool.title ?? tool.name ?? t.tool
   // The question shows the details while it is open.
   const waiting = asking.includes(tool.id)
+  const status = waiting ? "waiting" : statusOf(tool, stateUnknown)
+  const exit = status === "completed" || status === "failed" ? badExitOf(tool, terminal) : undefined
   const printed = Boolean(terminal?.output) || (tool.toolKind === "execute" && tool.content.length > 0 && !terminal)
   const worthSeeing = printed || tool.content.some(isDiffEntry) || tool.status === "failed"
   return (
@@ -166,7 +184,7 @@ function Tool({ tool }: { tool: ToolEntry }) {
       className={tool.toolKind === "execute" ? "card execute" : "card"}
       icon={<Icon />}
       title={title}
-      status={<Status status={waiting ? "waiting" : statusOf(tool, stateUnknown)} />}
+      status={<Status status={exit ? "failed" : status} label={exit} />}
       open={!waiting && (worthSeeing || (nests && tool.endedAt === null))}
     >
       {nests && (
@@ -174,32 +192,7 @@ function Tool({ tool }: { tool: ToolEntry }) {
           <Entries entries={tool.children} />
         </div>
       )}
-      <ToolBody tool={tool} terminal={terminal} cwd={cwd} said={title} />
-    </Card>
-  )
-}
-
-function Plan({ plan }: { plan: PlanItem["plan"] }) {
-  const steps = isPlanItems(plan) ? plan.entries : []
-  const done = steps.filter((step) => step.status === "completed").length
-  const progress = steps.length > 0 && <span className="status">{`${done} of ${steps.length}`}</span>
-  return (
-    <Card icon={<ListChecks />} title="Plan" status={progress} open={steps.length === 0 || done < steps.length}>
-      {isPlanMarkdown(plan) ? (
-        <Markdown text={plan.content} />
-      ) : (
-        <ol className="steps">
-          {steps.map(({ content, status }, index) => {
-            const Icon = status === "completed" ? CircleCheck : status === "in_progress" ? CircleDot : Circle
-            return (
-              // biome-ignore lint/suspicious/noArrayIndexKey: steps have no id
-              <li key={index} className={status === "completed" ? "done" : status === "in_progress" ? "now" : ""}>
-                <Icon role="img" aria-label={status.replace("_", " ")} /> {content}
-              </li>
-            )
-          })}
-        </ol>
-      )}
+      <ToolBody tool={tool} terminal={terminal} cwd={cwd} />
     </Card>
   )
 }
@@ -211,10 +204,6 @@ export class Guard extends Component<{ entry: unknown; children: ReactNode }> {
   static getDerivedStateFromProps = ({ entry }: Guard["props"], state: Guard["state"]) =>
     entry === state.entry ? null : { failed: false, entry }
   render() {
-    return this.state.failed ? (
-      <p className="aside">The agent sent something that cannot be shown.</p>
-    ) : (
-      this.props.children
-    )
+    return this.state.failed ? <p className="aside">{t.malformed}</p> : this.props.children
   }
 }

@@ -1,76 +1,110 @@
-/** Follows the end of what it holds, until the user scrolls away from it. */
+/** Follows the end of what it holds, until the user scrolls away from it or unfolds something. */
 
 import { ArrowDown } from "lucide-react"
-import { type ReactNode, useLayoutEffect, useRef, useState } from "react"
+import { Component, type KeyboardEvent, type MouseEvent, type ReactNode, useEffect, useLayoutEffect } from "react"
+import { useStickToBottom } from "use-stick-to-bottom"
+import { t } from "./words"
+
+const requests = new EventTarget()
+
+/** Brings the end into view, as when the user sends something from this window. */
+export function showEnd() {
+  requests.dispatchEvent(new Event("end"))
+}
 
 interface Props {
   /** Changes when something is put in front, which must not move what the user is reading. */
   first: unknown
-  /** Changes when the end should come into view again. */
-  last: unknown
+  /** When this changes, the element of the class `found` comes into view. */
+  found: string | null
   children: ReactNode
 }
 
-export function Scroller({ first, last, children }: Props) {
-  const box = useRef<HTMLElement>(null)
-  const place = useRef({ following: true, top: 0, height: 0 })
-  const [away, setAway] = useState(false)
+export function Scroller({ first, found, children }: Props) {
+  const { scrollRef, contentRef, scrollToBottom, stopScroll, isAtBottom, state } = useStickToBottom({
+    initial: "instant",
+    resize: "instant",
+  })
 
-  function follow() {
-    place.current.following = true
-    box.current?.scrollTo(0, box.current.scrollHeight)
-  }
+  useEffect(() => {
+    const follow = () => scrollToBottom("instant")
+    requests.addEventListener("end", follow)
+    // The library watches only the content, and the box shrinks when a question appears below it.
+    const observer = new ResizeObserver(() => state.isAtBottom && follow())
+    if (scrollRef.current) observer.observe(scrollRef.current)
+    return () => {
+      requests.removeEventListener("end", follow)
+      observer.disconnect()
+    }
+  }, [scrollRef, scrollToBottom, state])
 
-  function note(element: HTMLElement) {
-    const { scrollTop: top, scrollHeight: height, clientHeight } = element
-    // Only scrolling up lets go: the end also moves away when more arrives.
-    const following = height - top - clientHeight < 8 || (place.current.following && top >= place.current.top)
-    place.current = { following, top, height }
-    setAway(!following)
-  }
-
-  // biome-ignore lint/correctness/useExhaustiveDependencies: these functions use only refs and setters
+  // biome-ignore lint/correctness/useExhaustiveDependencies: `first` is the trigger, and the library would be a frame late
   useLayoutEffect(() => {
-    const element = box.current
-    if (!element?.firstElementChild) return
-    const observer = new ResizeObserver(() => {
-      if (element.scrollTop < place.current.top) note(element)
-      if (place.current.following) follow()
-      note(element)
-    })
-    observer.observe(element)
-    observer.observe(element.firstElementChild)
-    return () => observer.disconnect()
-  }, [])
-
-  // biome-ignore lint/correctness/useExhaustiveDependencies: `first` is the trigger
-  useLayoutEffect(() => {
-    const { following, top, height } = place.current
-    if (!following) box.current?.scrollTo(0, top + box.current.scrollHeight - height)
+    if (state.isAtBottom) state.scrollTop = state.targetScrollTop
   }, [first])
 
-  // biome-ignore lint/correctness/useExhaustiveDependencies: `last` is the trigger
-  useLayoutEffect(follow, [last])
+  useLayoutEffect(() => {
+    const turn = found && contentRef.current?.querySelector<HTMLElement>(".found")
+    if (!turn) return
+    stopScroll()
+    state.scrollTop = turn.offsetTop - 24
+  }, [found, contentRef, stopScroll, state])
+
+  /** While text streams in, the library takes no scrolling but the wheel's for the user's. */
+  function letGo() {
+    stopScroll()
+    setTimeout(() => state.scrollDifference <= 1 && scrollToBottom("instant"), 300)
+  }
+  const onClick = ({ target }: MouseEvent) => (target as Element).closest("summary, [aria-expanded], .quiet") && letGo()
+  const onKeyDown = ({ key }: KeyboardEvent) => ["ArrowUp", "PageUp", "Home"].includes(key) && letGo()
+
+  function goToEnd() {
+    scrollRef.current?.focus({ preventScroll: true })
+    scrollToBottom("instant")
+  }
 
   return (
     <section
-      ref={box}
+      ref={scrollRef}
       className="scroller"
-      // The browser's anchoring scrolls up when a card above folds, which would pass for the user's doing.
-      style={{ overflowAnchor: away ? "auto" : "none" }}
-      aria-label="Conversation"
+      // The browser's anchoring scrolls up when something above shrinks, which would pass for the user's doing.
+      style={{ overflowAnchor: state.isAtBottom ? "none" : "auto" }}
+      aria-label={t.conversation}
       // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
       tabIndex={0}
-      onScroll={(event) => note(event.currentTarget)}
+      onClickCapture={onClick}
+      onKeyDown={onKeyDown}
+      onTouchMove={letGo}
+      onPointerDown={(event) => event.target === event.currentTarget && letGo()}
     >
-      <div className="transcript">{children}</div>
-      {away && (
+      <div ref={contentRef} className="transcript">
+        <KeepPlace first={first} box={scrollRef}>
+          {children}
+        </KeepPlace>
+      </div>
+      {!isAtBottom && (
         <div className="to-end">
-          <button type="button" className="icon" aria-label="Go to the end" onClick={follow}>
+          <button type="button" className="icon" aria-label={t.toEnd} onClick={goToEnd}>
             <ArrowDown />
           </button>
         </div>
       )}
     </section>
   )
+}
+
+type Place = { turn: Element; top: number } | null
+
+/** Browsers keep no place at the very top, which is where earlier turns are asked for. Only a class can measure in time. */
+class KeepPlace extends Component<{ first: unknown; box: { current: HTMLElement | null }; children: ReactNode }> {
+  getSnapshotBeforeUpdate(former: KeepPlace["props"]): Place {
+    const turn = former.first !== this.props.first && this.props.box.current?.querySelector(".turn")
+    return turn ? { turn, top: turn.getBoundingClientRect().top } : null
+  }
+  componentDidUpdate(_props: unknown, _state: unknown, place: Place) {
+    if (place?.turn.isConnected) this.props.box.current?.scrollBy(0, place.turn.getBoundingClientRect().top - place.top)
+  }
+  render() {
+    return this.props.children
+  }
 }

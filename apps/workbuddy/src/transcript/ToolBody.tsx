@@ -1,51 +1,71 @@
 /** What a tool was given and what came of it. */
 
-import { isContentEntry, isDiffEntry, isText, type Terminal, type ToolItem } from "@alwith/api"
-import { createElement, Fragment } from "react"
-import { Pre } from "../text/Code"
+import { commandOf, isContentEntry, isDeferred, isDiffEntry, type Terminal, type ToolItem } from "@alwith/api"
+import { createElement, Fragment, type ReactNode } from "react"
+import { Verbatim } from "../text/Code"
 import { Diff } from "../text/Diff"
 import { Output } from "../text/Output"
-import { Blocks } from "./Blocks"
+import { t as textWords } from "../text/words"
+import { asMarkdown, BlockView } from "./Blocks"
+import { Card } from "./Card"
+import { Deferred } from "./Deferred"
+import { t } from "./words"
+
+export { commandOf }
 
 interface Props {
   tool: Pick<ToolItem, "content" | "rawInput" | "rawOutput"> & Partial<ToolItem>
   terminal?: Terminal | null
   cwd: string
-  /** A title above, which need not be said again if it is short enough to be read there. */
-  said?: string | null
 }
 
-export function ToolBody({ tool, terminal, cwd, said }: Props) {
-  const command = terminal?.command ?? commandOf(tool.rawInput)
-  const draw = (entry: ToolItem["content"][number]) => {
+/** The kinds of tool whose text is written for a reader. That of all others is data. */
+const PROSE = ["think", "switch_mode", "fetch"]
+
+export function ToolBody({ tool, terminal, cwd }: Props) {
+  const command = commandOf(tool.rawInput) ?? terminal?.command
+  const prints = command || tool.toolKind === "execute"
+  const drawText = prints ? asOutput : PROSE.includes(tool.toolKind ?? "") ? asMarkdown : asData
+  const parts = tool.content.map((entry) => {
     if (isDiffEntry(entry)) return createElement(Diff, { entry, cwd })
-    if (!isContentEntry(entry)) return null
-    const block = entry.content
-    // Agents fence a command's output in Markdown, or send it bare.
-    const bare = (command || tool.toolKind === "execute") && isText(block) && !block.text.startsWith("```")
-    return bare ? createElement(Output, { text: block.text }) : createElement(Blocks, { content: [block] })
-  }
-  const parts = tool.content.map(draw)
-  const drawn = terminal || parts.some(Boolean)
-  const code = terminal?.exitStatus?.exitCode
+    return isContentEntry(entry) && createElement(BlockView, { block: entry.content, drawText })
+  })
+  const hasContent = Boolean(terminal?.output) || parts.some(Boolean)
+  const input = command && Object.keys(Object(tool.rawInput)).join() === "command" ? "" : textOfRaw(tool.rawInput)
+  const drawnInput = input && <Verbatim text={input} label={t.copyInput} />
+  const isInputAside = command || hasContent
   return (
     <>
-      {command && (command !== said || !/^.{0,40}$/.test(command)) && <Pre className="command">{command}</Pre>}
-      {!command && !drawn && <Raw value={tool.rawInput} />}
+      {command && <Verbatim className="command" text={command} label={textWords.copyCommand} />}
+      {!isInputAside && drawnInput}
       {createElement(Fragment, null, ...parts)}
       {terminal?.output && <Output text={terminal.output} />}
-      {!drawn && <Raw value={tool.rawOutput} />}
-      {code ? <p className="aside removed">Exited with code {code}</p> : null}
+      {!hasContent && <RawOutput value={tool.rawOutput} draw={prints ? asOutput : asData} />}
+      {isInputAside && drawnInput && (
+        <Card className="input" title={t.input}>
+          {drawnInput}
+        </Card>
+      )}
     </>
   )
 }
 
-export function commandOf(input: unknown): string | null {
-  const command = (input as { command?: unknown } | null)?.command
-  return Array.isArray(command) ? command.join(" ") : typeof command === "string" ? command : null
+const asOutput = (text: string) => <Output text={unfenced(text)} />
+const asData = (text: string) => <Verbatim text={unfenced(text)} label={textWords.copyOutput} />
+
+/** Some agents put a Markdown fence around all that a tool returns. */
+function unfenced(text: string): string {
+  const [, fence, inside = ""] = /^(`{3,})\w*\n(.*)\n\1\n?$/s.exec(text) ?? []
+  return fence && !`\n${inside}`.includes(`\n${fence}`) ? inside : text
 }
 
-function Raw({ value }: { value: unknown }) {
+function RawOutput({ value, draw }: { value: unknown; draw(text: string): ReactNode }): ReactNode {
+  if (isDeferred(value)) return <Deferred link={value}>{(fetched) => draw(textOfRaw(fetched))}</Deferred>
+  const text = textOfRaw(value)
+  return text && draw(text)
+}
+
+function textOfRaw(value: unknown): string {
   const text = typeof value === "string" ? value : JSON.stringify(value ?? {}, null, 2)
-  return text === "{}" || !text ? null : <Output text={text} />
+  return text === "{}" ? "" : text
 }

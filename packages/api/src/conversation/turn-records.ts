@@ -131,6 +131,6 @@ function numberOf({ prompt, entries, notices }: Turn, { turnRecords = [] }: Sess
 
 function withRecord(turn: Turn, record: TurnInfo | undefined): ConversationTurn {
   if (!record) return turn
-  const { turnId, state, files, moreFiles, filesNote, filesUndone, messagesUndone } = record
-  return { ...turn, turnId, state, files, moreFiles, filesNote, filesUndone, messagesUndone }
+  const { turnId, state, answers, files, moreFiles, filesNote, filesUndone, messagesUndone } = record
+  return { ...turn, turnId, state, answers, files, moreFiles, filesNote, filesUndone, messagesUndone }
 }

@@ -14,6 +14,7 @@ import type {
   RuntimeMeta,
   RuntimeResponseError,
   SessionRunState,
+  TurnAnswer,
   TurnInfo,
   TurnState,
   WaitsFor,
@@ -142,6 +143,8 @@ export interface ConversationTurn extends Turn {
   /** What `rewind`, `changes`, `diff` and `turn` take, and a search gives. */
   turnId?: string
   state?: TurnState
+  /** The questions that were answered while it ran, and by whom. */
+  answers?: readonly TurnAnswer[]
   /** The first 100 files that it changed; null until it has ended, and if it has no checkpoints. */
   files?: readonly FileChange[] | null
   /** How many more it changed. `changes` lists them all. */

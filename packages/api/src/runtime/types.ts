@@ -80,6 +80,7 @@ export type {
   SearchMatch,
   StoredSession as RuntimeStoredSession,
   TerminalSize,
+  TurnAnswer,
   TurnInfo,
   TurnState,
   WaitsFor,
