@@ -8,7 +8,7 @@ describeApp("WorkBuddy's first run", {}, (site) => {
     const cwd = site.rig.folder()
     writeFileSync(join(cwd, "shopping.txt"), "")
     const page = await site.open("demo", cwd)
-    expect(await page.getByLabel("Folder").inputValue()).toBe(cwd)
+    expect(await page.getByLabel("Folder", { exact: true }).inputValue()).toBe(cwd)
     expect(page.url()).not.toContain(site.rig.token)
     await say(page, "What is here?")
     await button(page, /^Allow/)

@@ -1,13 +1,15 @@
 // An agent with every kind of login. It keeps its login in $HOME/account, and reads that only when it starts.
 // With --v2 it speaks ACP v2, and with --terminal it is its own terminal login.
 // With --script it names that login as Mistral Vibe does.
+// It never answers a key or a gateway with "hang" in it. While $HOME/page says "hang" or "refuse", so does its login by a page.
 
 import { spawn } from "node:child_process"
-import { appendFileSync, existsSync, rmSync, writeFileSync } from "node:fs"
+import { appendFileSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { createInterface } from "node:readline"
 
 const ACCOUNT = join(process.env.HOME, "account")
+const PAGE = join(process.env.HOME, "page")
 const v2 = process.argv.includes("--v2")
 const lines = createInterface({ input: process.stdin, terminal: false })
 
@@ -22,7 +24,7 @@ function terminalLogin() {
   process.stdout.on("resize", size)
   size()
   console.log(`pids ${process.pid} ${stray.pid}.`)
-  process.stdout.write(`${"验".repeat(20_000)}\n${process.env.GREETING}-secret Code: `)
+  process.stdout.write(`${"验".repeat(20_000)}\n\x1b[38;2;255;170;0m${process.env.GREETING}-secret Code: \x1b[0m`)
   lines.on("line", (code) => {
     if (code === "typed-secret") writeFileSync(ACCOUNT, code)
     process.exit(code === "typed-secret" ? 0 : 3)
@@ -70,9 +72,12 @@ function agent() {
         const page = { mode: "url", url: "https://login.invalid/device", message: "Enter page-secret" }
         write({ id: "page", method: "elicitation/create", params: { ...page, elicitationId: "e", requestId: id } })
       } else if (params._meta?.["api-key"]?.apiKey === "key-secret") accept(id)
-      else refuse(id)
+      else if (params._meta?.gateway?.baseUrl === "https://gateway.invalid") accept(id)
+      else if (!JSON.stringify(params).includes("hang")) refuse(id)
     } else if (id === "page") {
-      if (result.action === "accept") accept(waitingLogin)
+      const outcome = existsSync(PAGE) ? readFileSync(PAGE, "utf8") : result.action
+      if (outcome === "accept") accept(waitingLogin)
+      else if (outcome === "refuse") refuse(waitingLogin)
     } else if (method === (v2 ? "auth/logout" : "logout")) {
       rmSync(ACCOUNT, { force: true })
       write({ id, result: {} })

@@ -3,7 +3,7 @@
  * The policy does allow the same styles through the CSS object model, so they are sent that way.
  */
 
-/** Keeps the `<style>` elements of `root`, which must not be in the page yet, as constructed sheets. Gives the way to drop them. */
+/** Turns the `<style>` elements of `root` into constructed sheets, before it is in the page. Gives the way to drop them. */
 export function adoptStyles(root: HTMLElement): () => void {
   const sheets = Array.from(root.querySelectorAll("style"), (style) => {
     const sheet = new CSSStyleSheet()
@@ -19,20 +19,8 @@ export function adoptStyles(root: HTMLElement): () => void {
   }
 }
 
-function createElement(tag: string) {
-  const element = document.createElement(tag)
-  element.setAttribute = (name, value) => {
-    if (name === "style") element.style.cssText = value
-    else Element.prototype.setAttribute.call(element, name, value)
-  }
-  return element
+// xterm.js has no hook for how it colours a span. This has the same effect as the method that it stands in for.
+HTMLSpanElement.prototype.setAttribute = function (this: HTMLSpanElement, name, value) {
+  if (name === "style") this.style.cssText = value
+  else Element.prototype.setAttribute.call(this, name, value)
 }
-
-/** The document, but for that its new elements take a `style` attribute through the object model. */
-export const styledByScript = new Proxy(document, {
-  get(target, name) {
-    if (name === "createElement") return createElement
-    const value = Reflect.get(target, name)
-    return typeof value === "function" ? value.bind(target) : value
-  },
-})

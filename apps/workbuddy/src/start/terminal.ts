@@ -5,7 +5,7 @@ import { FitAddon } from "@xterm/addon-fit"
 import { WebLinksAddon } from "@xterm/addon-web-links"
 import { Terminal } from "@xterm/xterm"
 import type { RunningLogin } from "./login-ways"
-import { adoptStyles, styledByScript } from "./terminal-styles"
+import { adoptStyles } from "./terminal-styles"
 import { t } from "./words"
 
 export type LoginTerminal = ReturnType<typeof openTerminal>
@@ -17,7 +17,6 @@ function visit(_: MouseEvent, url: string) {
 export function openTerminal(parent: HTMLElement) {
   Terminal.strings.promptLabel = `${t.terminal}. ${t.leaveTerminal}`
   const terminal = new Terminal({
-    documentOverride: styledByScript,
     fontFamily: "ui-monospace, Menlo, Consolas, monospace",
     fontSize: 13,
     linkHandler: { activate: visit },
