@@ -70,5 +70,11 @@ describeApp("WorkBuddy's agents", {}, (site) => {
     await button(page, "Remove").click()
     await button(page, "Install").waitFor()
     expect(await engines(page)).toEqual(["Demo"])
+
+    const chinese = await site.blank({ locale: "zh-CN" })
+    await chinese.goto(`${site.origin}/#token=${rig.token}`)
+    await button(chinese, "安装").click()
+    await chinese.getByPlaceholder("向 Heron 提问").waitFor()
+    await inspect(chinese, "start-chinese")
   })
 })

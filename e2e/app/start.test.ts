@@ -85,6 +85,8 @@ describeApp("WorkBuddy's start page", {}, (site) => {
     await button(page, "archive").waitFor()
     await path.fill(join(top, "sh"))
     await expect.poll(names).toEqual(["shop"])
+    await path.dispatchEvent("keydown", { key: "Enter", isComposing: true })
+    expect(await path.inputValue()).toBe(join(top, "sh"))
     await path.press("Enter")
     await button(page, "src").waitFor()
     await button(page, "Use this folder").click()

@@ -1,7 +1,7 @@
 /** The registry's agents, to install, update and remove. */
 
 import { describeError, type RuntimeInstalledEngine, type RuntimeRegistryAgent, reasonOf } from "@alwith/api"
-import { useCallback, useEffect, useState } from "react"
+import { useCallback, useEffect, useRef, useState } from "react"
 import { usePort } from "../chat"
 import { Problem } from "../parts/Problem"
 import { type Agent, AgentRow } from "./AgentRow"
@@ -19,9 +19,15 @@ export function Agents({ onInstalled }: { onInstalled(engine: string): void }) {
   const installed = useAnswer(useCallback(() => port.installedEngines(), [port]))
   const { changes } = useEngineChanges()
   const [query, setQuery] = useState("")
+  const list = useRef<HTMLUListElement>(null)
   useEffect(() => {
     if (changes > 0) installed.reload()
   }, [changes, installed.reload])
+
+  function retry() {
+    list.current?.focus()
+    registry.reload()
+  }
 
   if (reasonOf(registry.error) === "unsupported") return <p className="detail">{t.fixedTable}</p>
   const agents = merge(registry.value?.agents ?? [], installed.value ?? [])
@@ -32,12 +38,12 @@ export function Agents({ onInstalled }: { onInstalled(engine: string): void }) {
   return (
     <>
       <p className="detail">{t.trust}</p>
-      {registry.error && (
+      {registry.error && !registry.asking && (
         <Problem title={t.noRegistry}>
           <p>{t.noRegistryAdvice}</p>
           <p className="detail">{describeError(registry.error)}</p>
           <div className="actions">
-            <button type="button" onClick={registry.reload}>
+            <button type="button" onClick={retry}>
               {t.retry}
             </button>
           </div>
@@ -53,12 +59,12 @@ export function Agents({ onInstalled }: { onInstalled(engine: string): void }) {
           onChange={(event) => setQuery(event.target.value)}
         />
       )}
-      <ul className="agent-list">
+      <ul ref={list} className="agent-list" tabIndex={-1}>
         {found.map((agent) => (
           <AgentRow key={agent.id} agent={agent} onInstalled={() => onInstalled(agent.engine)} />
         ))}
       </ul>
-      {!registry.value && !registry.error && <Pending>{t.loading}</Pending>}
+      {registry.asking && <Pending>{t.loading}</Pending>}
       {registry.value && found.length === 0 && <p className="detail">{t.noAgents}</p>}
     </>
   )

@@ -2,7 +2,7 @@
 
 import { type ConversationSnapshot, EngineLogin, type LoginStatus } from "@alwith/api"
 import { KeyRound } from "lucide-react"
-import { useCallback, useLayoutEffect, useMemo, useRef } from "react"
+import { useCallback, useLayoutEffect, useMemo, useRef, useState } from "react"
 import { useChat, usePort } from "../chat"
 import { endAgent } from "../composer/sending"
 import { engineName } from "../names"
@@ -78,11 +78,18 @@ export function LoginDialog({ engine, cwd, onClose }: { engine: string; cwd?: st
   const port = usePort()
   const { status, error, reload, ways } = useStatus(engine, cwd)
   const leaving = useAction()
+  // Some agents cannot tell afterwards that a login has succeeded.
+  const [succeeded, setSucceeded] = useState(false)
   const state = useRef<HTMLParagraphElement>(null)
 
   async function logOut() {
     state.current?.focus()
     await EngineLogin.logOut(port, { engine, cwd })
+    changed(false)
+  }
+
+  function changed(loggedIn: boolean) {
+    setSucceeded(loggedIn)
     reload()
   }
 
@@ -95,7 +102,7 @@ export function LoginDialog({ engine, cwd, onClose }: { engine: string; cwd?: st
         <div className="login">
           <div className="login-state">
             <p ref={state} role="status" tabIndex={-1}>
-              {describe(status)}
+              {describe({ ...status, loggedIn: status.loggedIn ?? (succeeded || null) })}
             </p>
             {status.loggedIn !== false && status.canLogOut && (
               <button type="button" disabled={leaving.busy} onClick={() => leaving.run(logOut)}>
@@ -103,7 +110,7 @@ export function LoginDialog({ engine, cwd, onClose }: { engine: string; cwd?: st
               </button>
             )}
           </div>
-          {!(status.loggedIn && ways.length === 0) && <LoginMethods ways={ways} onLoggedIn={reload} />}
+          {!(status.loggedIn && ways.length === 0) && <LoginMethods ways={ways} onLoggedIn={() => changed(true)} />}
         </div>
       )}
     </Dialog>

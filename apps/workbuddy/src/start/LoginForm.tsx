@@ -1,6 +1,7 @@
 /** Asks for a key, or for a gateway. */
 
 import type { LoginMethod } from "@alwith/api"
+import { ChevronRight } from "lucide-react"
 import type { FormEvent, KeyboardEvent } from "react"
 import { isComposing } from "../parts/keys"
 import type { Secrets } from "./login-ways"
@@ -44,7 +45,9 @@ export function LoginForm({ method, onSubmit }: { method: LoginMethod; onSubmit(
   }
   return (
     <details>
-      <summary>{method.name}</summary>
+      <summary>
+        {method.name} <ChevronRight />
+      </summary>
       <form className="login-form" onSubmit={submit}>
         {field(t.gatewayAddress, "address", "url", true)}
         {field(t.gatewayHeader, "header", "text", false)}

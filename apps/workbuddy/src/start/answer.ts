@@ -7,14 +7,13 @@ import { useCallback, useEffect, useState } from "react"
  * present `ask` has been answered. After `reload`, the former answer stays until the next has come.
  */
 export function useAnswer<Value>(ask: () => Promise<Value>) {
-  const [answer, setAnswer] = useState<{ to?: unknown; value?: Value; error?: Error }>({})
+  const [answer, setAnswer] = useState<{ to?: unknown; round?: number; value?: Value; error?: Error }>({})
   const [round, setRound] = useState(0)
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a new round asks again
   useEffect(() => {
     let wanted = true
     ask().then(
-      (value) => wanted && setAnswer({ to: ask, value }),
-      (error) => wanted && setAnswer({ to: ask, error }),
+      (value) => wanted && setAnswer({ to: ask, round, value }),
+      (error) => wanted && setAnswer({ to: ask, round, error }),
     )
     return () => {
       wanted = false
@@ -22,5 +21,5 @@ export function useAnswer<Value>(ask: () => Promise<Value>) {
   }, [ask, round])
   const reload = useCallback(() => setRound((last) => last + 1), [])
   const { value, error } = answer.to === ask ? answer : { value: undefined, error: undefined }
-  return { value, error, reload }
+  return { value, error, reload, asking: answer.to !== ask || answer.round !== round }
 }
