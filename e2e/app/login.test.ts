@@ -101,6 +101,11 @@ describeApp("WorkBuddy's logins", { engines: { guarded } }, (site) => {
     await question.waitFor({ state: "detached" })
 
     await begin()
+    // A further message has the agent tried again, which must not end the login.
+    const [before] = await site.rig.connect().agents()
+    await say(page, "And more")
+    await expect.poll(async () => (await site.rig.connect().agents())[0]?.agentId).not.toBe(before?.agentId)
+    await page.locator(".xterm").click()
     await page.keyboard.type("typed-secret\n")
     await finished(page)
     expect(await stored(page)).not.toContain("secret")

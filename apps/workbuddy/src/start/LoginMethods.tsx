@@ -1,6 +1,6 @@
 /** The ways to log in, and the one that is under way. Keys and the terminal's text are kept nowhere. */
 
-import type { LoginPage } from "@alwith/api"
+import { EngineLogin, type LoginPage } from "@alwith/api"
 import { ExternalLink } from "lucide-react"
 import { useEffect, useRef, useState } from "react"
 import { useAction } from "../parts/action"
@@ -23,7 +23,14 @@ export function LoginMethods({ ways, onLoggedIn }: { ways: Way[]; onLoggedIn?():
   const attempt = useRef<Attempt>({ cancelled: false })
   const box = useRef<HTMLDivElement>(null)
   const screen = useRef<HTMLDivElement>(null)
-  useEffect(() => () => discard(attempt.current), [])
+  useEffect(
+    () => () => {
+      // A conversation's own login goes on unseen. Its success may be the very reason that this is gone.
+      const { login } = attempt.current
+      if (!login || login instanceof EngineLogin) discard(attempt.current)
+    },
+    [],
+  )
 
   async function logIn({ method, begin }: Way, secrets: Secrets) {
     discard(attempt.current)
