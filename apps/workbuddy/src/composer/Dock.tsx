@@ -24,7 +24,7 @@ const shown = () => {}
 
 export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
   const chat = useChat()
-  const { conversationId, session, engine, state, waiting, withdrawn, login, readOnly } = snapshot
+  const { conversationId, session, engine, state, waiting, withdrawn, readOnly } = snapshot
   const unstored = useOutgoing(conversationId)
   const wake = useWake(snapshot)
   const working = snapshot.turnId !== null || waiting.length > 0 || unstored.length > 0
@@ -33,7 +33,7 @@ export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
 
   return (
     <div className="dock">
-      {login && <Login snapshot={snapshot} />}
+      <Login snapshot={snapshot} />
       <Problems snapshot={snapshot} working={working} />
       <Forgotten snapshot={snapshot} />
       <Questions snapshot={snapshot} />

@@ -26,7 +26,18 @@ function useStatus(engine: string, cwd?: string) {
   return { status, error, reload, ways: engineWays(port, launch, status?.methods ?? []) }
 }
 
+/** Shows while the conversation wants a login. That lapses whenever its agent is tried again, which a login outlasts. */
 export function Login({ snapshot }: { snapshot: ConversationSnapshot }) {
+  const [busy, setBusy] = useState(false)
+  return (snapshot.login || busy) && <Panel snapshot={snapshot} onBusy={setBusy} />
+}
+
+interface PanelProps {
+  snapshot: ConversationSnapshot
+  onBusy(busy: boolean): void
+}
+
+function Panel({ snapshot, onBusy }: PanelProps) {
   const { engine, login, waiting, readOnly } = snapshot
   const title = t.logInTo(engineName(engine))
   const panel = useRef<HTMLElement>(null)
@@ -44,13 +55,13 @@ export function Login({ snapshot }: { snapshot: ConversationSnapshot }) {
       <p className="detail">
         {waiting.length > 0 && t.waitsForLogin} {login?.message}
       </p>
-      {!readOnly && <ConversationMethods key={engine} snapshot={snapshot} />}
+      {!readOnly && <ConversationMethods key={engine} snapshot={snapshot} onBusy={onBusy} />}
     </section>
   )
 }
 
 /** The engine's login is preferred, since it lasts. What the agent holds only in memory goes to this conversation. */
-function ConversationMethods({ snapshot: { conversationId, engine, cwd, login } }: { snapshot: ConversationSnapshot }) {
+function ConversationMethods({ snapshot: { conversationId, engine, cwd, login }, onBusy }: PanelProps) {
   const port = usePort()
   const chat = useChat()
   const { status, error, ways } = useStatus(engine, cwd)
@@ -71,7 +82,7 @@ function ConversationMethods({ snapshot: { conversationId, engine, cwd, login } 
         },
       }),
     )
-  return <LoginMethods ways={[...ways, ...own]} />
+  return <LoginMethods ways={[...ways, ...own]} onBusy={onBusy} />
 }
 
 export function LoginDialog({ engine, cwd, onClose }: { engine: string; cwd?: string; onClose(): void }) {

@@ -17,7 +17,14 @@ interface Attempt {
   terminal?: LoginTerminal
 }
 
-export function LoginMethods({ ways, onLoggedIn }: { ways: Way[]; onLoggedIn?(): void }) {
+interface Props {
+  ways: Way[]
+  /** Hears whether a login is under way. */
+  onBusy?(busy: boolean): void
+  onLoggedIn?(): void
+}
+
+export function LoginMethods({ ways, onBusy, onLoggedIn }: Props) {
   const { run, busy, error } = useAction()
   const [page, setPage] = useState<LoginPage | null>(null)
   const attempt = useRef<Attempt>({ cancelled: false })
@@ -25,12 +32,17 @@ export function LoginMethods({ ways, onLoggedIn }: { ways: Way[]; onLoggedIn?():
   const screen = useRef<HTMLDivElement>(null)
   useEffect(
     () => () => {
-      // A conversation's own login goes on unseen. Its success may be the very reason that this is gone.
+      // A conversation's own login goes on unseen, since to cancel that is to end its agent.
       const { login } = attempt.current
       if (!login || login instanceof EngineLogin) discard(attempt.current)
     },
     [],
   )
+
+  useEffect(() => {
+    onBusy?.(busy)
+    return () => onBusy?.(false)
+  }, [onBusy, busy])
 
   async function logIn({ method, begin }: Way, secrets: Secrets) {
     discard(attempt.current)
