@@ -30,13 +30,16 @@ export function StartPage({ recent }: { recent: ConversationInfo[] }) {
   const [inWorktree, setInWorktree] = useStored(sessionStorage, "worktree")
   const { run, busy, error } = useAction()
 
+  /** Null if the folder cannot be used. */
+  async function options() {
+    const found = await folder.check()
+    if (!found) return null
+    const worktree = found.repository && Boolean(inWorktree)
+    return { launch: { engine, cwd: found.path }, worktree, ...startServers() }
+  }
+
   async function start(content: Content) {
-    const options = folder
-      .check()
-      .then((found) =>
-        found ? { launch: { engine, cwd: found.path }, worktree: found.repository && Boolean(inWorktree) } : null,
-      )
-    const conversationId = await sendToNew(port, { ...options, ...startServers() }, content)
+    const conversationId = await sendToNew(port, options(), content)
     if (conversationId) show(conversationId)
   }
 
