@@ -190,7 +190,7 @@ export abstract class FrameConnection {
   }
 
   /** @internal Spares a client that only sends turns and reads their results the streams that it has no listener for. */
-  protected narrowToListeners(): void {
+  narrowToListeners(): void {
     if (this.#shown === null && !this.#narrowedByHand) void this.show(NONE_SHOWN)
   }
 
