@@ -41,7 +41,11 @@ async function setUp() {
     const list = new ConversationList(port, options)
     await until(() => list.snapshot().loaded)
     const titles = () => list.snapshot().items.map(({ title }) => title)
-    return { list, titles, shows: (...wanted: string[]) => expect.poll(() => titles().sort(), { timeout: 20_000 }).toEqual(wanted) }
+    return {
+      list,
+      titles,
+      shows: (...wanted: string[]) => expect.poll(() => titles().sort(), { timeout: 20_000 }).toEqual(wanted),
+    }
   }
   return { rig, port, other, make, open }
 }

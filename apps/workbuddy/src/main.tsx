@@ -3,10 +3,12 @@ import "@fontsource-variable/jetbrains-mono"
 import "./parts/base.css"
 import "./parts/panels.css"
 import "./shell/shell.css"
+import "./shell/sidebar.css"
 import "./start/start.css"
 import "./transcript/transcript.css"
 import "./text/text.css"
 import "./composer/composer.css"
+import { ConversationList } from "@alwith/api"
 import { createRoot } from "react-dom/client"
 import { Port } from "./chat"
 import { connect } from "./platform"
@@ -15,12 +17,12 @@ import { Locked } from "./shell/Connection"
 import { language } from "./words"
 
 document.documentElement.lang = language
-const port = connect()
+const port = await connect()
 const root = createRoot(document.getElementById("root") as HTMLElement)
 root.render(
   port ? (
     <Port value={port}>
-      <App />
+      <App list={new ConversationList(port, { pageSize: 100 })} />
     </Port>
   ) : (
     <Locked />

@@ -1,40 +1,72 @@
-/** All that differs between a browser and the desktop: how to reach the runtime, and how to open a window. */
+/** All that differs between a browser and the desktop: how to reach the runtime, open a window, and call the user. */
 
 import { type FrameRuntimeClient, WebSocketRuntimeClient } from "@alwith/api"
 import { TauriRuntimeClient } from "@alwith/api/tauri"
 import { invoke, isTauri } from "@tauri-apps/api/core"
-import { getCurrentWindow } from "@tauri-apps/api/window"
+import { getCurrentWindow, UserAttentionType } from "@tauri-apps/api/window"
+import { closeIfRefused, findToken } from "./shell/token"
+
+/** Whether the page reaches its runtime with a token. A desktop window needs none. */
+export const needsToken = !isTauri()
 
 /** The port of the runtime that serves this page or hosts this window, or null if the page has no token. */
-export function connect(): FrameRuntimeClient | null {
+export async function connect(): Promise<FrameRuntimeClient | null> {
   if (isTauri()) {
     addEventListener("keydown", (event) => {
       if ((event.ctrlKey || event.metaKey) && event.key === "w") getCurrentWindow().close()
     })
     return new TauriRuntimeClient()
   }
-  takeToken()
-  // Opening the address of a restarted runtime in this tab changes only the fragment.
-  addEventListener("hashchange", () => takeToken() && location.reload())
-  const token = localStorage.getItem("token")
+  const token = await findToken()
   if (!token) return null
-  return new WebSocketRuntimeClient(location.origin.replace("http", "ws"), token, { giveUpAfterMs: Infinity })
-}
-
-/** Moves a token from the address, which gets copied and shown, to storage, where reloads and other tabs find it. */
-function takeToken() {
-  // A token may hold `+`, which is no space here.
-  const fragment = new URLSearchParams(location.hash.slice(1).replaceAll("+", "%2B"))
-  const token = fragment.get("token")
-  if (!token) return false
-  localStorage.setItem("token", token)
-  fragment.delete("token")
-  history.replaceState(null, "", fragment.size ? `#${fragment}` : location.pathname)
-  return true
+  const port = new WebSocketRuntimeClient(location.origin.replace("http", "ws"), token, { giveUpAfterMs: Infinity })
+  closeIfRefused(port, token)
+  return port
 }
 
 /** Shows what this window shows in another. */
 export function openWindow() {
   if (isTauri()) invoke("new_window", { fragment: location.hash.slice(1) })
   else open(location.href, "_blank", "noopener")
+}
+
+/** Whether `notify` may be used. A browser offers notifications only on HTTPS and on loopback. */
+export function notificationPermission(): NotificationPermission | "unavailable" {
+  if (isTauri()) return "granted"
+  return isSecureContext && "Notification" in window ? Notification.permission : "unavailable"
+}
+
+/** Browsers ask only in answer to a click or a key. */
+export async function askToNotify() {
+  if (notificationPermission() === "default") await Notification.requestPermission()
+}
+
+interface Notice {
+  title: string
+  body: string
+  /** A notice replaces an earlier one with the same tag. */
+  tag: string
+  onClick(): void
+}
+
+/**
+ * Shows a system notification, and gives the function that takes it back. A desktop window has no such thing without
+ * a plugin, so it asks for attention: its entry in the task bar or the dock lights up.
+ */
+export function notify({ title, body, tag, onClick }: Notice): () => void {
+  if (isTauri()) {
+    void getCurrentWindow().requestUserAttention(UserAttentionType.Informational)
+    return () => {}
+  }
+  try {
+    const notification = new Notification(title, { body, tag, icon: "/icon.svg" })
+    notification.onclick = () => {
+      focus()
+      onClick()
+    }
+    return () => notification.close()
+  } catch {
+    // Phones allow them only from a service worker.
+    return () => {}
+  }
 }

@@ -1,52 +1,76 @@
-/** The window: the sidebar beside either a session or the page that starts one. */
+/** The window: the sidebar beside either a conversation or the page that starts one. */
 
+import type { ConversationList } from "@alwith/api"
 import { PanelLeft } from "lucide-react"
-import { useEffect, useState } from "react"
+import { type KeyboardEvent, useEffect } from "react"
 import { usePort } from "../chat"
+import { isComposing } from "../parts/keys"
+import { needsToken } from "../platform"
 import { StartPage } from "../start/StartPage"
 import { Banner, Locked, useTrouble } from "./Connection"
-import { ConversationPage } from "./ConversationPage"
-import { titleOf, useConversations } from "./list"
-import { useShown } from "./route"
+import { ConversationPage, SessionPage } from "./ConversationPage"
+import { useDrawer } from "./drawer"
+import { isCalling, titleOf, useList } from "./list"
+import { useNotifications } from "./notifications"
+import { useLinkedSession, useShown } from "./route"
 import { Sidebar } from "./Sidebar"
+import { t } from "./words"
 
-export function App() {
+export function App({ list }: { list: ConversationList }) {
   const trouble = useTrouble(usePort())
-  const conversations = useConversations()
+  if (needsToken && trouble && trouble !== "reconnecting") return <Locked refused />
+  return <Window list={list} trouble={trouble} />
+}
+
+function Window({ list, trouble }: { list: ConversationList; trouble: string | null }) {
+  const snapshot = useList(list)
   const shown = useShown()
-  const [drawer, setDrawer] = useState(false)
-  const listed = conversations?.find(({ conversationId }) => conversationId === shown)
-  const calling = conversations?.filter(({ unread, state }) => unread || state === "requires_action").length
+  const sessionId = useLinkedSession()
+  const { isOpen, open, close, opener, firstLink, searchField } = useDrawer()
+  useNotifications(list)
 
+  const listed = snapshot.items.find(({ conversationId }) => conversationId === shown)
+  const calling = snapshot.items.filter(isCalling)
+  const elsewhere = calling.filter((conversation) => conversation !== listed).length
+  const title = `${calling.length ? `(${calling.length}) ` : ""}${listed ? `${titleOf(listed)} · ` : ""}WorkBuddy`
   useEffect(() => {
-    document.title = `${calling ? `(${calling}) ` : ""}${listed ? `${titleOf(listed)} · ` : ""}WorkBuddy`
-  }, [calling, listed])
+    document.title = title
+  }, [title])
 
-  if (!conversations) return trouble && <Locked reason={trouble} />
+  function page() {
+    if (shown !== null) return <ConversationPage key={shown} conversationId={shown} />
+    if (sessionId !== null) return <SessionPage key={sessionId} sessionId={sessionId} />
+    return (
+      <>
+        <header className="bar" />
+        {(snapshot.loaded || snapshot.error) && <StartPage recent={snapshot.items.slice(0, 100)} />}
+      </>
+    )
+  }
 
-  const opener = (
-    <button type="button" className="icon drawer" aria-label="Show conversations" onClick={() => setDrawer(true)}>
-      <PanelLeft />
-    </button>
-  )
+  function onKeyDown(event: KeyboardEvent) {
+    if (isOpen && event.key === "Escape" && !isComposing(event) && !document.querySelector("dialog[open]")) close()
+  }
+
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: Escape closes the drawer from anywhere in it
-    <div
-      className={drawer ? "app drawer-open" : "app"}
-      onKeyDown={(event) => event.key === "Escape" && setDrawer(false)}
-    >
-      <Sidebar conversations={conversations} shown={shown} drawer={drawer} onChoose={() => setDrawer(false)} />
-      <button type="button" className="scrim" aria-label="Hide conversations" onClick={() => setDrawer(false)} />
-      <main>
+    <div className={isOpen ? "app drawer-open" : "app"} onKeyDown={onKeyDown}>
+      <Sidebar list={list} snapshot={snapshot} firstLink={firstLink} searchField={searchField} onChoose={close} />
+      <button
+        type="button"
+        className="scrim"
+        aria-label={t.hideConversations}
+        onClick={({ detail }) => detail < 2 && close()}
+      />
+      <main inert={isOpen}>
         <Banner trouble={trouble} />
-        {shown === null ? (
-          <>
-            <header className="bar">{opener}</header>
-            <StartPage recent={conversations} />
-          </>
-        ) : (
-          <ConversationPage key={shown} conversationId={shown} opener={opener} />
-        )}
+        <div className="drawer-opener">
+          <button ref={opener} type="button" className="icon" aria-label={t.showConversations} onClick={open}>
+            <PanelLeft />
+            {elsewhere > 0 && <span className="count">{elsewhere}</span>}
+          </button>
+        </div>
+        {page()}
       </main>
     </div>
   )

@@ -2,7 +2,11 @@
 
 import { type FrameRuntimeClient, WebSocketRuntimeClient } from "@alwith/api"
 import { LoaderCircle } from "lucide-react"
-import { useCallback, useSyncExternalStore } from "react"
+import { type FormEvent, useCallback, useEffect, useState, useSyncExternalStore } from "react"
+import { useAction } from "../parts/action"
+import { isComposing } from "../parts/keys"
+import { connectWith } from "./token"
+import { t } from "./words"
 
 /** `"reconnecting"`, or why the connection is gone for good, or null while all is well. */
 export function useTrouble(port: FrameRuntimeClient) {
@@ -21,14 +25,14 @@ export function Banner({ trouble }: { trouble: string | null }) {
     <div className="banner" role="status">
       {trouble === "reconnecting" && (
         <>
-          <LoaderCircle className="spin" /> Reconnecting to the runtime…
+          <LoaderCircle className="spin" /> {t.reconnecting}
         </>
       )}
       {trouble && trouble !== "reconnecting" && (
         <>
-          Disconnected: {trouble}.
+          {t.disconnected(trouble)}
           <button type="button" onClick={() => location.reload()}>
-            Connect again
+            {t.connectAgain}
           </button>
         </>
       )}
@@ -36,31 +40,55 @@ export function Banner({ trouble }: { trouble: string | null }) {
   )
 }
 
-/** For a page that has no token, or one that was refused. */
-export function Locked({ reason }: { reason?: string }) {
+/** For a page that has no token, or one that was refused. The address stays, so the page goes on where it was. */
+export function Locked({ refused }: { refused?: boolean }) {
+  const { run, busy } = useAction()
+  const [wrong, setWrong] = useState(false)
+
+  // Another tab may be given the token first.
+  useEffect(() => {
+    const follow = ({ key }: StorageEvent) => key === "token" && location.reload()
+    addEventListener("storage", follow)
+    return () => removeEventListener("storage", follow)
+  }, [])
+
+  function submit(event: FormEvent<HTMLFormElement>) {
+    event.preventDefault()
+    const token = String(new FormData(event.currentTarget).get("token")).trim()
+    setWrong(false)
+    run(async () => setWrong(!(await connectWith(token))))
+  }
+
   return (
     <main className="locked">
       <img src="/icon.svg" alt="" width={36} height={36} />
-      <h1>Connect to your runtime</h1>
-      <p>
-        {reason && "The runtime is not running, or it refused this token. "}
-        Open the address that ends in <code>#token=…</code>, or paste the token from <code>endpoint.json</code> in the
-        runtime's state directory.
-      </p>
-      <form
-        action={(form) => {
-          location.hash = `token=${encodeURIComponent(String(form.get("token")).trim())}`
-        }}
-      >
+      <h1>{t.connectTitle}</h1>
+      {refused && <p>{t.refused}</p>}
+      <p>{t.whereTokenIs}</p>
+      <form onSubmit={submit}>
         <div className="field">
           <label>
-            Token <input name="token" type="password" autoComplete="off" required />
+            {t.token}
+            <input
+              name="token"
+              type="password"
+              autoComplete="off"
+              required
+              // biome-ignore lint/a11y/noAutofocus: it is all that the page has
+              autoFocus
+              onKeyDown={(event) => event.key === "Enter" && isComposing(event) && event.preventDefault()}
+            />
           </label>
         </div>
         <button type="submit" className="primary">
-          Connect
+          {busy && <LoaderCircle className="spin" />} {t.connect}
         </button>
       </form>
+      {wrong && (
+        <p className="failure-line" role="alert">
+          {t.wrongToken}
+        </p>
+      )}
     </main>
   )
 }

@@ -2,60 +2,75 @@
 
 import type { ConversationSnapshot } from "@alwith/api"
 import { LoaderCircle } from "lucide-react"
-import { type ReactNode, useEffect } from "react"
-import { Chat, useChat, useConversation, useSnapshot } from "../chat"
+import { memo, useEffect, useMemo, useState } from "react"
+import { Chat, useChat, useConversation, usePort, useSnapshot } from "../chat"
 import { Dock } from "../composer/Dock"
 import { engineName } from "../names"
 import { Failure } from "../parts/Problem"
 import { Review } from "../review/Review"
 import { Transcript } from "../transcript/Transcript"
+import { Deleted } from "./Deletion"
 import { Header } from "./Header"
+import { useInSight } from "./notifications"
+import { linkTo } from "./route"
+import { t } from "./words"
 
-interface Props {
-  conversationId: string
-  /** Opens the sidebar where the window is too narrow to show it. */
-  opener: ReactNode
+export const ConversationPage = memo(function ConversationPage({ conversationId }: { conversationId: string }) {
+  const { chat, error } = useConversation(conversationId)
+  if (!chat) return <Opening error={error} />
+  return (
+    <Chat value={chat}>
+      <Opened />
+    </Chat>
+  )
+})
+
+/** For the links of earlier releases, which name a session: goes on to its conversation. */
+export function SessionPage({ sessionId }: { sessionId: string }) {
+  const port = usePort()
+  const [error, setError] = useState<Error>()
+  useEffect(() => {
+    let isShown = true
+    port
+      .conversationOpen({ sessionId })
+      .then(({ conversationId }) => isShown && location.replace(linkTo(conversationId)), setError)
+    return () => {
+      isShown = false
+    }
+  }, [port, sessionId])
+  return <Opening error={error} />
 }
 
-export function ConversationPage({ conversationId, opener }: Props) {
-  const { chat, error } = useConversation(conversationId)
-  if (chat) {
-    return (
-      <Chat value={chat}>
-        <Opened opener={opener} />
-      </Chat>
-    )
-  }
+function Opening({ error }: { error?: Error }) {
   return (
     <>
-      <header className="bar">{opener}</header>
-      <div className="start">
-        {error ? <Failure error={error} /> : <LoaderCircle className="spin opening" role="img" aria-label="Opening" />}
+      <header className="bar" />
+      <div className="opening">
+        {error ? <Failure error={error} /> : <LoaderCircle className="spin" role="img" aria-label={t.opening} />}
       </div>
     </>
   )
 }
 
-function Opened({ opener }: { opener: ReactNode }) {
+function Opened() {
   const chat = useChat()
-  const snapshot = useSnapshot(chat)
-  const { unread } = snapshot
+  const latest = useSnapshot(chat)
+  // What was shown of a deleted conversation stays, but nothing in it can be acted on.
+  const snapshot = useMemo(() => (latest.deleted ? { ...latest, readOnly: true } : latest), [latest])
+  const { conversationId, unread, deleted } = snapshot
+  const inSight = useInSight(conversationId)
 
   useEffect(() => {
-    if (!unread) return
-    const read = () => document.hidden || chat.markRead().catch(() => {})
-    read()
-    document.addEventListener("visibilitychange", read)
-    return () => document.removeEventListener("visibilitychange", read)
-  }, [chat, unread])
+    if (unread && inSight && !deleted) chat.markRead()
+  }, [chat, unread, inSight, deleted])
 
   return (
     <>
-      <Header snapshot={snapshot} opener={opener} />
+      <Header snapshot={snapshot} />
       <Review snapshot={snapshot}>
         <Transcript snapshot={snapshot} />
       </Review>
-      <Dock snapshot={snapshot} />
+      {deleted ? <Deleted conversationId={conversationId} /> : <Dock snapshot={snapshot} />}
       <p className="unseen" role="status">
         {announcement(snapshot)}
       </p>
@@ -65,7 +80,7 @@ function Opened({ opener }: { opener: ReactNode }) {
 
 /** For screen readers, which should not hear every chunk. */
 function announcement({ engine, pending, turnId, waiting, turns }: ConversationSnapshot) {
-  if (pending.length > 0) return `${engineName(engine)} needs your answer.`
-  if (turnId !== null || waiting.length > 0) return `${engineName(engine)} is working.`
-  return turns.length > 0 ? `${engineName(engine)} has finished.` : ""
+  if (pending.length > 0) return t.notice.needsYou(engineName(engine))
+  if (turnId !== null || waiting.length > 0) return t.notice.working(engineName(engine))
+  return turns.length > 0 ? t.notice.unread(engineName(engine)) : ""
 }

@@ -1,134 +1,113 @@
-/** A session's title and folder, what it has used, and its menu. */
+/** A conversation's title and folder, what it has used, and its menu. */
 
-import type { ConversationSnapshot, Session } from "@alwith/api"
-import { AppWindow, Ellipsis, Pencil, Power, Trash2 } from "lucide-react"
-import { type ReactNode, useId, useRef, useState } from "react"
+import type { ConversationSnapshot } from "@alwith/api"
+import { AppWindow, Ellipsis, GitBranch, Pencil, Power, Trash2 } from "lucide-react"
+import { type KeyboardEvent, type ReactNode, useId, useRef, useState } from "react"
 import { useChat } from "../chat"
 import { endAgent } from "../composer/sending"
+import { useAction } from "../parts/action"
+import { isComposing } from "../parts/keys"
 import { openWindow } from "../platform"
 import { ChangesButton } from "../review/Changes"
 import { useSettings } from "../settings/Settings"
-import { titleOf } from "./list"
-import { show } from "./route"
+import { DeleteDialog } from "./Deletion"
+import { folderOf, titleOf } from "./list"
+import { Usage } from "./Usage"
+import { t } from "./words"
 
-interface Props {
-  snapshot: ConversationSnapshot
-  opener: ReactNode
-}
-
-export function Header({ snapshot, opener }: Props) {
+export function Header({ snapshot }: { snapshot: ConversationSnapshot }) {
   const chat = useChat()
-  const title = titleOf(snapshot)
-  const elsewhere = snapshot.readOnly
-  const onRename = (title: string) => chat.setTitle(title).catch(() => {})
-  const onEnd = () => endAgent(chat).catch(() => {})
-  const onDelete = () =>
-    chat.delete().then(
-      () => show(null),
-      () => {},
-    )
+  const { readOnly, deleted, worktree, agentId, waiting } = snapshot
   const [renaming, setRenaming] = useState(false)
-  const confirmation = useRef<HTMLDialogElement>(null)
-  const settings = useSettings(snapshot)
+  const [deleting, setDeleting] = useState(false)
+  const menuButton = useRef<HTMLButtonElement>(null)
   const menuId = useId()
+  const settings = useSettings(snapshot)
+
   const item = (icon: ReactNode, name: string, onClick: () => void, disabled = false) => (
     <button
+      key={name}
       type="button"
       className="quiet"
       disabled={disabled}
       onClick={() => {
         document.getElementById(menuId)?.hidePopover()
+        menuButton.current?.focus()
         onClick()
       }}
     >
       {icon} {name}
     </button>
   )
-  function rename(next: string) {
-    setRenaming(false)
-    if (next.trim() && next !== title) onRename(next.trim())
-  }
+
   return (
     <header className="bar">
-      {opener}
       <hgroup>
         <h1 className="clip">
-          {renaming ? (
-            <input
-              aria-label="Title"
-              defaultValue={title}
-              ref={select}
-              onBlur={(event) => rename(event.target.value)}
-              onKeyDown={({ key, currentTarget, nativeEvent }) => {
-                if (nativeEvent.isComposing) return
-                if (key === "Escape") currentTarget.value = title
-                if (key === "Enter" || key === "Escape") currentTarget.blur()
-              }}
-            />
+          {renaming && !readOnly ? (
+            <TitleField title={titleOf(snapshot)} onLeave={() => menuButton.current?.focus()} onDone={() => setRenaming(false)} />
           ) : (
-            title
+            titleOf(snapshot)
           )}
         </h1>
-        <p className="clip">{snapshot.cwd}</p>
+        <p className="bar-place" title={worktree ? t.inWorktree(snapshot.cwd) : snapshot.cwd}>
+          <span className="clip">{folderOf(snapshot)}</span>
+          {worktree && (
+            <span className="clip">
+              <GitBranch role="img" aria-label={t.inWorktree(snapshot.cwd)} /> {worktree.branch}
+            </span>
+          )}
+        </p>
       </hgroup>
       <Usage session={snapshot.session} />
-      <ChangesButton snapshot={snapshot} />
-      <button type="button" className="icon" aria-label="Conversation menu" popoverTarget={menuId}>
+      {!deleted && <ChangesButton snapshot={snapshot} />}
+      <button ref={menuButton} type="button" className="icon" aria-label={t.menu} disabled={deleted} popoverTarget={menuId}>
         <Ellipsis />
       </button>
       <div className="menu" id={menuId} popover="auto">
-        {item(<Pencil />, "Rename", () => setRenaming(true))}
-        {item(<AppWindow />, "Open in a new window", openWindow)}
+        {item(<Pencil />, t.rename, () => setRenaming(true), readOnly)}
+        {item(<AppWindow />, t.newWindow, openWindow)}
         {settings.items.map(({ icon, name, open }) => item(icon, name, open))}
-        {item(<Power />, "End the agent", onEnd, elsewhere || snapshot.agentId === null)}
-        {item(<Trash2 />, "Delete…", () => confirmation.current?.showModal(), elsewhere)}
+        {item(<Power />, t.endAgent, () => endAgent(chat).catch(() => {}), readOnly || (agentId === null && waiting.length === 0))}
+        {item(<Trash2 />, t.askDelete, () => setDeleting(true), readOnly)}
       </div>
-      <dialog ref={confirmation} aria-label="Delete this session?">
-        <form method="dialog" className="panel">
-          <h2>Delete this session?</h2>
-          <p>Its agent ends and its history is erased. Your files stay as they are.</p>
-          <div className="actions">
-            <button type="submit">Keep it</button>
-            <button type="submit" className="danger" onClick={onDelete}>
-              Delete
-            </button>
-          </div>
-        </form>
-      </dialog>
+      {deleting && !deleted && <DeleteDialog snapshot={snapshot} onClose={() => setDeleting(false)} />}
       {settings.dialog}
     </header>
+  )
+}
+
+/** Leaving it saves. If that fails it stays, with what was typed, and the dock says why. */
+function TitleField({ title, onLeave, onDone }: { title: string; onLeave(): void; onDone(): void }) {
+  const chat = useChat()
+  const [before] = useState(title)
+  const { run } = useAction()
+
+  async function save(next: string) {
+    // Not against `title`: a field that was left alone must not undo what another window has done meanwhile.
+    if (next === before || (await run(() => chat.setTitle(next)))) onDone()
+  }
+
+  function onKeyDown(event: KeyboardEvent<HTMLInputElement>) {
+    if (isComposing(event) || (event.key !== "Enter" && event.key !== "Escape")) return
+    // Or the same Enter would press the button that gets the focus.
+    event.preventDefault()
+    if (event.key === "Escape") event.currentTarget.value = before
+    onLeave()
+  }
+
+  return (
+    <input
+      aria-label={t.title}
+      defaultValue={before}
+      ref={select}
+      onBlur={({ target }) => document.hasFocus() && save(target.value.trim() || before)}
+      onKeyDown={onKeyDown}
+    />
   )
 }
 
 function select(input: HTMLInputElement | null) {
   input?.focus()
   input?.select()
-}
-
-function Usage({ session: { usage, cost } }: { session: Session }) {
-  const percent = usage?.size ? Math.min(100, Math.round((100 * usage.used) / usage.size)) : null
-  return (
-    <span
-      className={percent !== null && percent >= 80 ? "usage full" : "usage"}
-      title={usage ? `${usage.used.toLocaleString()} of ${usage.size.toLocaleString()} tokens` : undefined}
-    >
-      {percent !== null && (
-        <>
-          <svg viewBox="0 0 16 16" aria-hidden="true">
-            <circle cx={8} cy={8} r={6.5} />
-            <circle cx={8} cy={8} r={6.5} pathLength={100} strokeDasharray={`${percent} 100`} />
-          </svg>
-          <span>
-            {percent}%<span className="wide"> of context</span>
-          </span>
-        </>
-      )}
-      {cost && <span>{`${percent === null ? "" : "· "}${money(cost)}`}</span>}
-    </span>
-  )
-}
-
-function money({ amount, currency }: NonNullable<Session["cost"]>) {
-  if (!/^[a-z]{3}$/i.test(currency)) return `${amount} ${currency}`
-  return new Intl.NumberFormat(undefined, { style: "currency", currency }).format(amount)
 }

@@ -24,6 +24,11 @@ export function useShownTurn() {
   return useSyncExternalStore(subscribe, () => new URLSearchParams(location.hash.slice(1)).get("turn"))
 }
 
+/** The session that a link of an earlier release names, as `#session=`; or null. */
+export function useLinkedSession() {
+  return useSyncExternalStore(subscribe, () => new URLSearchParams(location.hash.slice(1)).get("session"))
+}
+
 function subscribe(changed: () => void) {
   addEventListener("hashchange", changed)
   return () => removeEventListener("hashchange", changed)
