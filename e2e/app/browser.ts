@@ -3,6 +3,7 @@
 import { existsSync, readFileSync } from "node:fs"
 import { createRequire } from "node:module"
 import { delimiter, join } from "node:path"
+import type { WebSocketRuntimeClient } from "@alwith/api"
 import { type Browser, type BrowserContextOptions, chromium, type Page } from "playwright-core"
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest"
 import { Rig, ROOT } from "../harness/index.ts"
@@ -29,6 +30,14 @@ export class Site {
   browser!: Browser
   /** Uncaught exceptions and violations of the content security policy, in any page. */
   readonly faults: string[] = []
+
+  #port: WebSocketRuntimeClient | undefined
+
+  /** Another client of the runtime, beside the pages. */
+  get port() {
+    if (!this.#port || this.#port.closed) this.#port = this.rig.connect()
+    return this.#port
+  }
 
   get origin() {
     return this.rig.url.replace("ws", "http")

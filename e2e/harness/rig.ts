@@ -24,7 +24,8 @@ export interface RigOptions {
 export class Rig {
   readonly dir = realpathSync(mkdtempSync(join(tmpdir(), "alwith-e2e-")))
   readonly state = join(this.dir, "state")
-  readonly token = "token-of-the-tests"
+  /** The next `launch` takes a new one. */
+  token = "token-of-the-tests"
   /** The whole environment of the runtime, less its own variables. */
   readonly env = { HOME: join(this.dir, "home"), PATH: `${dirname(process.execPath)}:/usr/local/bin:/usr/bin:/bin` }
   engines: Record<string, Engine> = {}

@@ -23,6 +23,9 @@ export function Header({ snapshot }: { snapshot: ConversationSnapshot }) {
   const menuButton = useRef<HTMLButtonElement>(null)
   const menuId = useId()
   const settings = useSettings(snapshot)
+  const canEnd = agentId !== null || waiting.length > 0
+  // The dock shows why it failed.
+  const end = () => endAgent(chat).catch(() => {})
 
   const item = (icon: ReactNode, name: string, onClick: () => void, disabled = false) => (
     <button
@@ -45,7 +48,11 @@ export function Header({ snapshot }: { snapshot: ConversationSnapshot }) {
       <hgroup>
         <h1 className="clip">
           {renaming && !readOnly ? (
-            <TitleField title={titleOf(snapshot)} onLeave={() => menuButton.current?.focus()} onDone={() => setRenaming(false)} />
+            <TitleField
+              title={titleOf(snapshot)}
+              onLeave={() => menuButton.current?.focus()}
+              onDone={() => setRenaming(false)}
+            />
           ) : (
             titleOf(snapshot)
           )}
@@ -61,14 +68,21 @@ export function Header({ snapshot }: { snapshot: ConversationSnapshot }) {
       </hgroup>
       <Usage session={snapshot.session} />
       {!deleted && <ChangesButton snapshot={snapshot} />}
-      <button ref={menuButton} type="button" className="icon" aria-label={t.menu} disabled={deleted} popoverTarget={menuId}>
+      <button
+        ref={menuButton}
+        type="button"
+        className="icon"
+        aria-label={t.menu}
+        disabled={deleted}
+        popoverTarget={menuId}
+      >
         <Ellipsis />
       </button>
       <div className="menu" id={menuId} popover="auto">
         {item(<Pencil />, t.rename, () => setRenaming(true), readOnly)}
         {item(<AppWindow />, t.newWindow, openWindow)}
         {settings.items.map(({ icon, name, open }) => item(icon, name, open))}
-        {item(<Power />, t.endAgent, () => endAgent(chat).catch(() => {}), readOnly || (agentId === null && waiting.length === 0))}
+        {item(<Power />, t.endAgent, end, readOnly || !canEnd)}
         {item(<Trash2 />, t.askDelete, () => setDeleting(true), readOnly)}
       </div>
       {deleting && !deleted && <DeleteDialog snapshot={snapshot} onClose={() => setDeleting(false)} />}

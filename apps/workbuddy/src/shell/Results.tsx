@@ -1,6 +1,6 @@
 /** The conversations that have the words of a search. Each leads to the turn that has them. */
 
-import type { ConversationInfo, ConversationPage } from "@alwith/api"
+import type { ConversationInfo } from "@alwith/api"
 import { useEffect, useRef, useState } from "react"
 import { usePort } from "../chat"
 import { folderName } from "../names"
@@ -17,7 +17,7 @@ const PAUSE_MS = 150
 /** How much of a snippet is kept before its first word of the search, so that the word is in sight. */
 const LEAD = 24
 
-type Found = ConversationPage & { text: string; error?: Error }
+type Found = { text: string; items: ConversationInfo[]; cursor: string | null; error?: Error }
 
 interface Props {
   text: string
