@@ -94,7 +94,7 @@ describeApp("WorkBuddy: the reader's place", {}, (site) => {
 
   test("the keyboard can leave the end of a fast stream", async () => {
     const page = await visit(site, await converse(site, ["Draw a thought"]))
-    await say(page, "stream 100000 500")
+    await say(page, "stream 100000 200")
     await shows(page, "keeps its signature")
     await transcript(page).press("Home")
     await expect.poll(() => transcript(page).evaluate((box) => box.scrollTop), { timeout: 10_000 }).toBe(0)

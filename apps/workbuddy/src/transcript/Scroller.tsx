@@ -58,6 +58,11 @@ export function Scroller({ first, found, children }: Props) {
   const onClick = ({ target }: MouseEvent) => (target as Element).closest("summary, [aria-expanded], .quiet") && letGo()
   const onKeyDown = ({ key }: KeyboardEvent) => ["ArrowUp", "PageUp", "Home"].includes(key) && letGo()
 
+  /** A box that grows pushes its content down, which the library would take for the user scrolling up. */
+  function onScroll() {
+    if (state.isAtBottom && state.scrollDifference <= 1) state.ignoreScrollToTop = state.scrollTop
+  }
+
   function goToEnd() {
     scrollRef.current?.focus({ preventScroll: true })
     scrollToBottom("instant")
@@ -73,6 +78,7 @@ export function Scroller({ first, found, children }: Props) {
       // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls, so the keyboard must reach it
       tabIndex={0}
       onClickCapture={onClick}
+      onScrollCapture={onScroll}
       onKeyDown={onKeyDown}
       onTouchMove={letGo}
       onPointerDown={(event) => event.target === event.currentTarget && letGo()}
