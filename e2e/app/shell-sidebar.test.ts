@@ -43,6 +43,8 @@ describeApp("WorkBuddy: the sidebar", {}, (site) => {
     await marked(page, "Translate", "Working")
     await site.port.conversationSwitch({ conversationId: good.conversationId, launch: { engine: "demo" } })
     await row(page, "Fix").getByText("Demo").waitFor()
+    await site.port.conversationSwitch({ conversationId: good.conversationId, launch: { engine: "stage" } })
+    await good.run("Hello again")
     writeFileSync(gate, "")
     for (const _ of ["live", "after a reload"]) {
       await marked(page, "Translate", "Failed")
@@ -165,7 +167,7 @@ describeApp("WorkBuddy: the sidebar", {}, (site) => {
     const page = await visit(site, "", TOUCH)
     const opener = button(page, "Show conversations")
     const focused = () => page.locator(":focus").getAttribute("aria-label")
-    await opener.getByText("1").waitFor()
+    await opener.and(page.getByTitle("waiting for you: 1")).waitFor()
     await opener.tap()
     await row(page, "Fix").waitFor()
     await inspect(page, "drawer", { phone: PHONE })

@@ -65,9 +65,16 @@ function Window({ list, trouble }: { list: ConversationList; trouble: string | n
       <main inert={isOpen}>
         <Banner trouble={trouble} />
         <div className="drawer-opener">
-          <button ref={opener} type="button" className="icon" aria-label={t.showConversations} onClick={open}>
+          <button
+            ref={opener}
+            type="button"
+            className="icon"
+            aria-label={t.showConversations}
+            title={elsewhere > 0 ? t.calling(elsewhere) : undefined}
+            data-count={elsewhere || undefined}
+            onClick={open}
+          >
             <PanelLeft />
-            {elsewhere > 0 && <span className="count">{elsewhere}</span>}
           </button>
         </div>
         {page()}

@@ -15,6 +15,7 @@ export const t = words(
 
     conversations: "Conversations",
     showConversations: "Show conversations",
+    calling: (count: number) => `Unread or waiting for you: ${count}`,
     hideConversations: "Hide conversations",
     newConversation: "New conversation",
     untitled: "Untitled",
@@ -84,6 +85,7 @@ export const t = words(
 
     conversations: "对话列表",
     showConversations: "显示对话列表",
+    calling: (count) => `${count} 个对话未读或等你处理`,
     hideConversations: "隐藏对话列表",
     newConversation: "新建对话",
     untitled: "未命名",
