@@ -6,15 +6,16 @@ import type { Page } from "playwright-core"
 import { expect, test } from "vitest"
 import { GREETING, until } from "../harness/index.ts"
 import { button, composer, describeApp, finished, say, shows, sidebar, transcript, violations } from "./browser.ts"
+import { inspect } from "./inspect.ts"
 
 const ENGINE = process.env.WORKBUDDY_ENGINE ?? "claude"
 
 const permission = (page: Page) => page.getByRole("region", { name: "Permission request" })
 const allow = (page: Page) => permission(page).locator("button.primary")
-const times = (page: Page, text: string) => transcript(page).getByText(text).count()
+const times = (page: Page, text: string | RegExp) => transcript(page).getByText(text).count()
 
 describeApp(`WorkBuddy with ${ENGINE}`, { real: true }, (site) => {
-  test("a permission survives a reload, and a second tab takes it over", async () => {
+  test("a permission survives a reload, and either of two tabs can answer the next", async () => {
     const cwd = site.rig.folder()
     const page = await site.open(ENGINE, cwd)
     await say(page, "Write the file [shell]")
@@ -37,17 +38,39 @@ describeApp(`WorkBuddy with ${ENGINE}`, { real: true }, (site) => {
     await allow(page).waitFor()
     const second = await page.context().newPage()
     await second.goto(page.url())
-    await button(second, "Take over").waitFor()
-    expect(await allow(second).isDisabled()).toBe(true)
-    expect(await composer(second).count()).toBe(0)
-    await button(second, "Take over").click()
-    await button(page, "Take over").waitFor()
     await allow(second).click()
     await finished(second)
     await finished(page)
     expect(readFileSync(join(cwd, "notes.txt"), "utf8")).toBe("written by the mock\n")
     for (const tab of [page, second]) expect(await times(tab, "The tool has answered.")).toBe(2)
-    await transcript(page).locator("ins").getByText("written by the mock").waitFor()
+    for (const tab of [page, second]) expect(await button(tab, "Take over").count()).toBe(0)
+  })
+
+  test("a model's 429 and 401 say what happened, and the conversation goes on after each", async () => {
+    const page = await site.open(ENGINE)
+    await say(page, "Hello [fail 429]")
+    await shows(page, "The turn failed")
+    await sidebar(page).locator("[aria-current]").getByRole("img", { name: "Failed" }).waitFor()
+    await page.reload()
+    await shows(page, /429|scripted failure/)
+    expect([await times(page, /scripted failure/), await times(page, '{"type"')]).toEqual([1, 0])
+    await transcript(page)
+      .getByRole("button", { name: /Retry|Try again/ })
+      .waitFor()
+    await inspect(page, "model-429")
+    await say(page, "Hello again")
+    await shows(page, GREETING)
+    await finished(page)
+
+    await say(page, "Once more [fail 401]")
+    const login = page.getByRole("region", { name: /^Log in to/ })
+    await login.waitFor()
+    await page.reload()
+    await login.waitFor()
+    await inspect(page, "model-401")
+    await say(page, "What came first? [recall]")
+    await shows(page, "You first said: Hello")
+    await login.waitFor({ state: "detached" })
   })
 
   test("Stop ends a turn, and a turn goes on through a killed runtime", async () => {
@@ -77,14 +100,14 @@ describeApp(`WorkBuddy with ${ENGINE}`, { real: true }, (site) => {
     await site.rig.kill("SIGTERM")
     await site.rig.launch()
     await page.getByRole("alert").getByText("The conversation is saved").waitFor()
-    await sidebar(page).getByRole("img", { name: "Interrupted" }).waitFor()
+    await sidebar(page).getByRole("img", { name: "Failed" }).waitFor()
     expect(await composer(page).inputValue()).toBe("")
     await say(page, "What came first? [recall]")
     await shows(page, "You first said: Count [slow]")
     expect(await page.getByRole("alert").count()).toBe(0)
   })
 
-  test("a stored session reopens without an agent, and carries on", async () => {
+  test("a stored conversation reopens without an agent, and carries on", async () => {
     const first = await site.open(ENGINE)
     await say(first, "Remember the heron")
     await shows(first, GREETING)
