@@ -1,7 +1,6 @@
-// Writing, sending and stopping prompts.
+// Writing prompts, and changing those that wait.
 
 import { expect, test } from "vitest"
-import { until } from "../harness/index.ts"
 import {
   button,
   composer,
@@ -12,9 +11,10 @@ import {
   prompts,
   say,
   shows,
-  sidebar,
   transcript,
 } from "./browser.ts"
+import { inspect } from "./inspect.ts"
+import { busy, converse, draft, eventually, focused, row, waiting } from "./prompting.ts"
 
 describeApp("WorkBuddy: prompts", {}, (site) => {
   test("Enter sends, but not with Shift or while an input method composes", async () => {
@@ -31,45 +31,74 @@ describeApp("WorkBuddy: prompts", {}, (site) => {
     expect(await prompts(page)).toEqual(["one\n你"])
   })
 
-  test("prompts wait in line, go out while another session is shown, and leave it unread", async () => {
-    const page = await site.open("stage")
-    await say(page, "Uploads fail")
-    await button(page, "Reject").waitFor()
-    for (const prompt of ["dropped", "next", "last"]) await say(page, prompt)
-    await page.getByRole("listitem").filter({ hasText: "dropped" }).getByRole("button").click()
-    const link = sidebar(page).locator(`a[href="${new URL(page.url()).hash}"]`)
-    await page.getByRole("link", { name: "New session" }).click()
-    await link.getByRole("img", { name: "Needs you" }).click()
-    await button(page, "Reject").waitFor()
-    // One task, so that the session is out of sight before the agent can go on.
-    await page.evaluate(`document.querySelector(".question button:last-child").click(); location.hash = "new"`)
-    const [port, sessionId] = [site.rig.connect(), ((await link.getAttribute("href")) ?? "").split("=")[1] ?? ""]
-    await until(async () => (await port.sessionReplay(sessionId)).join().includes("You said: last"))
-    await link.getByRole("img", { name: "Unread" }).click()
-    await shows(page, "You said: last")
-    await expect.poll(() => prompts(page), { timeout: 30_000 }).toEqual(["Uploads fail", "next", "last"])
-    await link.getByRole("img").waitFor({ state: "detached" })
-  })
-
-  test("Stop ends a subagent's turn, and like a reload gives back the prompts that waited", async () => {
-    const page = await site.open("stage")
-    await say(page, "Audit")
-    await transcript(page).locator(".nested").getByText("Two packages").waitFor()
-    await transcript(page).locator(".nested").getByRole("img", { name: "Running" }).waitFor()
-    await say(page, "afterwards")
-    await button(page, "Withdraw").waitFor()
-    await page.reload()
-    expect(await composer(page).inputValue()).toBe("afterwards")
+  test("a draft with a mention and an image outlasts a reload and its window, and is sent as it is shown", async () => {
+    const { page } = await converse(site, ["shopping-list.md", "shelves.md"])
+    await composer(page).pressSequentially("Read @sh")
+    await page.getByRole("option", { name: "shelves.md" }).click()
+    await composer(page).fill("Read @shopl")
+    await eventually(() => page.getByRole("listbox").innerText()).toBe("shopping-list.md")
+    await pasteImage(page)
+    await inspect(page, "mention")
     await composer(page).press("Enter")
-    await button(page, "Withdraw").waitFor()
-    await button(page, "Stop").click()
-    await finished(page)
-    expect(await prompts(page)).toEqual(["Audit"])
-    expect(await composer(page).inputValue()).toBe("afterwards")
-    expect(await transcript(page).getByRole("img", { name: "Running" }).count()).toBe(0)
+    await page.reload()
+    await page.getByRole("img", { name: "Attachment" }).waitFor()
+    const [address, next] = [page.url(), await page.context().newPage()]
+    await page.close()
+    await next.goto(address)
+    await next.getByRole("img", { name: "Attachment" }).waitFor()
+    expect(await draft(next)).toBe("Read @shopping-list.md ")
+    await button(next, "Send").dblclick()
+    await shows(next, "You said: Read @shopping-list.md [resource_link] [image]")
+    expect(await focused(next)).toBe("Message")
+    await next.reload()
+    await finished(next)
+    expect([await draft(next), (await prompts(next)).length]).toEqual(["", 1])
   })
 
-  test("model and mode, slash commands and images reach the agent", async () => {
+  test("an image can be dropped anywhere and enlarged, and one that does not decode is refused", async () => {
+    const { page } = await converse(site)
+    await composer(page).waitFor()
+    const wasLeftToBrowser = await page.evaluate(`(async () => {
+      const canvas = new OffscreenCanvas(400, 3000)
+      canvas.getContext("2d").fillRect(0, 0, 400, 3000)
+      const tall = await canvas.convertToBlob()
+      const dataTransfer = new DataTransfer()
+      const add = (name, type, ...parts) => dataTransfer.items.add(new File(parts, name, { type }))
+      add("tall.png", "image/png", tall)
+      add("empty.png", "image/png")
+      add("cut.png", "image/png", tall.slice(0, 20))
+      add("scan.tiff", "image/tiff", "II*")
+      const drop = new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true })
+      return document.querySelector("header").dispatchEvent(drop)
+    })()`)
+    expect(wasLeftToBrowser).toBe(false)
+    expect(await page.getByRole("alert").innerText()).toMatch(/empty.png cannot.*cut.png cannot.*scan.tiff cannot/)
+    expect(await button(page, "Remove image").count()).toBe(1)
+    await page.getByRole("img", { name: "Attachment" }).click()
+    expect((await page.getByRole("dialog").getByRole("img").boundingBox())?.width).toBe(400)
+  })
+
+  test("waiting prompts are reordered and edited by keyboard, and a late edit keeps its text", async () => {
+    const { page, remove } = await busy(site, "one", "two", "three")
+    await row(page, "one").getByRole("button", { name: "Move down" }).press("Enter")
+    await eventually(() => waiting(page)).toEqual(["two", "one", "three"])
+    await page.keyboard.press("Enter")
+    await eventually(() => waiting(page)).toEqual(["two", "three", "one"])
+    await row(page, "three").getByRole("button", { name: "Edit" }).press("Enter")
+    await page.keyboard.type(" and a half")
+    await inspect(page, "waiting")
+    await page.reload()
+    await page.getByRole("textbox", { name: "Waiting prompt" }).press("Enter")
+    await eventually(() => waiting(page)).toEqual(["two", "three and a half", "one"])
+
+    await row(page, "two").getByRole("button", { name: "Edit" }).press("Enter")
+    await page.keyboard.type(", too late")
+    remove(".hold")
+    await eventually(() => prompts(page)).toEqual(["Hold on", "two", "three and a half", "one"])
+    expect([await draft(page), await focused(page)]).toEqual(["two, too late", "Message"])
+  })
+
+  test("model and mode can be chosen before the first prompt and after a rewind, and commands complete", async () => {
     const page = await site.open("stage")
     await composer(page).fill("/")
     await button(page, "Model and mode").click()
@@ -78,44 +107,60 @@ describeApp("WorkBuddy: prompts", {}, (site) => {
     await page.locator(".pill > span").getByText("Plan").waitFor()
     await page.reload()
     await page.getByRole("option", { name: "/review" }).waitFor()
-    expect([await picker(page, "Model").inputValue(), await picker(page, "Mode").inputValue()]).toEqual([
-      "Small",
-      "Plan",
-    ])
     await composer(page).press("ArrowDown")
     await composer(page).press("Enter")
-    expect(await composer(page).inputValue()).toBe("/compact ")
-    await pasteImage(page)
+    expect(await draft(page)).toBe("/compact ")
     await button(page, "Send").click()
-    await shows(page, "You said: /compact [image]")
-    await transcript(page).getByRole("img", { name: "Attachment" }).waitFor()
-  })
-
-  test("switching engine carries the conversation over, from a stored session too", async () => {
-    const page = await site.open("demo")
-    await say(page, "Remember the heron")
-    await button(page, "Stop").click()
+    await shows(page, "You said: /compact")
     await finished(page)
-    await button(page, "Session menu").click()
-    await button(page, "End the agent").click()
-    await until(async () => (await site.rig.connect().agents()).length === 0)
-    await page.reload()
-    const former = page.url()
-    await picker(page, "Engine").selectOption("stage")
-    await page.waitForURL((url) => url.href !== former)
-    await shows(page, "carried over to Stage")
-    await say(page, "Go on")
-    await shows(page, "User: Remember the heron")
-    expect(await prompts(page)).toEqual(["Go on"])
+
+    const port = site.rig.connect()
+    const conversationId = new URLSearchParams(new URL(page.url()).hash.slice(1)).get("conversation") ?? ""
+    const [turn] = (await port.conversationTurns({ conversationId })).items
+    await port.conversationRewind({ conversationId, turnId: turn?.turnId ?? "" })
+    await button(page, "Model and mode").click()
+    await eventually(() => picker(page, "Model").inputValue()).toBe("Small")
+    await eventually(() => picker(page, "Mode").inputValue()).toBe("Plan")
   })
 
-  test("an agent that died shows its last words, and the next prompt starts another", async () => {
-    const page = await site.open("stage")
-    await say(page, "Profile")
-    await page.getByRole("alert").getByText("Reached heap limit").waitFor()
-    await say(page, "again")
-    await shows(page, "You said: again")
-    expect(await prompts(page)).toEqual(["Profile", "again"])
-    expect(await page.getByRole("alert").count()).toBe(0)
+  test("a key on the engine picker switches nothing, and a switch that would stop a turn asks first", async () => {
+    const { page, port, id } = await busy(site)
+    await picker(page, "Engine").press("d")
+    await page.keyboard.press("Escape")
+    expect([await picker(page, "Engine").inputValue(), await page.getByRole("dialog").count()]).toEqual(["stage", 0])
+    await picker(page, "Engine").selectOption("demo")
+    await inspect(page, "switch")
+    await button(page, "Keep working").click()
+    expect(await port.conversationGet(id)).toMatchObject({ engine: "stage", state: "running" })
+    await picker(page, "Engine").selectOption("demo")
+    await button(page, "Stop and switch").click()
+    await transcript(page).getByText("carried over to Demo").waitFor()
+  })
+
+  test("a prompt outlasts a switch to an engine that wants a login", async () => {
+    const { page } = await converse(site)
+    await say(page, "Remember the heron")
+    await finished(page)
+    await picker(page, "Engine").selectOption("locked")
+    await button(page, "Log in with a browser").waitFor()
+    await say(page, "Go on")
+    await page.getByText("Waiting for you to log in").waitFor()
+    await composer(page).fill("and then")
+    await button(page, "Log in with a browser").click()
+    await shows(page, "User: Remember the heron")
+    expect([await prompts(page), await draft(page)]).toEqual([["Remember the heron", "Go on"], "and then"])
+  })
+
+  test("the composer speaks Chinese, where a mention needs no space before it", async () => {
+    const { page } = await converse(site, [".slow-start", "说明.md"], { locale: "zh-CN", hasTouch: true })
+    const box = page.getByRole("textbox", { name: "消息", exact: true })
+    for (const name of ["请读@说", "再看@说"]) {
+      await box.fill(name)
+      await page.getByRole("option", { name: "说明.md" }).click()
+      await button(page, "发送").click()
+    }
+    await page.getByText("等待 Stage 启动").waitFor()
+    await eventually(() => page.locator(".waiting li").allTextContents()).toEqual(["请读@说明.md", "再看@说明.md"])
+    await inspect(page, "chinese-waiting")
   })
 })

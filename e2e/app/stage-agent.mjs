@@ -1,5 +1,6 @@
 // An ACP v2 agent that plays fixed scenes, to put WorkBuddy in states that no real agent reaches on demand.
 // The first scene in scenes/ whose pattern matches the prompt is played. With --login it asks for one, once in each folder.
+// A file in its folder, such as `.refuses-resume` or `.no-images`, takes an ability away.
 
 import { randomUUID } from "node:crypto"
 import { existsSync, readdirSync, writeFileSync } from "node:fs"
@@ -74,9 +75,11 @@ async function play(id, { sessionId, prompt }) {
 for await (const line of createInterface({ input: process.stdin })) {
   const { id, method, params, result } = JSON.parse(line)
   if (!method) answers.get(id)?.(result)
+  else if (existsSync(`.refuses-${method.split("/").at(-1)}`))
+    write({ id, error: { code: -32602, message: "Refused" } })
   else if (method === "initialize") {
     const authMethods = [{ type: "agent", methodId: "browser", name: "Log in with a browser" }]
-    const capabilities = { session: { prompt: { image: {} } } }
+    const capabilities = { session: { prompt: existsSync(".no-images") ? {} : { image: {} } } }
     write({ id, result: { protocolVersion: 2, info: { name: "stage", version: "1" }, capabilities, authMethods } })
   } else if (method === "auth/login") {
     loggedIn = true

@@ -1,17 +1,59 @@
-// Ending an agent in WorkBuddy.
+// Stopping a turn and ending an agent in WorkBuddy.
 
 import { expect, test } from "vitest"
-import { button, describeApp, finished, say, shows } from "./browser.ts"
+import { button, choose, composer, describeApp, finished, prompts, say, shows, transcript } from "./browser.ts"
+import { busy, converse, draft, eventually, focused, line, row, unreliable, waiting } from "./prompting.ts"
 
-describeApp("WorkBuddy", {}, (site) => {
-  test("ending the agent in mid-turn shows a stop, and no crash", async () => {
-    const page = await site.open("stage")
-    await say(page, "Uploads fail")
-    await button(page, "Allow once").waitFor()
-    await button(page, "Session menu").click()
-    await button(page, "End the agent").click()
-    await finished(page)
+describeApp("WorkBuddy: stopping", {}, (site) => {
+  test("ending the agent shows a stop and no crash, and runs nothing that waited", async () => {
+    const { page, port, id } = await busy(site, "one", "two")
+    await choose(page, "End the agent")
     await shows(page, "Stopped")
+    await eventually(() => draft(page)).toBe("one\n\ntwo")
     expect(await page.locator("body").innerText()).not.toMatch(/SIGTERM|exited|Interrupted|The agent stopped/)
+    await eventually(() => port.conversationGet(id)).toMatchObject({ state: "asleep", waiting: 0 })
+  })
+
+  test("two windows share the line, and Stop gives it back in order in the one that asked", async () => {
+    const { page } = await converse(site)
+    await say(page, "Audit")
+    await transcript(page).locator(".nested").getByRole("img", { name: "Running" }).waitFor()
+    for (const prompt of ["one", "two"]) await say(page, prompt)
+    const second = await page.context().newPage()
+    await second.goto(page.url())
+    await eventually(() => waiting(second)).toEqual(["one", "two"])
+    expect(await button(second, "Take over").count()).toBe(0)
+    await composer(second).fill("three")
+    await button(second, "Stop").dblclick()
+    await finished(page)
+    await eventually(() => draft(second)).toBe("one\n\ntwo\n\nthree")
+    expect([await draft(page), await prompts(page), await focused(second)]).toEqual(["", ["Audit"], "Message"])
+    expect(await transcript(page).getByRole("img", { name: "Running" }).count()).toBe(0)
+  })
+
+  test("a withdrawn prompt returns once, also if the page is reloaded before it hears so", async () => {
+    const { page } = await busy(site, "one", "two", "three")
+    await row(page, "two").getByRole("button", { name: "Withdraw" }).dblclick()
+    await eventually(() => draft(page)).toBe("two")
+    await eventually(() => waiting(page)).toEqual(["one", "three"])
+    const link = await unreliable(page)
+    link.deafAfter = "conversationCancel"
+    await button(page, "Stop").click()
+    await link.reload()
+    await eventually(() => draft(page)).toBe("one\n\nthree\n\ntwo")
+    await page.reload()
+    await finished(page)
+    expect(await draft(page)).toBe("one\n\nthree\n\ntwo")
+  })
+
+  test("only a claim brings Take over, and the line outlasts both", async () => {
+    const { page, port, id, remove } = await busy(site, "one", "two")
+    await port.conversationClaim(id)
+    await button(page, "Take over").waitFor()
+    expect([await waiting(page), await line(page).getByRole("button").count()]).toEqual([["one", "two"], 0])
+    await button(page, "Take over").click()
+    await composer(page).waitFor()
+    remove(".hold")
+    await eventually(() => prompts(page)).toEqual(["Hold on", "one", "two"])
   })
 })
