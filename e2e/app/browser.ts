@@ -62,7 +62,11 @@ export class Site {
 }
 
 /** A suite with a runtime and a browser. Without Chromium it is skipped, and in CI it fails. */
-export function describeApp(name: string, { real = false, engines = {} }, define: (site: Site) => void) {
+export function describeApp(
+  name: string,
+  { real = false, engines = {}, flags = [] as string[] },
+  define: (site: Site) => void,
+) {
   if (!CHROMIUM) {
     const why = `${name}: chromium is not on PATH`
     console.warn(`SKIPPED ${why}`)
@@ -72,7 +76,7 @@ export function describeApp(name: string, { real = false, engines = {} }, define
     const site = new Site()
     beforeAll(async () => {
       if (!existsSync(DIST)) throw new Error(`${DIST} is missing; run npm run build -w apps/workbuddy`)
-      site.rig = await Rig.start({ real, engines: { ...ENGINES, ...engines }, flags: ["--ui", DIST] })
+      site.rig = await Rig.start({ real, engines: { ...ENGINES, ...engines }, flags: ["--ui", DIST, ...flags] })
       site.browser = await chromium.launch({ executablePath: CHROMIUM })
     })
     afterEach(async () => {

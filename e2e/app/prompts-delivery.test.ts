@@ -3,9 +3,10 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, test } from "vitest"
+import { GREETING } from "../harness/index.ts"
 import { button, composer, describeApp, finished, pasteImage, picker, prompts, say, shows, sidebar } from "./browser.ts"
 import { inspect } from "./inspect.ts"
-import { converse, draft, eventually, focused, row, unreliable, waiting } from "./prompting.ts"
+import { busy, converse, draft, eventually, focused, row, unreliable, waiting } from "./prompting.ts"
 
 describeApp("WorkBuddy: delivering prompts", {}, (site) => {
   test("the first key wakes the agent, and a prompt waits for it in sight, through a reload", async () => {
@@ -16,6 +17,7 @@ describeApp("WorkBuddy: delivering prompts", {}, (site) => {
     await eventually(() => port.conversationGet(id)).toMatchObject({ state: "starting" })
     await say(page, "Hello")
     await page.getByText("Waiting for Stage to start").waitFor()
+    await sidebar(page).getByText("Hello").waitFor()
     await page.reload()
     await row(page, "Hello").waitFor()
     await button(page, "Stop").waitFor()
@@ -96,7 +98,7 @@ describeApp("WorkBuddy: delivering prompts", {}, (site) => {
     mkdirSync(cwd)
     put(".broken")
     await button(page, "Try again").click()
-    await page.getByRole("alert").getByText("left-pad").first().waitFor()
+    await page.getByRole("alert").getByText("left-pad").waitFor()
     expect(await page.getByRole("alert").count()).toBe(1)
     remove(".broken")
     await button(page, "Try again").dblclick()
@@ -144,9 +146,29 @@ describeApp("WorkBuddy: delivering prompts", {}, (site) => {
     await page.getByRole("alert").getByText("Reached heap limit").waitFor()
     await page.reload()
     await page.getByRole("alert").getByText("Reached heap limit").waitFor()
+    expect((await page.locator("main").innerText()).match(/Reached heap limit/g)).toHaveLength(1)
     await inspect(page, "crashed")
     await say(page, "again")
     await shows(page, "You said: again")
     expect([await prompts(page), await page.getByRole("alert").count()]).toEqual([["Profile", "again"], 0])
+  })
+})
+
+describeApp("WorkBuddy: prompts for a real agent", { real: true, flags: ["--max-awake", "1"] }, (site) => {
+  test("a first prompt with a mention and an image waits for a place, and names its conversation", async () => {
+    const other = await busy(site)
+    const cwd = site.rig.folder()
+    writeFileSync(join(cwd, "shopping-list.md"), "")
+    const page = await site.open("claude", cwd)
+    await pasteImage(page)
+    await composer(page).pressSequentially("Read @shop")
+    await page.getByRole("option", { name: "shopping-list.md" }).click()
+    await composer(page).press("Enter")
+    await page.getByText("Waiting for a place").waitFor()
+    await sidebar(page).getByText("Read @shopping-list.md").waitFor()
+    other.remove(".hold")
+    await shows(page, GREETING)
+    await say(page, "What came first? [recall]")
+    await shows(page, /You first said:.*shopping-list.md/s)
   })
 })

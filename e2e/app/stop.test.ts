@@ -55,5 +55,21 @@ describeApp("WorkBuddy: stopping", {}, (site) => {
     await composer(page).waitFor()
     remove(".hold")
     await eventually(() => prompts(page)).toEqual(["Hold on", "one", "two"])
+    await choose(page, "End the agent")
+    await eventually(() => port.conversationGet(id)).toMatchObject({ state: "asleep" })
+  })
+
+  test("deleting a conversation runs nothing that waited, and a reload does not bring it back", async () => {
+    const { page, port, id } = await busy(site, "one")
+    await choose(page, "Delete…")
+    await button(page, "Delete").click()
+    await page
+      .getByRole("combobox", { name: "Folder" })
+      .or(page.getByRole("textbox", { name: "Folder" }))
+      .waitFor()
+    await page.reload()
+    await composer(page).waitFor()
+    await expect(port.conversationGet(id)).rejects.toMatchObject({ data: { reason: "no_conversation" } })
+    expect(await port.agents()).toEqual([])
   })
 })

@@ -76,7 +76,7 @@ function Watching() {
   const chat = useChat()
   useDrops(null)
   return (
-    <div className="panel watching">
+    <div ref={catchFocus} className="panel watching" tabIndex={-1}>
       <Eye />
       <p>{t.watching}</p>
       <button type="button" className="primary" onClick={() => chat.takeOver()}>
@@ -84,4 +84,9 @@ function Watching() {
       </button>
     </div>
   )
+}
+
+/** The composer may have had the focus. The button does not get it, since the next space would press it. */
+function catchFocus(panel: HTMLElement | null) {
+  if (document.activeElement === document.body) panel?.focus()
 }

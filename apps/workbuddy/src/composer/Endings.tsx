@@ -39,7 +39,7 @@ export function Interruption({ snapshot: { exit, engine }, error, children }: In
   return (
     <Problem title={hasCrashed ? t.exited(engineName(engine), exit?.signal, exit?.code) : t.runtimeEnded}>
       <p>{t.saved}</p>
-      {hasCrashed && !exit && <p className="detail">{error.message}</p>}
+      {hasCrashed && !exit && <p className="detail">{firstLine(error)}</p>}
       {hasCrashed && <LastWords error={error} />}
       {children}
     </Problem>
@@ -70,4 +70,9 @@ export function LastWords({ error: { message } }: { error: RuntimeResponseError 
     }
   }, [port, conversationId, message])
   return <div className="card-body">{text && <Output text={text} />}</div>
+}
+
+/** How the agent ended. The rest of the message repeats its last words. */
+export function firstLine({ message }: RuntimeResponseError) {
+  return message.split("\n", 1)[0]
 }

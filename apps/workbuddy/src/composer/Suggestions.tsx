@@ -29,8 +29,11 @@ export function useSuggestions(text: string, commands: Session["commands"], find
   useEffect(() => {
     if (query === undefined) return setFound(undefined)
     let isWanted = true
+    // Enter waits for the answer, but not for one that a lost connection holds up.
+    const patience = setTimeout(() => setFound({ query, items: [] }), 3000)
     const timer = setTimeout(async () => {
       const files = await find(query).catch(() => [])
+      clearTimeout(patience)
       const mentions = files.map((file) => ({ name: "path" in file ? file.path : file.name, uri: file.uri }))
       const items = mentions.slice(0, MOST).map((mention) => ({ word: `@${mention.name}`, mention }))
       if (isWanted) setFound({ query, items })
@@ -38,6 +41,7 @@ export function useSuggestions(text: string, commands: Session["commands"], find
     return () => {
       isWanted = false
       clearTimeout(timer)
+      clearTimeout(patience)
     }
   }, [query])
 

@@ -5,7 +5,7 @@ import { useChat } from "../chat"
 import { useAction } from "../parts/action"
 import { Problem } from "../parts/Problem"
 import { putAllBack } from "./drafts"
-import { LastWords } from "./Endings"
+import { firstLine, LastWords } from "./Endings"
 import { once } from "./focus"
 import { Prompts, Summary } from "./Waiting"
 import { t } from "./words"
@@ -56,7 +56,9 @@ export function Undelivered({ snapshot }: { snapshot: ConversationSnapshot }) {
           </button>
         </div>
       )}
-      <p className="detail">{describeError(refusal ?? error)}</p>
+      <p className="detail">
+        {reason === "agent_exited" && !refusal ? firstLine(error) : describeError(refusal ?? error)}
+      </p>
       {reason === "agent_exited" && <LastWords error={error} />}
     </Problem>
   )

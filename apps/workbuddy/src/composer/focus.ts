@@ -10,6 +10,13 @@ export function focusComposer() {
 export function once(action: () => unknown) {
   return (event: MouseEvent) => {
     focusComposer()
-    if (event.detail < 2) action()
+    if (event.detail > 1) return
+    addEventListener("mousedown", keepFocus, { once: true })
+    action()
   }
+}
+
+/** The second half of a double click may also hit nothing, which would drop the focus. */
+function keepFocus(event: UIEvent) {
+  if (event.detail > 1) event.preventDefault()
 }

@@ -6,7 +6,11 @@ import { giveBack, outgoing } from "./outbox"
 
 type Prompt = { id: string; content: Content }
 
-/** Stops the turn. */
+let underWay = 0
+/** Two stops in quick succession both hear of the same prompts. */
+const returned = new Set<string>()
+
+/** Stops the turn. The prompts that waited go back into the composer. */
 export function stopTurn(chat: Conversation) {
   return emptyLine(chat, () => chat.cancel())
 }
@@ -36,34 +40,32 @@ async function emptyLine(chat: Conversation, action: () => Promise<Prompt[]>) {
 
 /** Notes which prompts an action may give back, in case the page is reloaded before it has. */
 async function expecting(key: string, prompts: Prompt[], action: () => Promise<Prompt[]>) {
-  const names = prompts.map(({ id }) => noteOf(key, id))
-  for (const name of names) sessionStorage.setItem(name, "")
-  const returned = await action()
-  putAllBack(
-    key,
-    returned.filter(({ id }) => claim(key, id)),
-  )
-  for (const name of names) sessionStorage.removeItem(name)
+  const notes = prompts.map(({ id }) => noteOf(key, id))
+  for (const note of notes) sessionStorage.setItem(note, "")
+  underWay++
+  try {
+    takeBack(key, await action())
+    for (const note of notes) sessionStorage.removeItem(note)
+  } finally {
+    underWay--
+  }
 }
 
-/** Gives the composer the withdrawn prompts that this window asked for before it was reloaded or lost the answer. */
+/** Gives the composer the withdrawn prompts that this window asked for before it was reloaded. */
 export function recover(key: string, withdrawn: Prompt[]) {
+  // An action gives back its prompts together, and so in order. Snapshots may tell of them one by one.
+  if (underWay > 0) return
   const expected = withdrawn.filter(({ id }) => sessionStorage.getItem(noteOf(key, id)) !== null)
-  putAllBack(
-    key,
-    expected.filter(({ id }) => claim(key, id)),
-  )
+  takeBack(key, expected)
 }
 
-const claimed = new Set<string>()
-
-/** True only the first time, since both the action's result and the snapshot tell of a withdrawal. */
-function claim(key: string, id: string) {
-  const name = noteOf(key, id)
-  sessionStorage.removeItem(name)
-  if (claimed.has(name)) return false
-  claimed.add(name)
-  return true
+function takeBack(key: string, prompts: Prompt[]) {
+  const fresh = prompts.filter(({ id }) => !returned.has(noteOf(key, id)))
+  putAllBack(key, fresh)
+  for (const { id } of fresh) {
+    returned.add(noteOf(key, id))
+    sessionStorage.removeItem(noteOf(key, id))
+  }
 }
 
 function noteOf(key: string, id: string) {
