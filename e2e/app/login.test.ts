@@ -6,7 +6,7 @@ import type { Page } from "playwright-core"
 import { beforeEach, expect, test } from "vitest"
 import { ROOT } from "../harness/index.ts"
 import { button, composer, describeApp, finished, say } from "./browser.ts"
-import { inspect } from "./inspect.ts"
+import { CHINESE, inspect, PHONE, TOUCH } from "./inspect.ts"
 
 const guarded = { command: process.execPath, args: [join(ROOT, "e2e/sdk/login-agent.mjs")] }
 
@@ -109,6 +109,25 @@ describeApp("WorkBuddy's logins", { engines: { guarded } }, (site) => {
     await page.keyboard.type("typed-secret\n")
     await finished(page)
     expect(await stored(page)).not.toContain("secret")
+  })
+
+  test("on a phone in Chinese, beside the start page's other dialogs", async () => {
+    const page = await site.blank({ ...TOUCH, ...CHINESE })
+    await page.goto(`${site.origin}/#token=${site.rig.token}&cwd=${site.rig.dir}`)
+    await page.getByPlaceholder("向 Guarded 提问").waitFor()
+    for (const [opener, text, state] of [
+      ["浏览", "home", "start-folders-touch"],
+      ["导入", "此智能体无法列出它的对话。", "start-import-touch"],
+      ["登录", "用此密钥登录", "login-touch"],
+    ] as const) {
+      await page.keyboard.press("Escape")
+      await button(page, opener).tap()
+      await page.getByRole("dialog").getByText(text, { exact: true }).waitFor()
+      await inspect(page, state, { phone: PHONE })
+    }
+    await page.getByLabel("key", { exact: true }).fill("key-secret")
+    await button(page, "用此密钥登录").tap()
+    await page.getByText("已登录。").waitFor()
   })
 
   test("by a gateway, whose hang is left by ending the agent", async () => {

@@ -4,7 +4,7 @@ import type { Page } from "playwright-core"
 import { afterAll, beforeAll, expect, test } from "vitest"
 import { Registry } from "../harness/registry.ts"
 import { button, describeApp, picker, say, shows } from "./browser.ts"
-import { inspect } from "./inspect.ts"
+import { CHINESE, inspect, PHONE, TOUCH } from "./inspect.ts"
 
 const row = (page: Page) => page.getByRole("listitem", { name: "heron" })
 const engines = (page: Page) => picker(page, "Engine").getByRole("option").allTextContents()
@@ -71,10 +71,10 @@ describeApp("WorkBuddy's agents", {}, (site) => {
     await button(page, "Install").waitFor()
     expect(await engines(page)).toEqual(["Demo"])
 
-    const chinese = await site.blank({ locale: "zh-CN" })
+    const chinese = await site.blank({ ...TOUCH, ...CHINESE })
     await chinese.goto(`${site.origin}/#token=${rig.token}`)
     await button(chinese, "安装").click()
     await chinese.getByPlaceholder("向 Heron 提问").waitFor()
-    await inspect(chinese, "start-chinese")
+    await inspect(chinese, "start-installed", { phone: PHONE })
   })
 })

@@ -38,7 +38,7 @@ interface PanelProps {
 }
 
 function Panel({ snapshot, onBusy }: PanelProps) {
-  const { engine, login, waiting, readOnly } = snapshot
+  const { engine, login, readOnly } = snapshot
   const title = t.logInTo(engineName(engine))
   const panel = useRef<HTMLElement>(null)
   useLayoutEffect(() => {
@@ -52,9 +52,7 @@ function Panel({ snapshot, onBusy }: PanelProps) {
       <h2>
         <KeyRound /> <span role="alert">{title}</span>
       </h2>
-      <p className="detail">
-        {waiting.length > 0 && t.waitsForLogin} {login?.message}
-      </p>
+      {login && <p className="detail">{login.message}</p>}
       {!readOnly && <ConversationMethods key={engine} snapshot={snapshot} onBusy={onBusy} />}
     </section>
   )

@@ -67,10 +67,13 @@ export function StartPage({ recent }: { recent: ConversationInfo[] }) {
             {t.inWorktree}
           </label>
         )}
-        <StartServers />
       </FolderField>
       {error && <Failure error={error} />}
-      {known && <Setup engines={engines} engine={engine} cwd={cwd} onInstalled={choose} />}
+      {known && (
+        <Setup engines={engines} engine={engine} cwd={cwd} onInstalled={choose}>
+          <StartServers />
+        </Setup>
+      )}
     </div>
   )
 }
