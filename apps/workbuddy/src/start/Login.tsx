@@ -48,7 +48,7 @@ function Panel({ snapshot, onBusy }: PanelProps) {
     }
   }, [])
   return (
-    <section ref={panel} className="panel question login" aria-label={title}>
+    <section ref={panel} className="panel login" aria-label={title}>
       <h2>
         <KeyRound /> <span role="alert">{title}</span>
       </h2>
