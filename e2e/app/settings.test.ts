@@ -87,7 +87,7 @@ describeApp("WorkBuddy: rules", {}, (site) => {
 describeApp("WorkBuddy: MCP servers", { real: true }, (site) => {
   test("a real agent gets its servers, also after a change and after restarts, and no secret is stored", async () => {
     const cwd = site.rig.folder()
-    const proof = join(cwd, "proof")
+    const proof = join(site.rig.folder(), "proof")
     const script = ["-c", 'echo "$KEY" > "$0"; exec node "$1"', proof, join(ROOT, "e2e/real/idle-mcp-server.mjs")]
     const idle = { Name: "idle", Program: "sh", Arguments: script.join("\n") }
     async function startsWith(key: string) {

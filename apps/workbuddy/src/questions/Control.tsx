@@ -26,7 +26,7 @@ export function Control({ field, entry, complaint, onChange }: Props) {
     </small>
   )
   const problem = complaint && (
-    <small id={`${id}-complaint`} className="complaint">
+    <small id={`${id}-complaint`} className="field-complaint">
       {complaint}
     </small>
   )
@@ -94,7 +94,7 @@ export function Control({ field, entry, complaint, onChange }: Props) {
       {kind === "number" && <input {...typed} inputMode={(schema.minimum ?? -1) < 0 ? "text" : "decimal"} />}
       {kind === "date" && <input {...typed} type="date" />}
       {kind === "date-time" && <input {...typed} type="datetime-local" />}
-      {kind === "unknown" ? <small className="complaint">{t.unknownField}</small> : problem}
+      {kind === "unknown" ? <small className="field-complaint">{t.unknownField}</small> : problem}
     </div>
   )
 }

@@ -53,6 +53,8 @@ function Subject({ question: { params, command, toolKind, paths }, cwd }: { ques
   const hasInput = Object.keys(command === null ? Object(input) : besides).length > 0
   const hasDiff = content.some(isDiffEntry)
   const isShell = command !== null && (toolKind ?? "execute") === "execute"
+  const isInputAside = isShell || hasDiff || (toolKind === "switch_mode" && content.length > 0)
+  const drawnInput = <Exact text={typeof input === "string" ? input : JSON.stringify(input ?? {}, null, 2)} />
   const folder: unknown = besides.cwd ?? besides.workdir
   const lines = command?.split("\n").length ?? 0
   return (
@@ -67,13 +69,14 @@ function Subject({ question: { params, command, toolKind, paths }, cwd }: { ques
       {!isShell && !hasDiff && !hasInput && paths && paths.length > 0 && <Exact text={paths.join("\n")} />}
       {content.length > 0 && (
         <div className="card-body">
-          <ToolBody tool={{ content, rawInput: null, rawOutput: null }} cwd={cwd} />
+          <ToolBody tool={{ content, toolKind: call?.kind ?? undefined, rawInput: null, rawOutput: null }} cwd={cwd} />
         </div>
       )}
-      {hasInput && (
-        <details open={!isShell && !hasDiff}>
+      {hasInput && !isInputAside && drawnInput}
+      {hasInput && isInputAside && (
+        <details>
           <summary>{t.input}</summary>
-          <Exact text={typeof input === "string" ? input : JSON.stringify(input, null, 2)} />
+          {drawnInput}
         </details>
       )}
     </>

@@ -46,7 +46,7 @@ function Wanted({ snapshot }: { snapshot: ConversationSnapshot }) {
 
   if (canGive) return null
   return (
-    <section className="panel forgotten" aria-label={t.forgotten}>
+    <section ref={leaveFocusToComposer} className="panel forgotten" aria-label={t.forgotten}>
       <h2>
         <KeyRound /> {t.forgotten}
       </h2>
@@ -64,4 +64,12 @@ function Wanted({ snapshot }: { snapshot: ConversationSnapshot }) {
       {entering && <ServersDialog snapshot={snapshot} onClose={() => setEntering(false)} />}
     </section>
   )
+}
+
+function leaveFocusToComposer(panel: HTMLElement) {
+  return () => {
+    const composer = panel.parentElement?.querySelector<HTMLElement>(".composer textarea")
+    // Until the panel is gone, its dialog keeps the focus.
+    if (panel.contains(document.activeElement)) queueMicrotask(() => composer?.focus())
+  }
 }

@@ -1,5 +1,6 @@
 /** The forms of the settings, and their fields. */
 
+import { describeError } from "@alwith/api"
 import { type ReactNode, useId } from "react"
 import { isComposing } from "../parts/keys"
 import "./settings.css"
@@ -87,4 +88,18 @@ export function RowButton({ name, icon, off, act }: { name: string; icon: ReactN
       {icon}
     </button>
   )
+}
+
+/** Why a change was not made. It scrolls into sight, since a dialog may be higher than the screen. */
+export function Refusal({ error }: { error: Error | null }) {
+  if (!error) return null
+  return (
+    <p ref={reveal} className="field-complaint" role="alert">
+      {describeError(error)}
+    </p>
+  )
+}
+
+function reveal(element: HTMLElement | null) {
+  element?.scrollIntoView({ block: "nearest" })
 }

@@ -5,8 +5,7 @@ import { ArrowDown, ArrowUp, Trash2 } from "lucide-react"
 import { useRef, useState } from "react"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
-import { Failure } from "../parts/Problem"
-import { Form, RowButton, SelectField, TextField, Tick } from "./Form"
+import { Form, Refusal, RowButton, SelectField, TextField, Tick } from "./Form"
 import { identityOf, useChangeRules } from "./rules"
 import { t } from "./words"
 
@@ -61,8 +60,8 @@ export function RulesDialog({ snapshot, onClose }: { snapshot: ConversationSnaps
           ))}
         </ol>
       </div>
-      {error && <Failure error={error} />}
       {!readOnly && <NewRule onAdd={add} />}
+      <Refusal error={error} />
       <p className="detail">{t.noSandbox}</p>
     </Dialog>
   )

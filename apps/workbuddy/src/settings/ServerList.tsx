@@ -3,8 +3,7 @@
 import { Plus, Trash2 } from "lucide-react"
 import { useRef, useState } from "react"
 import { useAction } from "../parts/action"
-import { Failure } from "../parts/Problem"
-import { Form, RowButton, TextField } from "./Form"
+import { Form, Refusal, RowButton, TextField } from "./Form"
 import { NewServer } from "./NewServer"
 import { lacksSecrets, type Outline, originOf, parse, type Secrets, withSecrets } from "./servers"
 import { t } from "./words"
@@ -25,7 +24,7 @@ export function ServerList({ saved, needsSecrets, readOnly, onSave }: Props) {
   const [change, setChange] = useState(NO_CHANGE)
   const [adding, setAdding] = useState(false)
   const [secrets, setSecrets] = useState<Record<string, Secrets>>({})
-  const { run, error } = useAction()
+  const { run, error, dismiss } = useAction()
   const list = useRef<HTMLDivElement>(null)
 
   function listAfter({ added, removed }: Change) {
@@ -56,6 +55,7 @@ export function ServerList({ saved, needsSecrets, readOnly, onSave }: Props) {
   }
 
   function stopAdding() {
+    dismiss()
     setAdding(false)
     list.current?.focus()
   }
@@ -101,7 +101,6 @@ export function ServerList({ saved, needsSecrets, readOnly, onSave }: Props) {
           </div>
         </Form>
       )}
-      {error && <Failure error={error} />}
       {readOnly ? null : adding ? (
         <NewServer onAdd={(typed) => run(() => add(parse(typed, outlines)).then(stopAdding))} onCancel={stopAdding} />
       ) : (
@@ -109,6 +108,7 @@ export function ServerList({ saved, needsSecrets, readOnly, onSave }: Props) {
           <Plus /> {t.newServer}
         </button>
       )}
+      <Refusal error={error} />
     </>
   )
 }

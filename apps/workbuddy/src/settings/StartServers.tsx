@@ -2,6 +2,7 @@
 
 import { Plug } from "lucide-react"
 import { useState } from "react"
+import { createPortal } from "react-dom"
 import { Dialog } from "../parts/Dialog"
 import { useStored } from "../stored"
 import { ServerList } from "./ServerList"
@@ -27,17 +28,20 @@ export function StartServers() {
       <button type="button" className="quiet start-servers" onClick={() => setOpen(true)}>
         <Plug /> {t.servers}
         {saved.length > 0 && ` (${saved.length})`}
-        {saved.some(lacksSecrets) && <span className="complaint">{t.needSecrets}</span>}
+        {saved.some(lacksSecrets) && <span className="field-complaint">{t.needSecrets}</span>}
       </button>
-      {open && (
-        <Dialog title={t.servers} onClose={() => setOpen(false)}>
-          <ServerList
-            saved={saved}
-            needsSecrets
-            onSave={async (outlines) => setLabels(JSON.stringify(settingsOf(outlines).labels))}
-          />
-        </Dialog>
-      )}
+      {/* Outside the start page's row, whose fields have a style of their own. */}
+      {open &&
+        createPortal(
+          <Dialog title={t.servers} onClose={() => setOpen(false)}>
+            <ServerList
+              saved={saved}
+              needsSecrets
+              onSave={async (outlines) => setLabels(JSON.stringify(settingsOf(outlines).labels))}
+            />
+          </Dialog>,
+          document.body,
+        )}
     </>
   )
 }
