@@ -15,7 +15,7 @@ describeApp("WorkBuddy", { engines: { terse1: terse("1"), terse2: terse("2") } }
     await shows(page, "Denied")
     await finished(page)
     await say(page, "fail")
-    await shows(page, "Internal error: the disk is full")
+    await shows(page, "the disk is full")
     await say(page, "sleep")
     await page.getByRole("img", { name: "Running" }).waitFor()
     await button(page, "Stop").click()

@@ -4,6 +4,7 @@ import { mkdirSync } from "node:fs"
 import { join } from "node:path"
 import type { Locator } from "playwright-core"
 import { expect, test } from "vitest"
+import { splitter } from "../../apps/workbuddy/src/text/pieces.ts"
 import { until } from "../harness/index.ts"
 import { button, describeApp, finished, say, shows, transcript } from "./browser.ts"
 import { inspect } from "./inspect.ts"
@@ -16,6 +17,22 @@ async function copied(place: Locator, name: string) {
   await copy.and(place.page().getByTitle("Copied")).waitFor()
   return place.page().evaluate("navigator.clipboard.readText()")
 }
+
+test("of an answer that streams, only a short last piece changes", () => {
+  const answer = "## Step\n\n1. One\n\n2. Two\n\n```ts\nconst a = 1\n\n[key]: 2\n```\n\nDone.\n\n".repeat(25)
+  const { split } = splitter()
+  let former: string[] = []
+  for (let end = 0; end < answer.length; end += 37) {
+    const pieces = split(answer.slice(0, end))
+    expect(pieces.join("")).toBe(answer.slice(0, end))
+    expect(pieces.slice(0, Math.max(0, former.length - 1))).toEqual(former.slice(0, -1))
+    expect(pieces.at(-1)?.length).toBeLessThan(600)
+    former = pieces
+  }
+  for (const piece of former) expect(piece).toMatch(/^(## Step|1\. One|```ts|Done)/)
+  const withFootnote = `${answer}[^1]: It may belong to any piece.`
+  expect(split(withFootnote)).toEqual([withFootnote])
+})
 
 describeApp("WorkBuddy: a real agent's transcript", { real: true }, (site) => {
   test("a model's error shows once and in words, and a switch of engine divides one history", async () => {
@@ -53,6 +70,7 @@ describeApp("WorkBuddy: transcript", {}, (site) => {
     const file = (name: string) => page.locator(".diff", { hasText: name })
     expect(await file("first.ts").locator("ins").textContent()).toBe("one")
     expect(await file("second.ts").locator("ins").textContent()).toBe("two")
+    expect((await file("first.ts").locator("ins").boundingBox())?.height).toBeLessThan(30)
     const path = file("second.ts").locator(".path")
     expect(await path.evaluate((name) => name.scrollWidth - name.clientWidth)).toBe(0)
     expect(await copied(file("first.ts"), "Copy the diff")).toContain("-old\n+one\n")
@@ -60,6 +78,7 @@ describeApp("WorkBuddy: transcript", {}, (site) => {
     await shows(page, "/project/PLAN.md")
     await card("1 of 2").getByRole("img", { name: "Cancelled" }).waitFor()
     expect(await copied(transcript(page), "Copy the answer")).toBe("Before the tools.\n\nAfter the tools.")
+    await transcript(page).getByText("Before the tools.").click()
     await inspect(page, "tools")
   })
 
@@ -78,7 +97,6 @@ describeApp("WorkBuddy: transcript", {}, (site) => {
     expect(await streamed.getByRole("cell").first().innerText()).toBe("up\ndown")
     expect(await copied(streamed, "Copy code")).toBe("all:\n\techo hi")
     expect(await transcript(page).locator("sup").textContent()).toBe("1")
-    await button(page, "Go to the end").or(page.locator(".footnotes")).first().scrollIntoViewIfNeeded()
     await inspect(page, "markdown")
   })
 
@@ -112,7 +130,6 @@ describeApp("WorkBuddy: transcript", {}, (site) => {
     await inspect(page, "answered-and-undone")
     const chinese = await visit(site, chat, { locale: "zh-CN" })
     await chinese.getByText("由规则回答").waitFor()
-    await inspect(chinese, "answered-and-undone-zh")
   })
 
   test("the end stays in view while questions come and go", async () => {

@@ -30,7 +30,8 @@ function tools(stage) {
   stage.say("Before the tools.")
   const source = "# setup\ndef __init__(self):\n    pass"
   tool(stage, "read", "Read setup.py", { rawInput: { path: "setup.py", limit: 77 }, content: content(text(source)) })
-  const printed = "\x1b(Bab\bc\n10%\x1b[2K\x1b[1G50%\x1b[2K\x1b[1G100%\n\x1b[38;5;208morange\x1b[0m\n"
+  const printed =
+    "\x1b(Bab\bc\n10%\x1b[2K\x1b[1G50%\x1b[2K\x1b[1G100%\n\x1b[38;5;208morange\x1b[999999999b\x1b[999999999S\x1b[0m\n"
   run(stage, "Clean up", printed, { exitCode: 3 }, { command: ["rm", "-r", "my old build"] })
   run(stage, "Serve", "", { signal: "SIGKILL" }, { command: "npm start" })
   const long = `${"a-folder-with-a-long-name/".repeat(6)}second.ts`

@@ -9,6 +9,8 @@ import { t } from "./words"
 
 /** In characters: how much of the end is drawn. The copy button gives all. */
 const SHOWN = 30_000
+/** A terminal takes much memory, so a longer copy only has its escape sequences taken out. */
+const PLAYED = 500_000
 
 // biome-ignore-start lint/suspicious/noControlCharactersInRegex: they are what a terminal acts on
 const CONTROL = /[\x00-\x08\x0b-\x1f\x7f-\x9f]/
@@ -47,7 +49,7 @@ function startOf(text: string): number {
 const uncoloured = (text: string): Run[] => [{ text: text.replace(SEQUENCES, "").trimEnd(), style: {} }]
 
 async function runsOf(text: string): Promise<Run[]> {
-  if (!CONTROL.test(text)) return uncoloured(text)
+  if (text.length > PLAYED || !CONTROL.test(text)) return uncoloured(text)
   // While the runtime is away the terminal cannot load.
   return import("./terminal").then(
     ({ play }) => play(text),

@@ -28,7 +28,7 @@ export const Patch = memo(({ path, patch, note }: Props) => {
     .map(({ mark, gutter, text }) =>
       createElement(
         mark === "+" ? "ins" : mark === "-" ? "del" : "span",
-        { className: "line", "data-gutter": gutter },
+        { className: "diff-line", "data-gutter": gutter },
         <Highlighted text={text} language={text.length < 500 ? language : undefined} />,
       ),
     )
@@ -42,7 +42,7 @@ export const Patch = memo(({ path, patch, note }: Props) => {
         {patch && <CopyButton text={patch} label={t.copyDiff} />}
       </header>
       {rows.length > 0 && createElement(Pre, null, ...rows)}
-      {!hunks && <Pre className="unread">{patch}</Pre>}
+      {!hunks && <Pre className="unparsed">{patch}</Pre>}
       {lines.length > shown && (
         <button type="button" className="quiet" onClick={() => setShown(2 * shown)}>
           {t.moreLines(lines.length - shown)}

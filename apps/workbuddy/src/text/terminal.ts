@@ -15,6 +15,8 @@ export async function play(output: string): Promise<Run[]> {
   const scrollback = output.split("\n").length + Math.ceil(output.length / 25)
   const options = { cols: COLUMNS, rows: 50, scrollback, convertEol: true, allowProposedApi: true }
   const terminal = new Terminal({ ...options, logLevel: "off", scrollOnEraseInDisplay: true })
+  // The terminal would repeat these as often as they say, and the page would hang.
+  for (const final of "bILMSTZ") terminal.parser.registerCsiHandler({ final }, ([count]) => Number(count) > COLUMNS)
   await new Promise<void>((resolve) => terminal.write(output, resolve))
   const runs = read(terminal)
   terminal.dispose()

@@ -11,8 +11,6 @@ import { Card } from "./Card"
 import { Deferred } from "./Deferred"
 import { t } from "./words"
 
-export { commandOf }
-
 interface Props {
   tool: Pick<ToolItem, "content" | "rawInput" | "rawOutput"> & Partial<ToolItem>
   terminal?: Terminal | null
