@@ -46,12 +46,15 @@ const executablePath = (process.env.PATH ?? "")
 if (!executablePath) throw new Error("chromium is not on PATH")
 for (const needed of [binary, dist]) if (!existsSync(needed)) throw new Error(`${needed} is missing; build it first`)
 
-/** Stores a conversation in which each turn has a thought, a command, a diff and an answer in Markdown. */
-async function record(port, cwd, turns, attach = () => []) {
+/** The agent answers this with a thought, a command, a diff and some Markdown. */
+const routine = (turn) => `turn ${turn}`
+/** And this in one line, so that the images are in view. */
+const illustrated = (turn) => [{ type: "text", text: `image ${turn}` }, image()]
+
+async function record(port, cwd, turns, promptOf = routine) {
   const { conversationId } = await port.conversationOpen({ launch: { engine: "stage", cwd }, checkpoints: false })
   for (let turn = 1; turn <= turns; turn++) {
-    const prompt = [{ type: "text", text: `turn ${turn}` }, ...attach()]
-    const { turnId } = await port.conversationSend({ conversationId, prompt })
+    const { turnId } = await port.conversationSend({ conversationId, prompt: promptOf(turn) })
     const { state, error } = await port.conversationTurn({ conversationId, turnId, wait: true })
     if (state !== "completed") throw new Error(`turn ${turn} is ${state}: ${error?.message}`)
   }
@@ -74,7 +77,7 @@ function image() {
     ...chunk("IDAT", deflateSync(Buffer.concat(rows.flat()), { level: 0 })),
     ...chunk("IEND"),
   ])
-  return [{ type: "image", mimeType: "image/png", data: png.toString("base64") }]
+  return { type: "image", mimeType: "image/png", data: png.toString("base64") }
 }
 
 /** Adds titled conversations in several folders, and gives their ids. */
@@ -221,12 +224,12 @@ try {
   const address = (conversationId) => `${url.replace("ws", "http")}/#token=${TOKEN}&conversation=${conversationId}`
   port = new WebSocketRuntimeClient(url, TOKEN)
   const long = await record(port, dir, TURNS)
-  const pictured = await record(port, dir, IMAGES, image)
+  const pictured = await record(port, dir, IMAGES, illustrated)
   const short = await record(port, dir, 1)
   browser = await chromium.launch({ executablePath })
   console.log("| WorkBuddy | Measured | Target |\n|---|---|---|")
 
-  const ofImages = await open(browser, address(pictured), answerShows(`That was turn ${IMAGES}.`), lastImageShows)
+  const ofImages = await open(browser, address(pictured), answerShows(`image ${IMAGES}`), lastImageShows)
   await ofImages.page.close()
   openingRow(`Open a conversation with ${IMAGES} images of ${IMAGE_MB} MB, median of ${OPENINGS}`, ofImages.times[0])
   row("Until its last image has loaded too", spread(ofImages.times[1]))

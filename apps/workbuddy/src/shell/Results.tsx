@@ -74,7 +74,9 @@ export function Results({ text, listed, onChoose }: Props) {
           isShown={item.conversationId === shown}
           onChoose={onChoose}
         >
-          <Snippet snippet={item.match?.snippet ?? ""} text={found.text} />
+          {item.match && item.match.snippet !== item.title && (
+            <Snippet snippet={item.match.snippet} text={found.text} />
+          )}
           <small className="clip">{folderName(folderOf(item))}</small>
         </ConversationLink>
       ))}
@@ -94,7 +96,7 @@ function Snippet({ snippet, text }: { snippet: string; text: string }) {
   const lead = [...before]
   return (
     <small className="snippet">
-      {pieces.length > 0 && lead.length > LEAD ? `…${lead.slice(-LEAD).join("")}` : before}
+      {pieces.length > 0 && lead.length > LEAD ? `…${lead.slice(-LEAD).join("").replace(/^\w* /, "")}` : before}
       {/* biome-ignore lint/suspicious/noArrayIndexKey: the pieces have no identity but their place */}
       {pieces.map((piece, index) => (index % 2 === 0 ? <mark key={index}>{piece}</mark> : piece))}
     </small>

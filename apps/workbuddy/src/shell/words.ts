@@ -69,7 +69,7 @@ export const t = words(
     keep: "Keep it",
     delete: "Delete",
     deleteAnyway: "Delete anyway",
-    deleted: "This conversation was deleted. Anything that you were typing goes along to a new one.",
+    deleted: "This conversation was deleted. Your draft can go to a new one.",
     startAnother: "Start a new one",
   },
   {
@@ -137,7 +137,7 @@ export const t = words(
     keep: "保留",
     delete: "删除",
     deleteAnyway: "仍然删除",
-    deleted: "此对话已被删除。你正在输入的内容会带到新对话中。",
+    deleted: "此对话已被删除。你的草稿可以带到新对话中。",
     startAnother: "开始新对话",
   },
 )
