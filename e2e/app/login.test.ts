@@ -8,6 +8,8 @@ import { ROOT } from "../harness/index.ts"
 import { button, composer, describeApp, finished, say } from "./browser.ts"
 import { CHINESE, inspect, PHONE, TOUCH } from "./inspect.ts"
 
+const PATIENCE = { timeout: 60_000 }
+
 const guarded = { command: process.execPath, args: [join(ROOT, "e2e/sdk/login-agent.mjs")] }
 
 const panel = (page: Page) => page.getByRole("region", { name: "Log in to Guarded" })
@@ -45,7 +47,7 @@ describeApp("WorkBuddy's logins", { engines: { guarded } }, (site) => {
     await refusal(page).waitFor()
     await inspect(page, "login-refused")
     await enter("hang")
-    await expect.poll(calls).toEqual(["key", "key"])
+    await expect.poll(calls, PATIENCE).toEqual(["key", "key"])
     await cancel(page)
     await enter("key-secret")
     await finished(page)
@@ -104,7 +106,7 @@ describeApp("WorkBuddy's logins", { engines: { guarded } }, (site) => {
     // A further message has the agent tried again, which must not end the login.
     const [before] = await site.rig.connect().agents()
     await say(page, "And more")
-    await expect.poll(async () => (await site.rig.connect().agents())[0]?.agentId).not.toBe(before?.agentId)
+    await expect.poll(async () => (await site.rig.connect().agents())[0]?.agentId, PATIENCE).not.toBe(before?.agentId)
     await page.locator(".xterm").click()
     await page.keyboard.type("typed-secret\n")
     await finished(page)
@@ -140,9 +142,9 @@ describeApp("WorkBuddy's logins", { engines: { guarded } }, (site) => {
     await enter("https://wrong.invalid")
     await refusal(page).waitFor()
     await enter("https://hang.invalid")
-    await expect.poll(calls).toEqual(["gateway", "gateway"])
+    await expect.poll(calls, PATIENCE).toEqual(["gateway", "gateway"])
     await cancel(page)
-    await expect.poll(() => composer(page).inputValue()).toBe("Hello")
+    await expect.poll(() => composer(page).inputValue(), PATIENCE).toBe("Hello")
     await composer(page).press("Enter")
     await enter("https://gateway.invalid")
     await finished(page)

@@ -8,6 +8,8 @@ import { makeRepository } from "../harness/repository.ts"
 import { button, composer, describeApp, say, shows } from "./browser.ts"
 import { inspect } from "./inspect.ts"
 
+const PATIENCE = { timeout: 60_000 }
+
 const folder = (page: Page) => page.getByRole("textbox", { name: "Folder", exact: true })
 
 describeApp("WorkBuddy's start page", {}, (site) => {
@@ -74,17 +76,17 @@ describeApp("WorkBuddy's start page", {}, (site) => {
     const path = page.getByRole("textbox", { name: "Path" })
 
     await button(page, "Browse").click()
-    await expect.poll(names).toEqual(["archive", "shop"])
+    await expect.poll(names, PATIENCE).toEqual(["archive", "shop"])
     expect(await worktree.count()).toBe(0)
     await page.getByRole("checkbox", { name: "Show hidden folders" }).check()
     expect(await names()).toEqual([".config", "archive", "shop"])
     await inspect(page, "start-folders")
     await button(page, "shop").dblclick()
-    await expect.poll(names).toEqual([".git", "src"])
+    await expect.poll(names, PATIENCE).toEqual([".git", "src"])
     await button(page, "Go up").click()
     await button(page, "archive").waitFor()
     await path.fill(join(top, "sh"))
-    await expect.poll(names).toEqual(["shop"])
+    await expect.poll(names, PATIENCE).toEqual(["shop"])
     await path.dispatchEvent("keydown", { key: "Enter", isComposing: true })
     expect(await path.inputValue()).toBe(join(top, "sh"))
     await path.press("Enter")

@@ -64,14 +64,13 @@ function Window({ list, trouble }: { list: ConversationList; trouble: string | n
       />
       <main inert={isOpen}>
         <Banner trouble={trouble} />
-        <div className="drawer-opener">
+        <div className="drawer-opener" data-count={elsewhere || undefined}>
           <button
             ref={opener}
             type="button"
             className="icon"
             aria-label={t.showConversations}
             title={elsewhere > 0 ? t.calling(elsewhere) : undefined}
-            data-count={elsewhere || undefined}
             onClick={open}
           >
             <PanelLeft />
