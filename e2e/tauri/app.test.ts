@@ -1,15 +1,12 @@
 // WorkBuddy as a Tauri application, driven through WebKitWebDriver.
 
-import { existsSync, writeFileSync } from "node:fs"
+import { existsSync, mkdirSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { afterEach, beforeEach, describe, expect, test } from "vitest"
 import { BINARY, descendantsOf, isAlive, until } from "../harness/index.ts"
 import { Desktop, missing } from "./desktop.ts"
-import { type Driver, ENTER } from "./webdriver.ts"
-
-const TRANSCRIPT = "[aria-label=Conversation]"
-const PERMISSION = "[aria-label='Permission request']"
-const COMPOSER = "//textarea[@aria-label='Message']"
+import { allow, begin, finished, PERMISSION, press, say, TRANSCRIPT } from "./page.ts"
+import type { Driver } from "./webdriver.ts"
 
 if (missing.length > 0) {
   const why = `the Tauri application needs ${missing.join(", ")}`
@@ -20,37 +17,22 @@ if (missing.length > 0) {
 let desktop: Desktop
 let page: Driver
 
-const say = (text: string) => page.type(COMPOSER, text + ENTER)
-const press = (name: string) => page.click(`//button[normalize-space()='${name}'][not(ancestor-or-self::*[@disabled])]`)
-const finished = () => page.shows("p[role=status]", "has finished")
 const invoke = (command: string, args: object) => `__TAURI_INTERNALS__.invoke("${command}", ${JSON.stringify(args)})`
 const counting = (length: number) => Array.from({ length }, (_, number) => number).join(" ")
 
-async function begin(engine: string, prompt: string) {
-  await page.click(`//select[@aria-label='Engine']/option[@value='${engine}']`)
-  await say(prompt)
-}
-
 async function askPermission() {
   writeFileSync(join(desktop.home, "shopping.txt"), "")
-  await begin("demo", "What is here?")
+  await begin(page, "demo", "What is here?")
   await page.shows(PERMISSION, "Allow")
 }
 
-async function allow() {
-  await press("Allow")
-  await page.shows(TRANSCRIPT, "shopping.txt")
-  await finished()
-  expect(await page.textOf(PERMISSION)).toBe("")
-}
-
 async function greet() {
-  await begin("stage", "hello")
+  await begin(page, "stage", "hello")
   await page.shows(TRANSCRIPT, "You said: hello")
-  await finished()
+  await finished(page)
 }
 
-/** Shows the session in another window, and switches to that. */
+/** Shows the conversation in another window, and switches to that. */
 async function openSecondWindow() {
   const [first = ""] = await page.windows()
   await page.run(`return ${invoke("new_window", { fragment: await page.run("return location.hash.slice(1)") })}`)
@@ -99,28 +81,57 @@ describe.skipIf(missing.length > 0)("the Tauri application", () => {
     const tree = runtimeTree()
     await page.reload()
     await page.shows(PERMISSION, "Allow")
-    await allow()
+    await allow(page)
     // Once as the prompt, and once as the demo agent quotes it.
     expect((await page.textOf(TRANSCRIPT)).split("What is here?")).toHaveLength(3)
     expect(runtimeTree()).toEqual(tree)
     expect(existsSync(join(desktop.home, ".local/share/example.alwith.workbuddy/runtime"))).toBe(true)
   })
 
-  test("lets a second window watch, and take over", async () => {
+  test("lets a second window act on the same conversation, and go on when the first has closed", async () => {
     await askPermission()
-    const { first } = await openSecondWindow()
+    const { first, second } = await openSecondWindow()
     await page.shows(TRANSCRIPT, "What is here?")
-    await press("Take over")
-    await allow()
+    await allow(page)
     await page.switchTo(first)
     await page.shows(TRANSCRIPT, "shopping.txt")
-    await page.shows("main", "Take over")
+    expect(await page.textOf(PERMISSION)).toBe("")
+    expect(await page.textOf("main")).not.toContain("Take over")
+
+    await say(page, "And now?")
+    await page.shows(PERMISSION, "Allow")
+    await page.run(`setTimeout(() => ${invoke("plugin:window|close", {})}, 100)`)
+    await until(async () => (await page.windows()).length === 1)
+    await page.switchTo(second)
+    await page.shows(TRANSCRIPT, "And now?")
+    await allow(page)
+  })
+
+  test("shows a turn's diff and undoes it within the content security policy, and may notify", async () => {
+    const project = join(desktop.home, "project")
+    mkdirSync(project)
+    await page.run(`location.hash = "cwd=" + encodeURIComponent(arguments[0])`, project)
+    await page.reload()
+    await page.run(`window.refused = []
+      addEventListener("securitypolicyviolation", (event) => refused.push(event.violatedDirective + " " + event.blockedURI))`)
+    await begin(page, "stage", "change files: notes.md=milk")
+    await page.click("//*[@class='review']//summary")
+    await page.shows(".review ins", "milk")
+    await press(page, "Undo")
+    await press(page, "Undo", "//dialog")
+    await page.shows(".rewound", "Bring back")
+    expect(existsSync(join(project, "notes.md"))).toBe(false)
+    expect(await page.run("return refused")).toEqual([])
+
+    await page.run(`addEventListener("click", () => (window.asked = Notification.requestPermission()), { once: true })`)
+    await press(page, "Bring back")
+    expect(await page.run("return asked")).toBe("granted")
   })
 
   test("gets a burst of 10,000 events in order, and runs other tasks meanwhile", async () => {
     await greet()
     await watchBatches()
-    await say("burst 10000")
+    await say(page, "burst 10000")
     await showsCountTo(10_000)
 
     const batches = await page.run<{ lines: string[]; ticks: number }[]>("return batches")
@@ -143,7 +154,7 @@ describe.skipIf(missing.length > 0)("the Tauri application", () => {
     const frozen = desktop.pageProcesses().filter((pid) => !before.includes(pid))
     for (const pid of frozen) process.kill(pid, "SIGSTOP")
     try {
-      await say("burst 20000")
+      await say(page, "burst 20000")
       await showsCountTo(20_000)
     } finally {
       for (const pid of frozen) process.kill(pid, "SIGCONT")
@@ -162,10 +173,10 @@ describe.skipIf(missing.length > 0)("the Tauri application", () => {
     process.kill(runtime, "SIGKILL")
     await page.shows(".banner", "the runtime exited on signal 9")
     await until(() => !tree.some(isAlive))
-    await press("Connect again")
+    await press(page, "Connect again")
     await until(async () => (await page.textOf(".banner")) === "")
     await page.shows(TRANSCRIPT, "You said: hello")
-    await say("again")
+    await say(page, "again")
     await page.shows(TRANSCRIPT, "You said: again")
   })
 

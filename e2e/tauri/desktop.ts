@@ -5,7 +5,7 @@ import { once } from "node:events"
 import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readlinkSync, realpathSync, rmSync } from "node:fs"
 import { type AddressInfo, createServer } from "node:net"
 import { tmpdir } from "node:os"
-import { join, resolve } from "node:path"
+import { dirname, join, resolve } from "node:path"
 import { BINARY, descendantsOf, isAlive, ROOT, stopProcess, until } from "../harness/index.ts"
 import { firstLine } from "../harness/processes.ts"
 import { Driver } from "./webdriver.ts"
@@ -40,15 +40,20 @@ function programOf(pid: number): string | null {
 
 export class Desktop {
   readonly home = realpathSync(mkdtempSync(join(tmpdir(), "alwith-tauri-")))
-  readonly app = join(this.home, "bin/workbuddy")
-  readonly runtime = join(this.home, "bin/alwith-runtime")
+  readonly app = join(this.home, "root/usr/lib/alwith-workbuddy/workbuddy")
+  readonly runtime = join(dirname(this.app), "alwith-runtime")
   #display: ChildProcess | undefined
   #driver: ChildProcess | undefined
 
-  async launch(): Promise<Driver> {
-    mkdirSync(join(this.home, "bin"))
+  /** Copies the two executables to where their package would put them, and starts the application. */
+  launch(): Promise<Driver> {
+    mkdirSync(dirname(this.app), { recursive: true })
     copyFileSync(APP, this.app)
     copyFileSync(BINARY, this.runtime)
+    return this.start(this.app, { ALWITH_RUNTIME_ENGINES: JSON.stringify(ENGINES) })
+  }
+
+  async start(command: string, variables: Record<string, string>): Promise<Driver> {
     const screen = ["-displayfd", "1", "-screen", "0", "1280x900x24", "-nolisten", "tcp"]
     this.#display = spawn("Xvfb", screen, { stdio: ["ignore", "pipe", "inherit"] })
     const env = {
@@ -60,11 +65,11 @@ export class Desktop {
       WEBKIT_DISABLE_COMPOSITING_MODE: "1",
       DBUS_SESSION_BUS_ADDRESS: "disabled:",
       NO_AT_BRIDGE: "1",
-      ALWITH_RUNTIME_ENGINES: JSON.stringify(ENGINES),
+      ...variables,
     }
     const port = await freePort()
     this.#driver = spawn("WebKitWebDriver", [`--port=${port}`], { env, cwd: this.home, stdio: "inherit" })
-    return Driver.start(`http://127.0.0.1:${port}`, this.app)
+    return Driver.start(`http://127.0.0.1:${port}`, command)
   }
 
   /** The topmost of the application's processes that run `program`. */

@@ -1,9 +1,10 @@
-//! `cargo xtask dist`: a release build in target/release, and the npm tarballs in dist/.
+//! `cargo xtask dist`: a release build in target/release, and the packages in dist/.
 
+pub mod deb;
 mod notices;
 mod versions;
 
-use std::path::{Path, PathBuf};
+use std::path::{Path, PathBuf, absolute};
 
 use anyhow::{Context, Result};
 use serde_json::Value;
@@ -31,6 +32,29 @@ pub fn run() -> Result<()> {
         let tarball = workspace::npm(&sh)?.args(["pack", "--loglevel=warn", "--pack-destination"]).arg(&dist).read()?;
         println!("dist/{tarball}");
     }
+    Ok(())
+}
+
+/// Builds those, and the desktop application as a Debian package.
+pub fn run_with_deb() -> Result<()> {
+    deb::check()?;
+    run()?;
+    let sh = workspace::shell()?;
+    workspace::page(&sh)?;
+    cmd!(sh, "cargo build --release --locked --package workbuddy")
+        .args(["--manifest-path", "crates/alwith-tauri/Cargo.toml", "--target-dir", "target/tauri"])
+        .run()?;
+    let runtime = workspace::executable(&sh, "release", "alwith-runtime");
+    let package = deb::pack(&sh, Path::new("target/tauri/release/workbuddy"), &runtime)?;
+    sh.copy_file(&package, "dist")?;
+    println!("dist/{}", package.file_name().unwrap_or_default().display());
+    Ok(())
+}
+
+/// `cargo xtask deb`: packs executables that are already built.
+pub fn pack_deb(application: &str, runtime: &str) -> Result<()> {
+    let package = deb::pack(&workspace::shell()?, &absolute(application)?, &absolute(runtime)?)?;
+    println!("{}", package.display());
     Ok(())
 }
 

@@ -20,7 +20,9 @@ usage: cargo xtask TASK
   app [--no-open] [FLAG...]      build, start and open WorkBuddy; flags go to the runtime
   test [STAGE...]                run every check, or only: lint, rust, cross, sdk, e2e, upgrade, packages, tauri
   bench [PART...]                measure everything, or only the parts named in docs/performance.md
-  dist                           write release builds to target/release and npm tarballs to dist/";
+  dist [--deb]                   write release builds to target/release and npm tarballs to dist/;
+                                 with --deb, also WorkBuddy as a Debian package
+  deb WORKBUDDY RUNTIME          make that package in target/deb from two executables that are already built";
 
 fn main() -> ExitCode {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -30,6 +32,8 @@ fn main() -> ExitCode {
         Some(("test", rest)) => test::run(rest),
         Some(("bench", rest)) => bench::run(rest),
         Some(("dist", [])) => dist::run(),
+        Some(("dist", [flag])) if flag == "--deb" => dist::run_with_deb(),
+        Some(("deb", [application, runtime])) => dist::pack_deb(application, runtime),
         Some(("help" | "--help" | "-h", _)) => {
             println!("{USAGE}");
             Ok(())

@@ -117,5 +117,13 @@ fn tauri(sh: &Shell) -> Result<()> {
         cmd!(sh, "cargo test --locked --workspace").run()?;
         cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
     }
+    if which::which("dpkg-shlibdeps").is_err() {
+        skip("the Debian package", "it needs dpkg-dev")?;
+        return vitest(sh, "e2e", &["tauri/app"]);
+    }
+    // A release build of Tauri takes too long, so the package has the debug builds.
+    cmd!(sh, "cargo build --locked --workspace --bins --examples").run()?;
+    let runtime = workspace::executable(sh, "debug", "alwith-runtime");
+    crate::dist::deb::pack(sh, "target/tauri/debug/workbuddy".as_ref(), &runtime)?;
     vitest(sh, "e2e", &["tauri/"])
 }

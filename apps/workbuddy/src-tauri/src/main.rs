@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use tauri::webview::NewWindowResponse;
+use tauri::webview::{NewWindowResponse, PermissionKind, PermissionResponse};
 use tauri::{AppHandle, WebviewUrl, WebviewWindowBuilder};
 
 fn main() -> tauri::Result<()> {
@@ -30,6 +30,11 @@ fn open_window(app: &AppHandle, fragment: &str) -> tauri::Result<()> {
         .min_inner_size(360.0, 480.0)
         // The page takes dropped images itself.
         .disable_drag_drop_handler()
+        // A webview has nobody to ask, and would refuse.
+        .on_permission_request(|_, kind| match kind {
+            PermissionKind::Notifications => PermissionResponse::Allow,
+            _ => PermissionResponse::Default,
+        })
         // A link opens in the user's browser, where it cannot reach the runtime.
         .on_new_window(|url, _| {
             if matches!(url.scheme(), "http" | "https" | "mailto") {
