@@ -4,6 +4,7 @@ import "./review.css"
 import type { ConversationSnapshot } from "@alwith/api"
 import { Redo2 } from "lucide-react"
 import { type ReactNode, useMemo, useRef } from "react"
+import { flushSync } from "react-dom"
 import { useChat } from "../chat"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
@@ -47,7 +48,8 @@ export function Review({ snapshot, children }: { snapshot: ConversationSnapshot;
 
   const close = () => setOpened("")
   function done() {
-    close()
+    // The page takes no focus while the dialog is open.
+    flushSync(close)
     moveFocusOn()
   }
 
