@@ -114,7 +114,7 @@ describeApp("Reviewing in WorkBuddy", { real: true }, (site) => {
     write("b", "mine too")
     await action(page, 0, "Bring back").click()
     await inDialog(page, "Overwrite those files").click()
-    await closed(page)
+    await review(page, 0).getByText("Files undone").waitFor({ state: "detached" })
     await hasFocus(page)
     expect([read("a"), read("b"), read("c")]).toEqual(["mine", "1", "1"])
   })
@@ -210,6 +210,12 @@ describeApp("Reviewing in WorkBuddy", { real: true }, (site) => {
     await dialog(page).getByRole("searchbox").fill("page-2999")
     await dialog(page).getByText("page-2999.md").click()
     await dialog(page).locator("ins").getByText("Page 2999").waitFor()
+
+    // The runtime answers for checkpoints that are missing as for those that retention has removed.
+    rmSync(join(site.rig.state, "checkpoints"), { recursive: true })
+    await page.keyboard.press("Escape")
+    await review(page, 0).getByText("page-0.md").click()
+    await review(page, 0).getByText("This diff is no longer kept.").waitFor()
   })
 
   test("a commit that fails says why, and keeps its message", async () => {

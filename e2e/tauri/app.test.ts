@@ -123,9 +123,8 @@ describe.skipIf(missing.length > 0)("the Tauri application", () => {
     expect(existsSync(join(project, "notes.md"))).toBe(false)
     expect(await page.run("return refused")).toEqual([])
 
-    await page.run(`addEventListener("click", () => (window.asked = Notification.requestPermission()), { once: true })`)
-    await press(page, "Bring back")
-    expect(await page.run("return asked")).toBe("granted")
+    expect(await page.run("return Notification.permission")).toBe("granted")
+    await page.run(`return ${invoke("plugin:window|request_user_attention", { value: { type: "Informational" } })}`)
   })
 
   test("gets a burst of 10,000 events in order, and runs other tasks meanwhile", async () => {

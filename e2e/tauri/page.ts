@@ -10,7 +10,9 @@ export const say = (page: Driver, text: string) => page.type("//textarea[@aria-l
 export const finished = (page: Driver) => page.shows("main p.unseen[role=status]", "has finished")
 
 export function press(page: Driver, name: string, within = "") {
-  return page.click(`${within}//button[normalize-space()='${name}'][not(ancestor-or-self::*[@disabled])]`)
+  return page.click(
+    `${within}//button[normalize-space()='${name}'][not(ancestor-or-self::*[@disabled or @aria-disabled='true'])]`,
+  )
 }
 
 export async function begin(page: Driver, engine: string, prompt: string) {

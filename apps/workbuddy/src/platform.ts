@@ -15,6 +15,10 @@ export async function connect(): Promise<FrameRuntimeClient | null> {
     addEventListener("keydown", (event) => {
       if ((event.ctrlKey || event.metaKey) && event.key === "w") getCurrentWindow().close()
     })
+    // The host allows it without a question, but a webview asks only after a click or a key, and forgets the answer.
+    for (const type of ["click", "keyup"]) {
+      addEventListener(type, () => window.Notification?.requestPermission(), { once: true })
+    }
     return new TauriRuntimeClient()
   }
   const token = await findToken()
@@ -50,18 +54,16 @@ interface Notice {
 }
 
 /**
- * Shows a system notification, and gives the function that takes it back. A desktop window has no such thing without
- * a plugin, so it asks for attention: its entry in the task bar or the dock lights up.
+ * Shows a system notification, and gives the function that takes it back. Not every webview has them, so a desktop
+ * window also asks for attention: its entry in the task bar or the dock lights up.
  */
 export function notify({ title, body, tag, onClick }: Notice): () => void {
-  if (isTauri()) {
-    void getCurrentWindow().requestUserAttention(UserAttentionType.Informational)
-    return () => {}
-  }
+  if (isTauri()) void getCurrentWindow().requestUserAttention(UserAttentionType.Informational)
   try {
     const notification = new Notification(title, { body, tag, icon: "/icon.svg" })
     notification.onclick = () => {
-      focus()
+      if (isTauri()) void getCurrentWindow().setFocus()
+      else focus()
       onClick()
     }
     return () => notification.close()
