@@ -15,7 +15,7 @@ import { t } from "./words"
 type Content = MessageItem["content"]
 
 interface Edit {
-  /** Of the turn that it becomes, so that it is sent once even if the page reloads meanwhile. */
+  /** Of the turn that it becomes, so that the same text is sent once even if the page reloads meanwhile. */
   id: string
   text: string
   /** The positions of the attachments that were removed. */
@@ -45,7 +45,7 @@ function Form({ turnId, original, later, onDone, onClose }: TurnDialog & { origi
   const attachments = [...original.entries()].filter(([at, block]) => !isText(block) && !edit.removed.includes(at))
   const text = edit.text.trim()
   const content = [...(text ? [{ type: "text" as const, text }] : []), ...attachments.map(([, block]) => block)]
-  const change = (changes: Partial<Edit>) => store(JSON.stringify({ ...edit, ...changes }))
+  const change = (changes: Partial<Edit>) => store(JSON.stringify({ ...edit, ...changes, id: newId() }))
 
   useEffect(() => {
     box.current?.focus()
@@ -54,7 +54,7 @@ function Form({ turnId, original, later, onDone, onClose }: TurnDialog & { origi
 
   async function send(rewind: RewindOptions = {}) {
     if (content.length === 0) return
-    change({})
+    store(JSON.stringify(edit))
     if (!(await action.run(() => resend(chat, turnId, { content, rewind, id: edit.id })))) return
     store("")
     onDone()
@@ -130,8 +130,12 @@ function Form({ turnId, original, later, onDone, onClose }: TurnDialog & { origi
 
 function unedited(content: Content): Edit {
   const texts = content.filter(isText).map((block) => block.text)
-  // `randomUUID` is missing on a page that is served over plain HTTP.
-  return { id: crypto.getRandomValues(new Uint32Array(4)).join("-"), text: texts.join("\n\n"), removed: [] }
+  return { id: newId(), text: texts.join("\n\n"), removed: [] }
+}
+
+/** `randomUUID` is missing on a page that is served over plain HTTP. */
+function newId() {
+  return crypto.getRandomValues(new Uint32Array(4)).join("-")
 }
 
 function nameOf(block: Content[number]): string {
