@@ -134,7 +134,7 @@ describeApp("WorkBuddy: prompts", {}, (site) => {
     expect(await port.conversationGet(id)).toMatchObject({ engine: "stage", state: "running" })
     await picker(page, "Engine").selectOption("demo")
     await button(page, "Stop and switch").click()
-    await transcript(page).getByText("carried over to Demo").waitFor()
+    await transcript(page).getByText("Switched to Demo").waitFor()
   })
 
   test("a prompt outlasts a switch to an engine that wants a login", async () => {

@@ -159,7 +159,7 @@ describeApp("WorkBuddy: transcript", {}, (site) => {
     const requested: string[] = []
     page.on("request", (request) => request.resourceType() === "image" && requested.push(request.url()))
     await say(page, `hostile ${markup}`)
-    await button(page, markup).waitFor()
+    await page.getByRole("main").getByRole("button", { name: markup, exact: true }).waitFor()
     await shows(page, "cannot be shown")
     const places = [
       ".message.user",
@@ -178,7 +178,7 @@ describeApp("WorkBuddy: transcript", {}, (site) => {
     const live = page.locator("[onerror], main img, main a[href]")
     expect(await live.count()).toBe(0)
     for (const link of await page.getByText(/^(a link|another)$/).all()) await link.click()
-    await button(page, markup).click()
+    await page.getByRole("main").getByRole("button", { name: markup, exact: true }).click()
     await page.getByText("Open the page").click()
     expect(await live.count()).toBe(0)
     expect(await page.title()).toMatch(/WorkBuddy$/)
