@@ -17,7 +17,7 @@ export function openFailures({ undelivered = [], labels }: ConversationSnapshot)
 
 export function Undelivered({ snapshot }: { snapshot: ConversationSnapshot }) {
   const chat = useChat()
-  const { run, busy, error: refusal } = useAction()
+  const { run, error: refusal } = useAction()
   const prompts = openFailures(snapshot)
   const last = prompts.at(-1)
   if (!last) return null
@@ -48,10 +48,10 @@ export function Undelivered({ snapshot }: { snapshot: ConversationSnapshot }) {
       </Prompts>
       {!snapshot.readOnly && (
         <div className="actions">
-          <button type="button" className="primary" disabled={busy} onClick={once(() => run(retry))}>
+          <button type="button" className="primary" onClick={once(() => run(retry))}>
             {isForgotten ? t.carryOn : t.tryAgain}
           </button>
-          <button type="button" disabled={busy} onClick={once(() => run(takeBack))}>
+          <button type="button" onClick={once(() => run(takeBack))}>
             {t.takeBack}
           </button>
         </div>
