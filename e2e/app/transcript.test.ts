@@ -179,7 +179,7 @@ describeApp("WorkBuddy: transcript", {}, (site) => {
     expect(await live.count()).toBe(0)
     for (const link of await page.getByText(/^(a link|another)$/).all()) await link.click()
     await page.getByRole("main").getByRole("button", { name: markup, exact: true }).click()
-    await page.getByText("Open the page").click()
+    await page.getByText("not the address of a web page").waitFor()
     expect(await live.count()).toBe(0)
     expect(await page.title()).toMatch(/WorkBuddy$/)
     expect(requested.filter((url) => !url.endsWith("/icon.svg"))).toEqual([])
