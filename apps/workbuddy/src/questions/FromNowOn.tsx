@@ -13,9 +13,17 @@ import { t } from "./words"
 export function FromNowOn({ question, rules }: { question: ConversationQuestion; rules: readonly Rule[] }) {
   const changeRules = useChangeRules()
   const [asking, setAsking] = useState(false)
+  // Once used, the button outlasts the offer, since the dialog gives the focus back to it.
+  const [hasAsked, setHasAsked] = useState(false)
   const { run, error } = useAction()
   const offer = ruleToAllow(question, rules)
-  if (!offer && !asking) return null
+  if (!offer && !hasAsked) return null
+
+  function ask() {
+    if (!offer) return
+    setAsking(true)
+    setHasAsked(true)
+  }
 
   function withRule(latest: Rule[]) {
     const found = ruleToAllow(question, latest)
@@ -28,7 +36,7 @@ export function FromNowOn({ question, rules }: { question: ConversationQuestion;
 
   return (
     <>
-      <button type="button" className="quiet from-now-on" onClick={() => setAsking(true)}>
+      <button type="button" className="quiet from-now-on" aria-disabled={!offer} onClick={ask}>
         <span>{t.fromNowOn}</span>
       </button>
       {asking && (
