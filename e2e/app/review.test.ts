@@ -7,14 +7,14 @@ import { Conversation, type OpenConversationOptions } from "@alwith/api"
 import type { Page } from "playwright-core"
 import { expect, onTestFinished, test } from "vitest"
 import { git, makeRepository, until } from "../harness/index.ts"
-import { button, composer, describeApp, say, shows, transcript } from "./browser.ts"
+import { button, composer, describeApp, say, shows } from "./browser.ts"
 import { inspect } from "./inspect.ts"
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
 const dialog = (page: Page) => page.getByRole("dialog")
 const inDialog = (page: Page, name: string) => dialog(page).getByRole("button", { name, exact: true })
-const review = (page: Page, turn: number) => transcript(page).locator(".review").nth(turn)
+const review = (page: Page, turn: number) => page.locator(".review").nth(turn)
 const action = (page: Page, turn: number, name: string) => review(page, turn).getByRole("button", { name, exact: true })
 const field = (page: Page, name: string) => dialog(page).getByRole("textbox", { name })
 const closed = (page: Page) => dialog(page).waitFor({ state: "detached" })

@@ -42,6 +42,7 @@ interface Props {
 export function Changes({ snapshot, turnId, onClose }: Props) {
   const chat = useChat()
   const [{ changes, error }, setRead] = useState<{ changes?: ChangeList; error?: Error }>({})
+  const lastRecorded = snapshot.turns.findLast((turn) => turn.files)?.turnId
   const rewindId = snapshot.rewind?.rewindId
   // biome-ignore lint/correctness/useExhaustiveDependencies: the list is read again after each turn and each rewind
   useEffect(() => {
@@ -53,7 +54,7 @@ export function Changes({ snapshot, turnId, onClose }: Props) {
     return () => {
       wanted = false
     }
-  }, [chat, turnId, snapshot.turnId, rewindId])
+  }, [chat, turnId, lastRecorded, rewindId])
 
   // A worktree's commit takes the user's own edits too, which the list does not have.
   const mayHaveWork = error || changes?.files.length || (changes && snapshot.worktree)
