@@ -127,6 +127,21 @@ async function open(browser, address, ...marks) {
   return { page, times }
 }
 
+/** Times how long a conversation takes to show in a page that has another open, as after a click in the sidebar. */
+async function switchTo(browser, from, conversationId, mark) {
+  const times = []
+  for (let run = 0; run < OPENINGS; run++) {
+    const page = await browser.newPage({ viewport: { width: 1200, height: 800 } })
+    await page.goto(from)
+    await page.evaluate(answerShows("That was turn 1."))
+    await sleep(1000)
+    const choose = `location.hash = "conversation=${conversationId}"`
+    times.push(await page.evaluate(`(async (began) => { ${choose}; return await ${mark} - began })(performance.now())`))
+    await page.close()
+  }
+  return times
+}
+
 const composer = (page) => page.getByRole("textbox", { name: "Message", exact: true })
 
 /** Types until `work` has ended. Gives the long tasks, and the time from each key to the next frame. */
@@ -231,11 +246,20 @@ try {
 
   const ofImages = await open(browser, address(pictured), answerShows(`image ${IMAGES}`), lastImageShows)
   await ofImages.page.close()
-  openingRow(`Open a conversation with ${IMAGES} images of ${IMAGE_MB} MB, median of ${OPENINGS}`, ofImages.times[0])
+  openingRow(
+    `Load the page at a conversation with ${IMAGES} images of ${IMAGE_MB} MB, median of ${OPENINGS}`,
+    ofImages.times[0],
+  )
   row("Until its last image has loaded too", spread(ofImages.times[1]))
 
-  const { page, times } = await open(browser, address(long), answerShows(`That was turn ${TURNS}.`))
-  openingRow(`Open a conversation of ${count(TURNS)} turns, median of ${OPENINGS}`, times[0])
+  const switchedToImages = await switchTo(browser, address(short), pictured, answerShows(`image ${IMAGES}`))
+  openingRow("The same from another conversation", switchedToImages)
+
+  const lastAnswerShows = answerShows(`That was turn ${TURNS}.`)
+  const switchedToLong = await switchTo(browser, address(short), long, lastAnswerShows)
+  const { page, times } = await open(browser, address(long), lastAnswerShows)
+  openingRow(`Load the page at a conversation of ${count(TURNS)} turns, median of ${OPENINGS}`, times[0])
+  openingRow("The same from another conversation", switchedToLong)
   const streamed = await typeDuring(page, () => stream(port, page, long))
   await page.close()
   typingRows(`in it, at ${count(RATE)} chunks a second for ${SECONDS} s`, streamed)
@@ -243,7 +267,7 @@ try {
 
   const ids = await fill(port, dir, CONVERSATIONS)
   const crowded = await open(browser, address(short), answerShows("That was turn 1."))
-  row(`Open a conversation among ${count(CONVERSATIONS)}, median of ${OPENINGS}`, spread(crowded.times[0]))
+  row(`Load the page at a conversation among ${count(CONVERSATIONS)}, median of ${OPENINGS}`, spread(crowded.times[0]))
   await showAll(crowded.page, CONVERSATIONS)
   const listed = await typeDuring(crowded.page, () => keepRenaming(port, ids))
   typingRows(`with all of them in the sidebar, and ${CHANGES_A_SECOND} changing a second`, listed)
