@@ -83,7 +83,7 @@ export function describeApp(
       for (const context of site.browser.contexts()) await context.close()
       const port = site.rig.connect()
       for (const { conversationId, state, owner } of (await port.conversations({ limit: 1000 })).items) {
-        // A page that has taken over keeps its claim for a while after it has closed.
+        // A test may have left a claim.
         if (owner) await port.conversationClaim({ conversationId, force: true })
         if (state !== "asleep") await port.conversationStop({ conversationId })
       }

@@ -62,7 +62,10 @@ describeApp("the states of WorkBuddy", {}, (site) => {
     await second.keyboard.press("Escape")
     await inspect(second, "watching")
 
-    await button(second, "Take over").click()
+    await button(second, "Take over").dblclick()
+    for (const tab of [page, second]) await composer(tab).waitFor()
+    expect((await site.port.conversationGet({ conversationId })).owner).toBe(null)
+    await second.reload()
     await button(second, "Allow once").click()
     for (const tab of [page, second]) await finished(tab)
     await inspect(second, "answer")

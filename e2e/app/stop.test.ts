@@ -59,6 +59,17 @@ describeApp("WorkBuddy: stopping", {}, (site) => {
     await eventually(() => port.conversationGet(id)).toMatchObject({ state: "asleep" })
   })
 
+  test("Take over also frees an agent that wants a login, and so has no session yet", async () => {
+    const page = await site.open("locked")
+    await say(page, "Hello")
+    await page.getByRole("region", { name: /^Log in to/ }).waitFor()
+    const id = { conversationId: String(new URLSearchParams(new URL(page.url()).hash.slice(1)).get("conversation")) }
+    await expect(site.port.conversationClaim(id)).rejects.toThrow("Authentication required")
+    await button(page, "Take over").click()
+    await composer(page).waitFor()
+    expect(await site.port.conversationGet(id)).toMatchObject({ owner: null, waitsFor: "login" })
+  })
+
   test("deleting a conversation runs nothing that waited, and a reload does not bring it back", async () => {
     const { page, port, id } = await busy(site, "one")
     await choose(page, "Delete…")

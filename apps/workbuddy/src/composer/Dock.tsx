@@ -5,6 +5,8 @@ import { Eye } from "lucide-react"
 import { useEffect, useRef } from "react"
 import { useChat, usePort } from "../chat"
 import { engineName } from "../names"
+import { useAction } from "../parts/action"
+import { Failure } from "../parts/Problem"
 import { Questions } from "../questions/Questions"
 import { Forgotten } from "../settings/Forgotten"
 import { Login } from "../start/Login"
@@ -39,7 +41,7 @@ export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
       <Questions snapshot={snapshot} />
       <Waiting snapshot={snapshot} unstored={unstored} />
       {readOnly ? (
-        <Watching />
+        <Watching conversationId={conversationId} />
       ) : (
         <Composer
           draftKey={conversationId}
@@ -72,17 +74,29 @@ function useWake({ conversationId, state, waitsFor }: ConversationSnapshot) {
   }
 }
 
-function Watching() {
-  const chat = useChat()
+function Watching({ conversationId }: { conversationId: string }) {
+  const port = usePort()
+  const { run, error } = useAction()
   useDrops(null)
+
+  /** Ends the other client's claim and keeps none, so that every window can act, and the agent can sleep. */
+  async function takeOver() {
+    const owner = "take-over"
+    // The claim holds even if this fails, as it does when the agent wants a login.
+    await port.conversationClaim({ conversationId, force: true, owner }).finally(() => port.detachOwner(owner))
+  }
+
   return (
-    <div ref={catchFocus} className="panel watching" tabIndex={-1}>
-      <Eye />
-      <p>{t.watching}</p>
-      <button type="button" className="primary" onClick={() => chat.takeOver()}>
-        {t.takeOver}
-      </button>
-    </div>
+    <>
+      <Failure error={error} />
+      <div ref={catchFocus} className="panel watching" tabIndex={-1}>
+        <Eye />
+        <p>{t.watching}</p>
+        <button type="button" className="primary" onClick={() => run(takeOver)}>
+          {t.takeOver}
+        </button>
+      </div>
+    </>
   )
 }
 
