@@ -98,6 +98,13 @@ describeApp("WorkBuddy: prompts", {}, (site) => {
     expect([await draft(page), await focused(page)]).toEqual(["two, too late", "Message"])
   })
 
+  test("the second half of a double click does not press what the first has brought up", async () => {
+    const { page } = await busy(site, "one", "two")
+    await row(page, "two").getByRole("button", { name: "Edit" }).dblclick()
+    await page.keyboard.type(" and a half\n")
+    await eventually(() => waiting(page)).toEqual(["one", "two and a half"])
+  })
+
   test("model and mode can be chosen before the first prompt and after a rewind, and commands complete", async () => {
     const page = await site.open("stage")
     await composer(page).fill("/")

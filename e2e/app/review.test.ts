@@ -9,6 +9,7 @@ import { expect, onTestFinished, test } from "vitest"
 import { git, makeRepository, until } from "../harness/index.ts"
 import { button, composer, describeApp, say, shows } from "./browser.ts"
 import { inspect } from "./inspect.ts"
+import { unreliable } from "./prompting.ts"
 
 const PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 
@@ -172,6 +173,29 @@ describeApp("Reviewing in WorkBuddy", { real: true }, (site) => {
       { type: "text", text: "change files: a=edited" },
       ...attached.slice(0, 2),
     ])
+  })
+
+  test("an undo or an edit that was done while the page reloaded is not offered again", async () => {
+    const { chat, change, open } = await begin()
+    for (const words of ["a=1", "a=2"]) await change(words)
+    const page = await open()
+    const link = await unreliable(page)
+    await action(page, 1, "Undo").click()
+    link.deafAfter = "conversationRewind"
+    await inDialog(page, "Undo").click()
+    await link.reload()
+    await button(page, "Bring back").waitFor()
+    expect(await dialog(page).count()).toBe(0)
+
+    await action(page, 0, "Edit").click()
+    await field(page, "Edited message").fill("change files: a=3")
+    link.deafAfter = "conversationSend"
+    await page.keyboard.press("Enter")
+    await link.reload()
+    await review(page, 2).waitFor()
+    await closed(page)
+    await hasFocus(page)
+    expect(chat.snapshot().turns).toHaveLength(3)
   })
 
   test("a failed turn is tried again once, with its work and the draft left alone", async () => {

@@ -11,12 +11,14 @@ import "./composer/composer.css"
 import { ConversationList } from "@alwith/api"
 import { createRoot } from "react-dom/client"
 import { Port } from "./chat"
+import { ignoreSecondClicks } from "./parts/double-click"
 import { connect } from "./platform"
 import { App } from "./shell/App"
 import { Locked } from "./shell/Connection"
 import { language } from "./words"
 
 document.documentElement.lang = language
+ignoreSecondClicks()
 const port = await connect()
 const root = createRoot(document.getElementById("root") as HTMLElement)
 root.render(

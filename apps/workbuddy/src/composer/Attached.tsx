@@ -6,7 +6,7 @@ import { memo, useEffect, useRef } from "react"
 import { Picture } from "../text/Picture"
 import { isLoaded, type Packed, readImage } from "./attachments"
 import { editDraft } from "./drafts"
-import { once } from "./focus"
+import { leaving } from "./focus"
 import { t } from "./words"
 
 export async function attach(draftKey: string, files: FileList) {
@@ -62,7 +62,7 @@ export function Attached({ draftKey, attached }: { draftKey: string; attached: P
             type="button"
             className="icon small"
             aria-label={t.removeImage}
-            onClick={once(() => editDraft(draftKey, () => ({ attached: attached.toSpliced(index, 1) })))}
+            onClick={leaving(() => editDraft(draftKey, () => ({ attached: attached.toSpliced(index, 1) })))}
           >
             <X />
           </button>

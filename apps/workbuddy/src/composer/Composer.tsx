@@ -9,7 +9,7 @@ import { isComposing } from "../parts/keys"
 import { AttachButton, Attached, attach, useDrops } from "./Attached"
 import { isLoaded } from "./attachments"
 import { editDraft, useDraft } from "./drafts"
-import { once } from "./focus"
+import { leaving } from "./focus"
 import { giveBack, useOutgoing } from "./outbox"
 import { type FindFiles, type Suggestion, Suggestions, useSuggestions } from "./Suggestions"
 import { startSending } from "./sending"
@@ -127,7 +127,7 @@ export function Composer(props: Props) {
           <div className="pickers">
             {children}
             {onOptions && (
-              <button type="button" className="pill quiet" disabled={busy} onClick={once(onOptions)}>
+              <button type="button" className="pill quiet" disabled={busy} onClick={leaving(onOptions)}>
                 <SlidersHorizontal /> {t.modelAndMode}
               </button>
             )}
@@ -138,7 +138,7 @@ export function Composer(props: Props) {
               className="icon round stop"
               aria-label={t.stop}
               title={`${t.stop} (Esc)`}
-              onClick={once(onStop)}
+              onClick={leaving(onStop)}
             >
               <Square />
             </button>
@@ -149,7 +149,7 @@ export function Composer(props: Props) {
               className="icon round primary"
               aria-label={t.send}
               disabled={!canSend}
-              onClick={once(onSend)}
+              onClick={leaving(onSend)}
             >
               <ArrowUp />
             </button>

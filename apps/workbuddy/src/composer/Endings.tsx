@@ -6,7 +6,7 @@ import { useChat, usePort } from "../chat"
 import { engineName } from "../names"
 import { Problem } from "../parts/Problem"
 import { Output } from "../text/Output"
-import { once } from "./focus"
+import { leaving } from "./focus"
 import { t } from "./words"
 
 const LAST_LINES = 20
@@ -18,7 +18,7 @@ export function LeftRunning({ programs, onEnd }: { programs: string[]; onEnd: ((
       <p>{t.leftRunning([...new Set(programs)].join(", "))}</p>
       {onEnd && (
         <div className="actions">
-          <button type="button" onClick={once(onEnd)}>
+          <button type="button" onClick={leaving(onEnd)}>
             {t.endWithCommands}
           </button>
         </div>

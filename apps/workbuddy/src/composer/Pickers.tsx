@@ -9,7 +9,7 @@ import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
 import { Problem } from "../parts/Problem"
 import { useEngines } from "../start/engines"
-import { once } from "./focus"
+import { leaving } from "./focus"
 import { EnginePicker, Options } from "./Options"
 import { t } from "./words"
 
@@ -81,10 +81,10 @@ export function RefusedOption({ snapshot }: { snapshot: ConversationSnapshot }) 
       {cause && <p className="detail">{describeError(cause)}</p>}
       {!readOnly && (
         <div className="actions">
-          <button type="button" onClick={once(() => run(dropChoices))}>
+          <button type="button" onClick={leaving(() => run(dropChoices))}>
             {t.useDefaults}
           </button>
-          <button type="button" onClick={once(() => run(() => chat.wake()))}>
+          <button type="button" onClick={leaving(() => run(() => chat.wake()))}>
             {t.tryAgain}
           </button>
         </div>

@@ -7,7 +7,7 @@ import { useChat } from "../chat"
 import { wasCaught } from "../parts/action"
 import { Failure } from "../parts/Problem"
 import { Interruption, LeftRunning } from "./Endings"
-import { once } from "./focus"
+import { leaving } from "./focus"
 import { RefusedOption } from "./Pickers"
 import { openFailures, Undelivered } from "./Undelivered"
 import { endAgent } from "./withdrawing"
@@ -22,7 +22,7 @@ export function Problems({ snapshot, working }: { snapshot: ConversationSnapshot
       type="button"
       className="icon small dismiss"
       aria-label={t.dismiss}
-      onClick={once(() => setDismissed([...dismissed, problem]))}
+      onClick={leaving(() => setDismissed([...dismissed, problem]))}
     >
       <X />
     </button>

@@ -6,7 +6,7 @@ import { useAction } from "../parts/action"
 import { Problem } from "../parts/Problem"
 import { putAllBack } from "./drafts"
 import { firstLine, LastWords } from "./Endings"
-import { once } from "./focus"
+import { leaving } from "./focus"
 import { Prompts, Summary } from "./Waiting"
 import { t } from "./words"
 
@@ -48,10 +48,10 @@ export function Undelivered({ snapshot }: { snapshot: ConversationSnapshot }) {
       </Prompts>
       {!snapshot.readOnly && (
         <div className="actions">
-          <button type="button" className="primary" onClick={once(() => run(retry))}>
+          <button type="button" className="primary" onClick={leaving(() => run(retry))}>
             {isForgotten ? t.carryOn : t.tryAgain}
           </button>
-          <button type="button" onClick={once(() => run(takeBack))}>
+          <button type="button" onClick={leaving(() => run(takeBack))}>
             {t.takeBack}
           </button>
         </div>

@@ -7,7 +7,7 @@ import { useChat, usePort } from "../chat"
 import { engineName } from "../names"
 import { type Content, writtenText } from "./drafts"
 import { Editor, useEditing } from "./Editor"
-import { once } from "./focus"
+import { leaving } from "./focus"
 import type { Outgoing } from "./outbox"
 import { withdraw } from "./withdrawing"
 import { t } from "./words"
@@ -35,7 +35,7 @@ export function Waiting({ snapshot, unstored }: { snapshot: ConversationSnapshot
         className="icon small"
         aria-label={label}
         aria-disabled={isAtEnd}
-        onClick={(event) => isAtEnd || event.detail > 1 || chat.reorderTurns(order).catch(shown)}
+        onClick={() => isAtEnd || chat.reorderTurns(order).catch(shown)}
       >
         {icon}
       </button>
@@ -72,7 +72,7 @@ export function Waiting({ snapshot, unstored }: { snapshot: ConversationSnapshot
                     type="button"
                     className="icon small"
                     aria-label={t.withdraw}
-                    onClick={once(() => withdraw(chat, prompt).catch(shown))}
+                    onClick={leaving(() => withdraw(chat, prompt).catch(shown))}
                   >
                     <X />
                   </button>

@@ -8,7 +8,6 @@ import { useAction } from "../parts/action"
 import { isComposing } from "../parts/keys"
 import { Failure, Problem } from "../parts/Problem"
 import { useStored } from "../stored"
-import { firstClick } from "./context"
 import { t } from "./words"
 
 /** `branch` is that of the conversation's worktree, if it has one. */
@@ -52,7 +51,7 @@ export function Commit({ branch }: { branch: string | undefined }) {
             ? t.committed(made.paths.length, made.commit.slice(0, 7), made.branch ?? "HEAD")
             : t.commitTakes(branch)}
         </p>
-        <button type="button" className="primary" disabled={!message.trim()} onClick={firstClick(commit)}>
+        <button type="button" className="primary" disabled={!message.trim()} onClick={commit}>
           {action.busy ? <LoaderCircle className="spin" /> : <GitCommitHorizontal />} {t.commit}
         </button>
       </footer>

@@ -8,7 +8,6 @@ import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
 import { isComposing } from "../parts/keys"
 import { useStored } from "../stored"
-import { firstClick } from "./context"
 import { isTakenBack, RewindFailure, type TurnDialog, useTurnsFrom } from "./Undo"
 import { t } from "./words"
 
@@ -36,7 +35,8 @@ export function EditPrompt(props: TurnDialog) {
   )
 }
 
-function Form({ turnId, original, later, onDone, onClose }: TurnDialog & { original: Content; later: number }) {
+function Form(props: TurnDialog & { original: Content; later: number }) {
+  const { turns, turnId, original, later, onDone, onClose } = props
   const chat = useChat()
   const action = useAction()
   const box = useRef<HTMLTextAreaElement>(null)
@@ -51,6 +51,15 @@ function Form({ turnId, original, later, onDone, onClose }: TurnDialog & { origi
     box.current?.focus()
     box.current?.setSelectionRange(box.current.value.length, box.current.value.length)
   }, [])
+
+  // The page was reloaded after the edit went out, and before it heard so.
+  const wasSent = !action.busy && turns.some((turn) => turn.turnId === edit.id)
+  useEffect(() => {
+    if (!wasSent) return
+    store("")
+    // It draws at once, which an effect may not.
+    queueMicrotask(onDone)
+  })
 
   async function send(rewind: RewindOptions = {}) {
     if (content.length === 0) return
@@ -93,10 +102,10 @@ function Form({ turnId, original, later, onDone, onClose }: TurnDialog & { origi
                 type="button"
                 className="icon small"
                 aria-label={t.remove(nameOf(block))}
-                onClick={firstClick(() => {
+                onClick={() => {
                   change({ removed: [...edit.removed, at] })
                   box.current?.focus()
-                })}
+                }}
               >
                 <X />
               </button>
@@ -111,7 +120,7 @@ function Form({ turnId, original, later, onDone, onClose }: TurnDialog & { origi
         onKeepFiles={() => send({ files: false })}
       />
       <div className="actions">
-        <button type="button" onClick={firstClick(discard)}>
+        <button type="button" onClick={discard}>
           {t.discard}
         </button>
         <button
@@ -119,7 +128,7 @@ function Form({ turnId, original, later, onDone, onClose }: TurnDialog & { origi
           className="primary"
           disabled={content.length === 0}
           aria-busy={action.busy}
-          onClick={firstClick(send)}
+          onClick={() => send()}
         >
           {t.undoAndSend}
         </button>

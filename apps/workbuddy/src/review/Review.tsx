@@ -3,14 +3,14 @@
 import "./review.css"
 import type { ConversationSnapshot } from "@alwith/api"
 import { Redo2 } from "lucide-react"
-import { type ReactNode, useMemo, useRef } from "react"
+import { type ReactNode, useMemo, useRef, useState } from "react"
 import { flushSync } from "react-dom"
 import { useChat } from "../chat"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
 import { useStored } from "../stored"
 import { Changes } from "./Changes"
-import { firstClick, moveFocusOn, ReviewContext, type Reviewing } from "./context"
+import { moveFocusOn, ReviewContext, type Reviewing } from "./context"
 import { EditPrompt } from "./EditPrompt"
 import { RewindFailure, Undo } from "./Undo"
 import { t } from "./words"
@@ -18,8 +18,13 @@ import { t } from "./words"
 export function Review({ snapshot, children }: { snapshot: ConversationSnapshot; children: ReactNode }) {
   const chat = useChat()
   const { readOnly, rewind, turns } = snapshot
-  // Such as `edit TURN`. A reload opens it again.
-  const [opened, setOpened] = useStored(sessionStorage, `review:${chat.conversationId}`)
+  // Such as `edit TURN`. A reload opens it again, unless it is an undo, which may have been done meanwhile.
+  const [kept, keep] = useStored(sessionStorage, `review:${chat.conversationId}`)
+  const [opened, show] = useState(kept)
+  function setOpened(next: string) {
+    show(next)
+    keep(next.startsWith("undo ") ? "" : next)
+  }
   const [, dialog, turnId = ""] = /^(\w+) (.*)/s.exec(opened) ?? []
   const redo = useAction()
   const working = snapshot.turnId !== null || snapshot.waiting.length > 0
@@ -60,7 +65,7 @@ export function Review({ snapshot, children }: { snapshot: ConversationSnapshot;
         <div className="rewound">
           <p>{!rewind.files ? t.rewoundMessages : rewind.messages ? t.rewoundBoth : t.rewoundFiles}</p>
           {!readOnly && (
-            <button type="button" className="quiet" onClick={firstClick(bringBack)}>
+            <button type="button" className="quiet" onClick={() => bringBack()}>
               <Redo2 /> {t.bringBack}
             </button>
           )}

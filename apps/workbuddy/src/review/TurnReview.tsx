@@ -6,7 +6,7 @@ import { type ReactNode, use } from "react"
 import { useChat } from "../chat"
 import { useAction } from "../parts/action"
 import { FailureLine } from "../parts/Problem"
-import { firstClick, moveFocusOn, ReviewContext } from "./context"
+import { moveFocusOn, ReviewContext } from "./context"
 import { Files, Totals } from "./Files"
 import { t } from "./words"
 
@@ -26,7 +26,7 @@ export function TurnReview({ turn, children }: { turn: ConversationTurn; childre
   const hasFailed = (state === "failed" || state === "timed_out") && !messagesUndone
   const undone = messagesUndone ? (filesUndone ? t.undone : t.messagesUndone) : filesUndone && t.filesUndone
   const action = (icon: ReactNode, name: string, act: () => void) => (
-    <button type="button" className="quiet" disabled={review.working} onClick={firstClick(act)}>
+    <button type="button" className="quiet" disabled={review.working} onClick={act}>
       {icon} {name}
     </button>
   )

@@ -6,7 +6,6 @@ import { useChat } from "../chat"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
 import { Failure } from "../parts/Problem"
-import { firstClick } from "./context"
 import { t } from "./words"
 
 const SCOPES = {
@@ -77,10 +76,10 @@ export function Undo(props: TurnDialog) {
         onKeepFiles={() => undo(SCOPES.messages)}
       />
       <div className="actions">
-        <button type="button" onClick={firstClick(onClose)}>
+        <button type="button" onClick={onClose}>
           {t.cancel}
         </button>
-        <button type="button" className="primary" aria-busy={action.busy} onClick={firstClick(undo)}>
+        <button type="button" className="primary" aria-busy={action.busy} onClick={() => undo()}>
           {t.undo}
         </button>
       </div>
@@ -101,12 +100,12 @@ export function RewindFailure({ error, onForce, onKeepFiles }: FailureProps) {
       {(reason === "files_changed" || reason === "no_checkpoint") && (
         <div className="actions">
           {onKeepFiles && (
-            <button type="button" onClick={firstClick(onKeepFiles)}>
+            <button type="button" onClick={onKeepFiles}>
               {t.keepFiles}
             </button>
           )}
           {reason === "files_changed" && (
-            <button type="button" className="danger" onClick={firstClick(onForce)}>
+            <button type="button" className="danger" onClick={onForce}>
               {t.force}
             </button>
           )}

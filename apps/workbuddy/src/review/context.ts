@@ -1,6 +1,6 @@
 /** What the parts of a review share. */
 
-import { createContext, type MouseEvent } from "react"
+import { createContext } from "react"
 
 export interface Reviewing {
   readOnly: boolean
@@ -16,11 +16,6 @@ export interface Reviewing {
 
 /** Changes only between turns, so that a stream draws none of the earlier ones again. */
 export const ReviewContext = createContext<Reviewing | null>(null)
-
-/** Ignores the second click of a double click, which may land on a button that the first has brought up. */
-export function firstClick(act: () => void) {
-  return (event: MouseEvent) => event.detail < 2 && act()
-}
 
 /** For when the button that had the focus is gone. On a phone, the composer would bring up the keyboard. */
 export function moveFocusOn() {

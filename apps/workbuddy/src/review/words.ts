@@ -89,7 +89,7 @@ export const t = words(
     filter: "筛选文件",
     showAll: (files) => `显示全部 ${files} 个文件`,
     showMore: (files) => `显示更多（还有 ${files} 个文件）`,
-    added: "新增",
+    added: "新建",
     deleted: "已删除",
     loading: "正在加载…",
     binary: "这是二进制文件，无法显示差异。",

@@ -83,7 +83,7 @@ export function RowButton({ name, icon, off, act }: { name: string; icon: ReactN
       aria-label={name}
       title={name}
       aria-disabled={off}
-      onClick={(event) => !off && event.detail < 2 && act()}
+      onClick={() => off || act()}
     >
       {icon}
     </button>

@@ -56,12 +56,7 @@ function Window({ list, trouble }: { list: ConversationList; trouble: string | n
     // biome-ignore lint/a11y/noStaticElementInteractions: Escape closes the drawer from anywhere in it
     <div className={isOpen ? "app drawer-open" : "app"} onKeyDown={onKeyDown}>
       <Sidebar list={list} snapshot={snapshot} firstLink={firstLink} searchField={searchField} onChoose={close} />
-      <button
-        type="button"
-        className="scrim"
-        aria-label={t.hideConversations}
-        onClick={({ detail }) => detail < 2 && close()}
-      />
+      <button type="button" className="scrim" aria-label={t.hideConversations} onClick={close} />
       <main inert={isOpen}>
         <Banner trouble={trouble} />
         <div className="drawer-opener" data-count={elsewhere || undefined}>

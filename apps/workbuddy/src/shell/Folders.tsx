@@ -84,7 +84,7 @@ export function Folders({ list, snapshot: { items, loaded, hasMore, error }, onC
               className="quiet"
               title={row.folder}
               aria-expanded={row.isOpen}
-              onClick={({ detail }) => detail < 2 && toggle(row.folder)}
+              onClick={() => toggle(row.folder)}
             >
               <span className="clip">{row.name}</span>
               {row.isOpen ? <ChevronDown /> : <ChevronRight />}

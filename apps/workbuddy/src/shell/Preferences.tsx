@@ -48,7 +48,7 @@ export function NotificationsButton() {
         aria-label={t.notifications}
         aria-pressed={isOn}
         title={isOn ? t.turnNotificationsOff : t.turnNotificationsOn}
-        onClick={({ detail }) => detail < 2 && toggle()}
+        onClick={toggle}
       >
         {isOn ? <Bell /> : <BellOff />}
       </button>

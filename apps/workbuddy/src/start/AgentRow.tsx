@@ -2,7 +2,7 @@
 
 import type { RuntimeRegistryAgent } from "@alwith/api"
 import { Check, ShieldAlert } from "lucide-react"
-import { type MouseEvent, useRef, useState } from "react"
+import { useRef, useState } from "react"
 import { usePort } from "../chat"
 import { Link } from "../text/Link"
 import { type Change, changeEngine, type Progress, useEngineChanges } from "./engines"
@@ -21,10 +21,9 @@ export function AgentRow({ agent, onInstalled }: { agent: Agent; onInstalled(): 
   const [confirming, setConfirming] = useState(false)
   const row = useRef<HTMLLIElement>(null)
 
-  /** Each button gives way to others, which must not get its focus or the second half of a double click. */
+  /** Each button gives way to others, which must not get its focus. */
   const button = (label: string, act: () => void, className?: string) => {
-    function onClick(event: MouseEvent) {
-      if (event.detail > 1) return
+    function onClick() {
       row.current?.focus()
       act()
     }

@@ -52,8 +52,7 @@ export function FolderPicker({ start, recent, onChoose, onClose }: Props) {
   }
 
   function enter(event: MouseEvent, folder?: string | null) {
-    // The second half of a double click would land in the next list.
-    if (event.detail > 1 || !folder) return
+    if (!folder) return
     setPath(folder)
     if (list.current?.contains(event.currentTarget)) list.current.focus()
   }

@@ -91,9 +91,7 @@ export function LoginMethods({ ways, onBusy, onLoggedIn }: Props) {
           <Pending>{t.loggingIn}</Pending>
           <button
             type="button"
-            onClick={(event) => {
-              // This button may appear under the second half of a double click.
-              if (event.detail > 1) return
+            onClick={() => {
               box.current?.focus()
               discard(attempt.current)
             }}
@@ -114,7 +112,7 @@ export function LoginMethods({ ways, onBusy, onLoggedIn }: Props) {
                   key={way.method.id}
                   type="button"
                   title={way.method.description ?? undefined}
-                  onClick={(event) => event.detail > 1 || start(way)}
+                  onClick={() => start(way)}
                 >
                   {way.method.name}
                 </button>
