@@ -5,7 +5,7 @@ import { join } from "node:path"
 import type { Page } from "playwright-core"
 import { beforeEach, expect, test } from "vitest"
 import { makeRepository, until } from "../harness/index.ts"
-import { button, composer, describeApp, shows, sidebar, transcript } from "./browser.ts"
+import { button, composer, describeApp, newConversation, say, shows, sidebar, transcript } from "./browser.ts"
 import { focusIsLost, inspect, PHONE, TOUCH } from "./inspect.ts"
 import { deleteAll, seed, visit } from "./seeding.ts"
 
@@ -122,6 +122,13 @@ describeApp("WorkBuddy: the sidebar", {}, (site) => {
     await page.reload()
     await until(isInView)
     await field.press("Escape")
+    await row(page, "A long one").waitFor()
+
+    // Going on leaves the search behind.
+    await say(page, "And now?")
+    await page.waitForURL(({ hash }) => !hash.includes("turn="))
+    await field.fill("albatross")
+    await newConversation(page)
     await row(page, "A long one").waitFor()
   })
 

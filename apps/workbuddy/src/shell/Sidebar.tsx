@@ -29,6 +29,12 @@ export function Sidebar({ list, snapshot, firstLink, searchField, onChoose }: Pr
     searchField.current?.focus()
   }
 
+  /** Results would hide the new conversation, and all that need the user. */
+  function beginAnother() {
+    setTyped("")
+    onChoose()
+  }
+
   function onKeyDown(event: KeyboardEvent) {
     if (isComposing(event) || !typed) return
     const first = aside.current?.querySelector<HTMLElement>("nav[aria-busy=false] a")
@@ -48,7 +54,7 @@ export function Sidebar({ list, snapshot, firstLink, searchField, onChoose }: Pr
         <NotificationsButton />
         <ThemeButton />
       </header>
-      <a ref={firstLink} className="button" href={linkTo(null)} onClick={onChoose}>
+      <a ref={firstLink} className="button" href={linkTo(null)} onClick={beginAnother}>
         <SquarePen /> {t.newConversation}
       </a>
       <div className="sidebar-search">

@@ -21,7 +21,7 @@ export function Usage({ session: { usage, cost } }: { session: Session }) {
           </span>
         </>
       )}
-      {cost && <span>{`${percent === null ? "" : "· "}${money(cost)}`}</span>}
+      {cost && (percent === null ? <span>{money(cost)}</span> : <span className="wide">· {money(cost)}</span>)}
     </span>
   )
 }

@@ -11,6 +11,11 @@ export function show(conversationId: string | null) {
   location.hash = linkTo(conversationId)
 }
 
+/** Takes the turn out of the address, so that a reload no longer goes back to it. */
+export function leaveTurn() {
+  if (new URLSearchParams(location.hash.slice(1)).has("turn")) location.replace(linkTo(shown()))
+}
+
 export function shown() {
   return new URLSearchParams(location.hash.slice(1)).get("conversation")
 }

@@ -3,12 +3,14 @@
 import { ArrowDown } from "lucide-react"
 import { Component, type KeyboardEvent, type MouseEvent, type ReactNode, useEffect, useLayoutEffect } from "react"
 import { useStickToBottom } from "use-stick-to-bottom"
+import { leaveTurn } from "../shell/route"
 import { t } from "./words"
 
 const requests = new EventTarget()
 
 /** Brings the end into view, as when the user sends something from this window. */
 export function showEnd() {
+  leaveTurn()
   requests.dispatchEvent(new Event("end"))
 }
 
