@@ -14,5 +14,7 @@ pub mod keeper {
 }
 #[path = "../../crates/alwith-runtime/src/server/request.rs"]
 pub mod request;
+#[path = "../../crates/alwith-runtime/src/workspace/requests.rs"]
+pub mod workspace;
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");

@@ -5,8 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::rows::Json;
 use crate::core::state::Caller;
-use crate::workspace::Folder;
-use crate::workspace::checkpoints::{Checkpoint, Step};
+use crate::workspace::{Checkpoint, Folder, Step};
 
 /// Whose checkout it works in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -4,8 +4,7 @@ use alwith_api::{FileChange, Reason, ResponseError};
 use serde::{Deserialize, Serialize};
 
 use super::rows::Turn;
-use crate::workspace::Folder;
-use crate::workspace::checkpoints::{Checkpoint, Step};
+use crate::workspace::{Checkpoint, Folder, Step};
 
 const OVERLAP: &str = "Another conversation worked in this folder at the same time, and its changes cannot be told \
     from these. Give each conversation a worktree to keep them apart.";

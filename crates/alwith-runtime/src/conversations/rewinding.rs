@@ -13,8 +13,7 @@ use super::rows::{Carry, Turn};
 use super::switching::DEFAULT_BUDGET;
 use crate::core::state::Caller;
 use crate::core::{Outcome, invalid, refuse, to_json};
-use crate::workspace::Task;
-use crate::workspace::checkpoints::Step;
+use crate::workspace::{Step, Task};
 
 /// This many rewinds in a row can be undone.
 const MAX_REWINDS: usize = 16;

@@ -4,8 +4,7 @@ use alwith_api::{Changes, CommitResult, Reason, ResponseError, Worktree};
 use fastrand::Rng;
 
 use crate::core::{Outcome, to_json};
-use crate::workspace::checkpoints::{Checkpoint, Step};
-use crate::workspace::{Task, TurnChanges};
+use crate::workspace::{Checkpoint, Step, Task, TurnChanges};
 
 pub fn outcome(task: &Task, rng: &mut Rng) -> Outcome {
     if rng.u8(..8) == 0 {

@@ -1,21 +1,8 @@
 //! The requests about folders that change nothing, and so are never stored.
 
-use alwith_api::{ConversationChangesParams, ConversationDiffParams, ConversationFilesParams, FindFilesParams};
-
-use super::{Workspaces, folders};
-use crate::core::state::ConversationKey;
+use super::{Lookup, Workspaces, folders};
 use crate::core::{Outcome, to_json};
 use crate::journal::Reader;
-
-/// The folders that these name are absolute.
-#[derive(Debug)]
-pub enum Lookup {
-    Changes(ConversationKey, ConversationChangesParams),
-    Diff(ConversationKey, ConversationDiffParams),
-    FilesOf(ConversationKey, ConversationFilesParams),
-    Files(FindFilesParams),
-    Folders(String),
-}
 
 impl Workspaces {
     pub fn look_up(&self, reader: &Reader, lookup: Lookup) -> Outcome {

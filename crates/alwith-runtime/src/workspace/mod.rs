@@ -9,6 +9,7 @@ mod folders;
 mod git;
 mod listings;
 mod lookups;
+mod requests;
 mod tasks;
 mod worktrees;
 
@@ -18,22 +19,12 @@ use std::time::Duration;
 use alwith_api::{Reason, ResponseError};
 use checkpoints::Checkpoints;
 use finder::Finder;
-pub use lookups::Lookup;
-use serde::{Deserialize, Serialize};
-pub use tasks::{Committed, Task, TurnChanges};
+pub use requests::{Checkpoint, Committed, Folder, Lookup, Step, Task};
+pub use tasks::TurnChanges;
 
 use crate::config::limits::Limits;
 use crate::config::state_dir::StateDir;
 use crate::core::Outcome;
-
-/// The folder that a conversation works in.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Folder {
-    /// The conversation's id.
-    pub conversation: String,
-    /// An absolute path.
-    pub cwd: String,
-}
 
 /// What the runtime keeps of all conversations' folders.
 pub struct Workspaces {

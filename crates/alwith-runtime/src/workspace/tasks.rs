@@ -3,43 +3,11 @@
 use alwith_api::{Changes, Reason, ResponseError, Worktree};
 use serde::{Deserialize, Serialize};
 
-use super::checkpoints::{Checkpoint, Step};
-use super::{Folder, Workspaces, commit, worktrees};
+use super::{Committed, Folder, Step, Task, Workspaces, commit, worktrees};
 use crate::core::{Outcome, to_json};
 
 /// A turn's row, and each event about it, names this many of its files.
 const FILES_IN_A_TURN: usize = 100;
-
-/// Each says what its outcome is.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Task {
-    /// Take a checkpoint, so that the next is quick. Null, and nobody waits for it.
-    WarmUp,
-    /// The [`Checkpoint`] before a turn.
-    BeginTurn,
-    /// The [`TurnChanges`] since this one.
-    EndTurn(Checkpoint),
-    /// The [`Step`] that takes these back.
-    PlanRewind { steps: Vec<Step>, force: bool },
-    /// The files that this step has changed.
-    Restore(Step),
-    /// The new [`Worktree`], and the conversation's `cwd` in it.
-    AddWorktree { base: Option<String> },
-    /// Null, unless this holds uncommitted work.
-    CheckWorktree(Worktree),
-    /// A `CommitResult`.
-    Commit { message: String, files: Committed },
-    /// Remove all that is kept for the conversation. Null.
-    Forget { worktree: Option<Worktree>, force: bool },
-}
-
-/// Which files a commit takes.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Committed {
-    All,
-    Paths(Vec<String>),
-    ChangedBy(Vec<Step>),
-}
 
 /// What a turn did to the files.
 #[derive(Debug, Serialize, Deserialize)]

@@ -24,24 +24,11 @@ use alwith_api::{Changes, FileChange, FileDiff, Reason, ResponseError};
 use refusals::Refusals;
 pub use retention::DiskUse;
 use retention::Retention;
-use serde::{Deserialize, Serialize};
 use store::{Store, Stores};
 use walk::Bounds;
 
-use super::Folder;
+use super::{Checkpoint, Folder, Step};
 use crate::config::limits::Limits;
-
-/// Names a record of a folder's files. It is the id of a git tree.
-#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(transparent)]
-pub struct Checkpoint(pub String);
-
-/// The checkpoints on both sides of a turn, or of a rewind.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Step {
-    pub before: Checkpoint,
-    pub after: Checkpoint,
-}
 
 pub struct Checkpoints {
     state_dir: PathBuf,
