@@ -15,7 +15,7 @@ pub fn build(sh: &Shell, stages: &[&str]) -> JoinHandle<()> {
         command
     };
     let mut commands = Vec::new();
-    if stages.contains(&"packages") {
+    if stages.contains(&"packages") && !crate::test::packs_debug_build() {
         commands.push(cargo(".", "build --release --locked --package alwith-runtime"));
     }
     if stages.contains(&"tauri") {

@@ -18,18 +18,29 @@ const NOTICES: &str = "THIRD-PARTY-NOTICES.txt";
 pub fn run() -> Result<()> {
     let sh = workspace::shell()?;
     versions::check(&sh)?;
-    workspace::sdk(&sh)?;
     cmd!(sh, "cargo build --release --locked --package alwith-runtime").run()?;
+    pack(&sh, "release")
+}
 
+/// The same around the debug build that the tests have made.
+pub fn run_with_debug_build() -> Result<()> {
+    let sh = workspace::shell()?;
+    versions::check(&sh)?;
+    cmd!(sh, "cargo build --locked --workspace --bins --examples").run()?;
+    pack(&sh, "debug")
+}
+
+fn pack(sh: &Shell, profile: &str) -> Result<()> {
+    workspace::sdk(sh)?;
     let stage = sh.current_dir().join("target/npm");
     sh.remove_path(&stage)?;
-    let api = stage_api(&sh, &stage)?;
-    let runtime = stage_runtime(&sh, &stage)?;
+    let api = stage_api(sh, &stage)?;
+    let runtime = stage_runtime(sh, &stage, profile)?;
     sh.remove_path("dist")?;
     let dist = sh.create_dir("dist")?;
     for package in [api, runtime] {
         let _inside = sh.push_dir(package);
-        let tarball = workspace::npm(&sh)?.args(["pack", "--loglevel=warn", "--pack-destination"]).arg(&dist).read()?;
+        let tarball = workspace::npm(sh)?.args(["pack", "--loglevel=warn", "--pack-destination"]).arg(&dist).read()?;
         println!("dist/{tarball}");
     }
     Ok(())
@@ -73,12 +84,12 @@ fn stage_api(sh: &Shell, stage: &Path) -> Result<PathBuf> {
     Ok(package)
 }
 
-fn stage_runtime(sh: &Shell, stage: &Path) -> Result<PathBuf> {
+fn stage_runtime(sh: &Shell, stage: &Path, profile: &str) -> Result<PathBuf> {
     let package = stage_package(sh, stage, "runtime")?;
     sh.copy_file("packages/runtime/launch.js", &package)?;
     let platform = cmd!(sh, "node --print").arg("process.platform + '-' + process.arch").read()?;
     let directory = sh.create_dir(package.join("bin").join(platform))?;
-    sh.copy_file(workspace::executable(sh, "release", "alwith-runtime"), directory)?;
+    sh.copy_file(workspace::executable(sh, profile, "alwith-runtime"), directory)?;
     sh.write_file(package.join(NOTICES), notices::runtime(sh)?)?;
     Ok(package)
 }

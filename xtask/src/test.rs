@@ -100,8 +100,18 @@ fn upgrade(sh: &Shell) -> Result<()> {
     vitest(sh, "e2e", &["upgrade/"])
 }
 
+/// A release build takes a quarter of an hour on two cores, which a run under a time limit may not have.
+pub fn packs_debug_build() -> bool {
+    std::env::var_os("ALWITH_TEST_PACK_DEBUG").is_some()
+}
+
 fn packages(sh: &Shell) -> Result<()> {
-    crate::dist::run()?;
+    if packs_debug_build() {
+        eprintln!("ALWITH_TEST_PACK_DEBUG is set: no release build is made, and dist/ gets the debug build");
+        crate::dist::run_with_debug_build()?;
+    } else {
+        crate::dist::run()?;
+    }
     vitest(sh, "e2e", &["packages/"])
 }
 
