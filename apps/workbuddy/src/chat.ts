@@ -1,7 +1,7 @@
 /** How the page reaches the runtime and the conversation that it shows. */
 
 import { Conversation, type FrameRuntimeClient, type OpenConversationOptions } from "@alwith/api"
-import { createContext, startTransition, use, useEffect, useState } from "react"
+import { createContext, use, useEffect, useState } from "react"
 
 /** How many turns a conversation opens with, and "Show earlier turns" adds. */
 export const TURNS = 15
@@ -45,22 +45,28 @@ export function useConversation(conversationId: string) {
   return opened
 }
 
-/** The snapshot, at most once a frame and as a transition, so that typing comes first however fast an agent streams. */
+/** A stream is drawn this often, in milliseconds. Drawing every frame would leave a slow machine no time for keys. */
+const PACE = 80
+
+/** The snapshot, paced. A transition would be put off by every key, and then draw seconds of text in one go. */
 export function useSnapshot(chat: Conversation) {
   const [snapshot, setSnapshot] = useState(chat.snapshot)
   useEffect(() => {
-    let frame = 0
-    const draw = () => {
-      frame ||= requestAnimationFrame(() => {
-        frame = 0
-        startTransition(() => setSnapshot(chat.snapshot()))
-      })
+    let timer: ReturnType<typeof setTimeout> | undefined
+    let drawnAt = 0
+    function draw() {
+      timer = undefined
+      drawnAt = performance.now()
+      setSnapshot(chat.snapshot())
     }
-    const unsubscribe = chat.subscribe(draw)
-    draw()
+    function drawSoon() {
+      timer ??= setTimeout(draw, drawnAt + PACE - performance.now())
+    }
+    const unsubscribe = chat.subscribe(drawSoon)
+    drawSoon()
     return () => {
       unsubscribe()
-      cancelAnimationFrame(frame)
+      clearTimeout(timer)
     }
   }, [chat])
   return snapshot

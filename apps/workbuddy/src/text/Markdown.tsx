@@ -1,7 +1,7 @@
 /** Draws Markdown as React elements. No HTML string is ever made, so whatever an agent writes stays text. */
 
 import type { Nodes } from "mdast"
-import { memo, useMemo, useState } from "react"
+import { memo, type ReactNode, useMemo, useState } from "react"
 import ReactMarkdown, { type Components, type Options } from "react-markdown"
 import remarkBreaks from "remark-breaks"
 import remarkGfm from "remark-gfm"
@@ -13,19 +13,25 @@ import { t } from "./words"
 
 export const Markdown = memo(({ text }: { text: string }) => {
   const [{ split, pause }] = useState(splitter)
+  const [parsed] = useState(() => new Map<string, ReactNode>())
   const paced = usePaced(text, pause)
   const pieces = useMemo(() => split(paced), [split, paced])
   return (
     <div className="markdown">
       {pieces.map((piece, index) => (
         // biome-ignore lint/suspicious/noArrayIndexKey: a piece's place is its identity
-        <Piece key={index} text={piece} />
+        <Piece key={index} text={piece} parsed={index < pieces.length - 1 ? parsed : undefined} />
       ))}
     </div>
   )
 })
 
-const Piece = memo(({ text }: { text: string }) => <ReactMarkdown {...OPTIONS}>{text}</ReactMarkdown>)
+/** Each key that the user types makes React drop a drawing that is under way. `parsed` keeps that work. */
+const Piece = memo(({ text, parsed }: { text: string; parsed?: Map<string, ReactNode> | undefined }) => {
+  const elements = parsed?.get(text) ?? ReactMarkdown({ ...OPTIONS, children: text })
+  parsed?.set(text, elements)
+  return elements
+})
 
 const components: Components = {
   // The page has its own first heading.

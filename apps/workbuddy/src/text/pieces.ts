@@ -28,7 +28,13 @@ export function splitter() {
       isWhole = true
       open = text
     }
-    if (hasGrown && !isWhole && open.length > PIECE) settle()
+    while (hasGrown && !isWhole && open.length > PIECE) {
+      const cut = findCut(open)
+      if (cut === 0) break
+      settled.push(open.slice(0, cut))
+      settledText += open.slice(0, cut)
+      open = open.slice(cut)
+    }
     hasGrown = true
     return [...settled, open]
   }
@@ -39,20 +45,23 @@ export function splitter() {
     isWhole = false
   }
 
-  /** Two blocks stay open, since a list, a blank line and the start of another item become one list. */
-  function settle() {
-    const blocks = parser.parse(open).children
-    if (blocks.length < 3) return
-    const cut = open.lastIndexOf("\n", blocks.at(-2)?.position?.start.offset) + 1
-    settled.push(open.slice(0, cut))
-    settledText += open.slice(0, cut)
-    open = open.slice(cut)
-  }
-
   /** In milliseconds. What cannot be cut, such as one long table, is parsed less often the longer it gets. */
   const pause = () => (open.length > 4 * PIECE ? open.length / 20 : 0)
 
   return { split, pause }
+}
+
+/**
+ * Where the first piece of `text` ends, or 0. It looks at no more than it must, so that a page which has fallen behind
+ * gets many small pieces, between which React can attend to a key.
+ */
+function findCut(text: string): number {
+  for (let size = 2 * PIECE; ; size *= 4) {
+    const blocks = parser.parse(text.slice(0, size)).children
+    // Two blocks stay open, since a list, a blank line and the start of another item become one list.
+    if (blocks.length >= 3) return text.lastIndexOf("\n", blocks.at(-2)?.position?.start.offset) + 1
+    if (size >= text.length) return 0
+  }
 }
 
 /** Code often has lines that only look like one. */
