@@ -29,6 +29,7 @@ jobs:
       - run: git config --global --add safe.directory "$GITHUB_WORKSPACE"
       - run: rustup component add clippy rustfmt
       - run: .ci/run
+      - run: cargo xtask test cross
       - run: cargo xtask dist
       - uses: actions/upload-artifact@v4
         with:

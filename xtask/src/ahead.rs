@@ -19,11 +19,9 @@ pub fn build(sh: &Shell, stages: &[&str]) -> JoinHandle<()> {
         commands.push(cargo(".", "build --release --locked --package alwith-runtime"));
     }
     if stages.contains(&"tauri") {
-        for arguments in ["build --locked --workspace", "clippy --locked --workspace --all-targets -- -D warnings"] {
-            let mut command = cargo("crates/alwith-tauri", arguments);
-            command.env("CARGO_TARGET_DIR", root.join("target/tauri"));
-            commands.push(command);
-        }
+        let mut command = cargo("crates/alwith-tauri", "build --locked --workspace --all-targets");
+        command.env("CARGO_TARGET_DIR", root.join("target/tauri")).envs(crate::test::WITH_CLIPPY);
+        commands.push(command);
     }
     thread::spawn(move || {
         for mut command in commands {

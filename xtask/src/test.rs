@@ -115,6 +115,10 @@ fn packages(sh: &Shell) -> Result<()> {
     vitest(sh, "e2e", &["packages/"])
 }
 
+/// Has clippy compile a workspace's own crates. `cargo clippy` would go through all of Tauri's dependencies a second time.
+pub const WITH_CLIPPY: [(&str, &str); 2] =
+    [("RUSTC_WORKSPACE_WRAPPER", "clippy-driver"), ("CLIPPY_ARGS", "-Dwarnings")];
+
 fn tauri(sh: &Shell) -> Result<()> {
     if cmd!(sh, "pkg-config --exists webkit2gtk-4.1").quiet().run().is_err() {
         return skip("the Tauri crate and app", "they need libwebkit2gtk-4.1-dev");
@@ -123,9 +127,8 @@ fn tauri(sh: &Shell) -> Result<()> {
         let _target = sh.push_env("CARGO_TARGET_DIR", sh.current_dir().join("target/tauri"));
         let _dir = sh.push_dir("crates/alwith-tauri");
         cmd!(sh, "cargo fmt -p alwith-tauri -p workbuddy --check").run()?;
-        cmd!(sh, "cargo build --locked --workspace").run()?;
-        cmd!(sh, "cargo test --locked --workspace").run()?;
-        cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
+        cmd!(sh, "cargo build --locked --workspace --all-targets").envs(WITH_CLIPPY).run()?;
+        cmd!(sh, "cargo test --locked --workspace").envs(WITH_CLIPPY).run()?;
     }
     if which::which("dpkg-shlibdeps").is_err() {
         skip("the Debian package", "it needs dpkg-dev")?;
