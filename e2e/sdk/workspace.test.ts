@@ -160,7 +160,8 @@ test.each(["v1", "v2"])(
     const pages = vi.spyOn(port, "conversationTurns")
     const chat = await Conversation.open(port, { conversationId, turns: 5 })
     const counts = await Promise.all(pages.mock.results.map(async ({ value }) => (await value).items.length))
-    expect(counts.reduce((sum, count) => sum + count)).toBeLessThanOrEqual(40)
+    // Two pages of 20, and the one turn that has failed.
+    expect(counts.reduce((sum, count) => sum + count)).toBeLessThanOrEqual(41)
 
     const pairsOf = ({ snapshot }: Conversation) =>
       snapshot().turns.flatMap(({ prompt, turnId }) => {
