@@ -67,7 +67,9 @@ describeApp("WorkBuddy: stopping", {}, (site) => {
     await expect(site.port.conversationClaim(id)).rejects.toThrow("Authentication required")
     await button(page, "Take over").click()
     await composer(page).waitFor()
-    expect(await site.port.conversationGet(id)).toMatchObject({ owner: null, waitsFor: "login" })
+    // A claim starts the agent anew, and the composer is back before that one has asked for its login.
+    const read = () => site.port.conversationGet(id)
+    await expect.poll(read, { timeout: 60_000 }).toMatchObject({ owner: null, waitsFor: "login" })
   })
 
   test("deleting a conversation runs nothing that waited, and a reload does not bring it back", async () => {
