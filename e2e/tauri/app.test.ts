@@ -156,7 +156,8 @@ describe.skipIf(missing.length > 0)("the Tauri application", () => {
       await say(page, "burst 20000")
       await showsCountTo(20_000)
     } finally {
-      for (const pid of frozen) process.kill(pid, "SIGCONT")
+      // The list may have held a process that was just ending.
+      for (const pid of frozen.filter(isAlive)) process.kill(pid, "SIGCONT")
     }
     await page.switchTo(second)
     await showsCountTo(20_000)
