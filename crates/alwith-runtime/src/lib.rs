@@ -8,6 +8,8 @@ mod conversations;
 mod core;
 mod daemon;
 mod demo;
+#[doc(hidden)]
+pub mod embedding;
 mod framing;
 mod http_client;
 mod hub;
@@ -23,6 +25,7 @@ mod server;
 #[cfg(test)]
 mod simulation;
 mod system;
+mod web;
 mod webhook;
 mod workspace;
 
@@ -57,7 +60,8 @@ pub fn main() -> ExitCode {
     system::memory::tune();
     hub::abort_on_panic();
     // A keeper is told apart first, so that it never pays for the memory of the parser below.
-    if let [command, tag] = &Vec::from_iter(std::env::args_os().skip(1))[..]
+    let words = Vec::from_iter(std::env::args_os().skip(1));
+    if let [command, tag] = &words[..]
         && command == "keeper"
     {
         // SAFETY: there is no other thread yet.
@@ -66,23 +70,19 @@ pub fn main() -> ExitCode {
             .map_err(|error| println!("{error}"))
             .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
     }
-    if let [command, tag] = &Vec::from_iter(std::env::args_os().skip(1))[..]
+    if let [command, tag] = &words[..]
         && command == keeper::login::COMMAND
     {
         let code = keeper::login::run(&tag.to_string_lossy()).inspect_err(|error| eprintln!("{error:#}"));
         std::process::exit(code.unwrap_or(127));
     }
-    for (name, _) in
-        std::env::vars_os().filter(|(name, value)| value.is_empty() && name.to_string_lossy().starts_with("ALWITH_"))
-    {
-        // SAFETY: there is no other thread yet. An empty setting means none.
-        unsafe { std::env::remove_var(name) };
-    }
+    // SAFETY: there is no other thread yet.
+    unsafe { embedding::unset_empty_settings() };
     let arguments = Arguments::parse();
     let ended = match arguments.command {
         Some(Command::Cli(command)) => return cli::run(*command),
         Some(Command::DemoAgent) => demo::run(),
         None => daemon::run(arguments.daemon),
     };
-    ended.map_err(|error| logging::fatal(&error)).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    ended.map_err(|error| logging::fatal("alwith-runtime", &error)).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use alwith_api::Launch;
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
 
@@ -29,7 +29,7 @@ pub const WELL_KNOWN: [(&str, &str, &[&str], &str); 7] = [
 const SYNTAX: &str = r" (it must be plain JSON: straight quotes, no comments, and \\ for each \ of a path)";
 
 /// A way to launch an agent.
-#[derive(Debug, Clone, Default, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", deny_unknown_fields)]
 pub struct Engine {
     /// The executable: a path, or a name to look for on the agent's PATH.

@@ -7,7 +7,7 @@ mod offers;
 mod options;
 
 use std::io::Write;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -32,6 +32,7 @@ use crate::logging;
 use crate::server::Server;
 use crate::server::http::{self, Site};
 use crate::system::ports;
+use crate::web;
 use crate::webhook::Webhook;
 use crate::workspace::Workspaces;
 
@@ -194,22 +195,20 @@ async fn listen(address: SocketAddr, token: Option<String>, state: &StateDir) ->
         address.ip().is_loopback() || token.len() >= 16,
         "listening on {address}, beyond loopback, needs a token of 16 characters or more"
     );
-    let listener = http::bind(address, state.read("port").and_then(|port| port.parse().ok())).await;
+    let listener = web::bind(address, state.read("port").and_then(|port| port.parse().ok())).await;
     Ok((listener.with_context(|| format!("cannot listen on {address}"))?, token))
 }
 
-fn announce(mut address: SocketAddr, token: &str, state: &StateDir) -> Result<()> {
-    if address.ip().is_unspecified() {
-        address.set_ip(if address.is_ipv4() { Ipv4Addr::LOCALHOST.into() } else { Ipv6Addr::LOCALHOST.into() });
-    }
+fn announce(address: SocketAddr, token: &str, state: &StateDir) -> Result<()> {
+    let address = web::reachable(address);
     let url = format!("ws://{address}");
     let port = address.port();
-    let endpoint = to_json(&Endpoint { url: url.clone(), token: token.into(), pid: std::process::id() });
+    let endpoint = to_json(&Endpoint { url, token: token.into(), pid: std::process::id() });
     // On a full disk, a runtime that can be reached to stop agents and erase sessions is better than none.
     if let Err(error) = state.write(ENDPOINT, &endpoint).and_then(|()| state.write("port", &port.to_string())) {
         tracing::error!("{error:#}");
     }
-    say(&RuntimeEvent::Ready { transport: "ws".into(), url: Some(url), port: Some(port) });
+    web::say_ready(address);
     Ok(())
 }
 

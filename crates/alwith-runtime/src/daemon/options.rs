@@ -1,10 +1,10 @@
 //! The daemon's flags.
 
-use std::net::{SocketAddr, ToSocketAddrs};
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 
 use crate::config::limits::{self, Limits};
@@ -69,12 +69,6 @@ impl Options {
         let Some(named) = self.listen.strip_prefix("ws://") else {
             bail!("cannot listen on {:?}: --listen takes stdio:// or ws://[host:port]", self.listen)
         };
-        let address = Some(named.trim_end_matches('/')).filter(|named| !named.is_empty()).unwrap_or(&self.addr);
-        let found =
-            address.to_socket_addrs().with_context(|| format!("cannot listen on {address:?}: expected host:port"))?;
-        found
-            .min_by_key(SocketAddr::is_ipv6)
-            .with_context(|| format!("cannot listen on {address:?}: it has no address"))
-            .map(Some)
+        crate::web::resolve(named, &self.addr).map(Some)
     }
 }

@@ -14,6 +14,8 @@ use tracing_subscriber::registry::LookupSpan;
 
 use super::{EVERY, throttle};
 
+const OURS: [&str; 2] = [env!("CARGO_CRATE_NAME"), "alwith_server"];
+
 /// Clients choose some values, such as an agent's id, at any length.
 const MAX_VALUE_BYTES: usize = 512;
 
@@ -33,7 +35,7 @@ where
     fn format_event(&self, _: &FmtContext<'_, S, N>, mut writer: Writer<'_>, event: &Event<'_>) -> fmt::Result {
         let metadata = event.metadata();
         // Libraries have made no promise about what they log.
-        if !metadata.module_path().is_some_and(|path| path.starts_with(env!("CARGO_CRATE_NAME"))) {
+        if !metadata.module_path().is_some_and(|path| OURS.iter().any(|name| path.starts_with(name))) {
             return Ok(());
         }
         let mut fields = Fields::default();

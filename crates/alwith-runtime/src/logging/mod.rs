@@ -63,11 +63,11 @@ pub fn has_started() -> bool {
 }
 
 /// Says why the process fails: plainly, unless its stderr is read as JSON.
-pub fn fatal(error: &anyhow::Error) {
+pub fn fatal(program: &str, error: &anyhow::Error) {
     if FORMAT.get() == Some(&Format::Json) {
-        tracing::error!(target: EVERY, cause = format!("{error:#}"), "runtime failed");
+        tracing::error!(target: EVERY, cause = format!("{error:#}"), "{} failed", program.trim_start_matches("alwith-"));
     } else {
-        eprintln!("alwith-runtime: {error:#}");
+        eprintln!("{program}: {error:#}");
     }
 }
 

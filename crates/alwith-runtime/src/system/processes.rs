@@ -58,6 +58,13 @@ pub fn session_of(process: &Process) -> Option<u32> {
 }
 
 impl Table {
+    /// The processes as they are now, with their memory.
+    pub fn with_memory() -> Self {
+        let mut table = Self::default();
+        table.refresh(ProcessRefreshKind::nothing().with_memory());
+        table
+    }
+
     /// Reads the table again, with parents and whatever `details` asks for.
     pub fn refresh(&mut self, mut details: ProcessRefreshKind) {
         if self.loses_orphans {

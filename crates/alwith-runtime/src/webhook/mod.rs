@@ -14,7 +14,7 @@ use ureq::http::header::RETRY_AFTER;
 
 use crate::config::limits::{self, Limits};
 use crate::http_client::{Client, Url};
-use crate::journal::{QueuedEvent, Reader};
+use crate::journal::Reader;
 use crate::metrics::METRICS;
 
 const SECRET_VARIABLE: &str = "ALWITH_RUNTIME_WEBHOOK_SECRET";
@@ -48,8 +48,9 @@ pub struct Webhook {
     pub max_backlog: usize,
 }
 
-struct Failure {
-    cause: String,
+/// A post that the receiver has not taken.
+pub struct Failure {
+    pub cause: String,
     /// The pause that the receiver has asked for.
     retry_after: Option<Duration>,
 }
@@ -57,6 +58,12 @@ struct Failure {
 impl Failure {
     fn new(cause: String) -> Self {
         Self { cause, retry_after: None }
+    }
+
+    /// How long to wait before the next try.
+    pub fn pause_after(&self, earlier_failures: u32) -> Duration {
+        let doubled = FIRST_PAUSE.saturating_mul(2u32.saturating_pow(earlier_failures)).min(LONGEST_PAUSE);
+        doubled.max(self.retry_after.unwrap_or_default().min(LONGEST_ASKED_PAUSE))
     }
 }
 
@@ -90,7 +97,7 @@ impl Webhook {
         loop {
             // It is read anew for each try, since its conversation may have been deleted meanwhile.
             let outcome = match reader.queued_event_after(last) {
-                Ok(Some(event)) => self.post(&event).map(|()| event.number),
+                Ok(Some(event)) => self.post(&event.id, &event.body).map(|()| event.number),
                 Ok(None) if woken.recv().is_ok() => continue,
                 Ok(None) => return,
                 Err(_) => Err(Failure::new("the outbox cannot be read".into())),
@@ -105,10 +112,10 @@ impl Webhook {
                     last = number;
                     failures = 0;
                 }
-                Err(Failure { cause, retry_after }) => {
+                Err(failure) => {
                     METRICS.webhook_failures.inc();
-                    let pause = pause_after(failures).max(retry_after.unwrap_or_default().min(LONGEST_ASKED_PAUSE));
-                    tracing::warn!(receiver, cause, retry_in_ms = pause.as_millis() as u64, "webhook failed");
+                    let pause = failure.pause_after(failures);
+                    tracing::warn!(receiver, cause = failure.cause, retry_in_ms = pause.as_millis() as u64, "webhook failed");
                     failures += 1;
                     std::thread::sleep(pause);
                 }
@@ -117,16 +124,16 @@ impl Webhook {
     }
 
     /// The status decides. The body of the response is never read, so it can be neither slow nor endless.
-    fn post(&self, event: &QueuedEvent) -> Result<(), Failure> {
+    pub fn post(&self, id: &str, body: &str) -> Result<(), Failure> {
         let timestamp = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs().to_string();
-        let signature = self.secret.sign(&event.id, &timestamp, &event.body);
+        let signature = self.secret.sign(id, &timestamp, body);
         let headers = [
             ("content-type", "application/json"),
-            ("webhook-id", &event.id),
+            ("webhook-id", id),
             ("webhook-timestamp", &timestamp),
             ("webhook-signature", &signature),
         ];
-        let response = self.client.post(&headers, event.body.as_bytes());
+        let response = self.client.post(&headers, body.as_bytes());
         let response = response.map_err(|error| Failure::new(error.to_string()))?;
         if response.status().is_success() {
             return Ok(());
@@ -134,10 +141,6 @@ impl Webhook {
         let seconds = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok()?.parse().ok());
         Err(Failure { cause: format!("HTTP {}", response.status()), retry_after: seconds.map(Duration::from_secs) })
     }
-}
-
-fn pause_after(earlier_failures: u32) -> Duration {
-    FIRST_PAUSE.saturating_mul(2u32.saturating_pow(earlier_failures)).min(LONGEST_PAUSE)
 }
 
 /// The hub's handle on the thread that delivers.
