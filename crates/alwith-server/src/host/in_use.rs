@@ -1,0 +1,70 @@
+//! What the host keeps of a space while it runs or has a client. It goes with its last user.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+use tokio::task::JoinHandle;
+
+use crate::link::{Reason, Refusal};
+use crate::store::Key;
+
+type Table = Arc<Mutex<HashMap<Key, Weak<Space>>>>;
+
+pub type Use = Arc<Space>;
+
+pub struct Space {
+    pub name: String,
+    pub key: Key,
+    /// The task that watches its supervisor. Whoever starts the space holds this meanwhile.
+    pub watcher: tokio::sync::Mutex<Option<JoinHandle<()>>>,
+    /// Held while the directory of a cluster is asked about the space.
+    pub claiming: tokio::sync::Mutex<()>,
+    places: Arc<Semaphore>,
+    table: Table,
+}
+
+pub struct InUse {
+    table: Table,
+    max_connections: usize,
+}
+
+impl InUse {
+    pub fn new(max_connections: usize) -> Self {
+        Self { table: Table::default(), max_connections: max_connections.min(Semaphore::MAX_PERMITS) }
+    }
+
+    pub fn enter(&self, name: &str) -> Use {
+        let key = Key::of(name);
+        let mut table = self.table.lock().unwrap_or_else(PoisonError::into_inner);
+        table.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let space = Arc::new(Space {
+                name: name.into(),
+                key,
+                watcher: Default::default(),
+                claiming: Default::default(),
+                places: Arc::new(Semaphore::new(self.max_connections)),
+                table: self.table.clone(),
+            });
+            table.insert(key, Arc::downgrade(&space));
+            space
+        })
+    }
+
+    /// The runtime has this limit too, but a space could answer in its runtime's place.
+    pub fn take_place(&self, space: &Space) -> Result<OwnedSemaphorePermit, Refusal> {
+        let most = self.max_connections;
+        let refuse = |_| Reason::Limit.because(format!("the limit of {most} connections is reached (--max-connections)"));
+        space.places.clone().try_acquire_owned().map_err(refuse)
+    }
+}
+
+impl Drop for Space {
+    fn drop(&mut self) {
+        let mut table = self.table.lock().unwrap_or_else(PoisonError::into_inner);
+        // A successor may have taken its place already.
+        if table.get(&self.key).is_some_and(|entry| entry.strong_count() == 0) {
+            table.remove(&self.key);
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! How a server, or an operator's command, talks to a supervisor: protocol 1. Supervisors outlive an upgrade, so it may
+//! only be added to.
+//!
+//! The supervisor greets each connection with one line, and closes it when the space has no process left. The line
+//! `stop` asks it to end the space.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
+use tokio::net::{UnixListener, UnixStream};
+use tokio::sync::Notify;
+
+use crate::store::{Key, Lock, Store};
+
+/// The sockets of a running space: its supervisor's and its runtime's. The sandbox sees neither path.
+pub const CONTROL: &str = "control";
+pub const RUNTIME: &str = "runtime";
+
+const PROTOCOL: u32 = 1;
+const STOP: &str = "stop";
+
+#[derive(Serialize, Deserialize)]
+struct Greeting {
+    protocol: u32,
+    pid: u32,
+}
+
+/// A connection to the supervisor of a running space.
+pub struct Supervisor {
+    /// Every process of the space descends from this one.
+    pub pid: u32,
+    stream: BufReader<UnixStream>,
+}
+
+impl Supervisor {
+    /// `None` if the space does not run.
+    pub async fn find(store: &Store, key: Key) -> Option<Self> {
+        let mut stream = BufReader::new(UnixStream::connect(store.socket(key, CONTROL)).await.ok()?);
+        let mut line = String::new();
+        stream.read_line(&mut line).await.ok()?;
+        let Greeting { pid, .. } = serde_json::from_str(&line).ok()?;
+        Some(Self { pid, stream })
+    }
+
+    /// Waits until the space has stopped.
+    pub async fn ended(mut self) {
+        let _ = tokio::io::copy(&mut self.stream, &mut tokio::io::sink()).await;
+    }
+
+    pub async fn stop(mut self) {
+        let _ = self.stream.write_all(format!("{STOP}\n").as_bytes()).await;
+        self.ended().await;
+    }
+}
+
+/// Stops a space if it runs, and keeps it stopped while the lock is held.
+pub async fn stop_and_lock(store: &Arc<Store>, key: Key) -> Result<Lock> {
+    let waiting = store.clone();
+    // A client's reconnection may start the space again before the lock comes here.
+    let stop_again_and_again = async {
+        loop {
+            match Supervisor::find(store, key).await {
+                Some(supervisor) => supervisor.stop().await,
+                None => tokio::time::sleep(std::time::Duration::from_millis(50)).await,
+            }
+        }
+    };
+    tokio::select! {
+        lock = tokio::task::spawn_blocking(move || waiting.lock(key)) => lock?,
+        never = stop_again_and_again => never,
+    }
+}
+
+/// The supervisor's side. It notifies `stop` when it is asked to.
+pub async fn serve(listener: UnixListener, stop: Arc<Notify>) {
+    while let Ok((stream, _)) = listener.accept().await {
+        tokio::spawn(converse(stream, stop.clone()));
+    }
+}
+
+async fn converse(mut stream: UnixStream, stop: Arc<Notify>) -> Result<()> {
+    let greeting = serde_json::to_string(&Greeting { protocol: PROTOCOL, pid: std::process::id() })?;
+    stream.write_all(format!("{greeting}\n").as_bytes()).await?;
+    let mut lines = BufReader::with_capacity(64, stream).lines();
+    while let Some(line) = lines.next_line().await? {
+        if line == STOP {
+            stop.notify_one();
+        }
+    }
+    Ok(())
+}
