@@ -124,7 +124,8 @@ export class Controller {
   /** The conversation has changed in the runtime. */
   #follow(): void {
     this.ownership.follow()
-    if (!this.ownership.watching) this.#settings.giveSecrets().catch((error) => this.#fail(error))
+    if (this.ownership.watching || this.mirror.onlyWatches) return
+    this.#settings.giveSecrets().catch((error) => this.#fail(error))
   }
 
   /** Whether the runtime has lost a session that its agent may still know, so that the next claim brings it back. */

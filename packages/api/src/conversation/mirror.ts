@@ -43,6 +43,8 @@ export class Mirror {
   exit: RuntimeExitPayload | null = null
   /** The id under which this connection owns agents. */
   ownerId: string | null = null
+  /** Whether this connection may only read and listen. */
+  onlyWatches = false
   readonly thread: Thread
   readonly questions: Questions
   readonly queue = new Queue()
@@ -98,8 +100,14 @@ export class Mirror {
   /** Reads the conversation as the runtime has it now. */
   async load(): Promise<void> {
     const { port, showsAll } = this.#host
-    const [ownerId] = await Promise.all([port.ownerId(), this.#routes.subscribe(), this.#refresh()])
+    const [ownerId, { level }] = await Promise.all([
+      port.ownerId(),
+      port.access(),
+      this.#routes.subscribe(),
+      this.#refresh(),
+    ])
     this.ownerId = ownerId
+    this.onlyWatches = level !== "full"
     this.records?.expire()
     const { conversationId } = this.#info
     await Promise.all([

@@ -41,8 +41,8 @@ export class Ownership {
   }
 
   get readOnly(): boolean {
-    const { info, ownerId } = this.#mirror
-    return this.watching || (this.#takeovers === 0 && Boolean(info.owner) && info.owner !== ownerId)
+    const { info, ownerId, onlyWatches } = this.#mirror
+    return onlyWatches || this.watching || (this.#takeovers === 0 && Boolean(info.owner) && info.owner !== ownerId)
   }
 
   /** Throws unless this conversation may act without taking the agent from anybody. */

@@ -13,6 +13,7 @@ import type { RuntimeClient } from "./client.js"
 import { RegistryCalls } from "./registry-calls.js"
 import type {
   AcpRequestId,
+  RuntimeAccess,
   RuntimeAttachInfo,
   RuntimeEventFields,
   RuntimeLaunch,
@@ -24,6 +25,8 @@ import type {
   Unsubscribe,
 } from "./types.js"
 import type { RuntimeEvent, SessionEventsParams, SessionsParams } from "./wire.js"
+
+const METHOD_NOT_FOUND = -32601
 
 type Handler<Type extends RuntimeEvent["type"]> = (event: RuntimeEventFields<Type>) => void
 
@@ -277,6 +280,14 @@ export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
   /** Lists the modules. Call one with `request("modules/<name>/<method>", params)`. */
   modules(): Promise<RuntimeMethods["modules"]["result"]> {
     return this.#call("modules")
+  }
+
+  /** What this connection may do. A runtime that is too old to know the question allows everything. */
+  access(): Promise<RuntimeAccess> {
+    return this.request<RuntimeAccess>("access").catch((error) => {
+      if (error.code !== METHOD_NOT_FOUND) throw error
+      return { level: "full" }
+    })
   }
 
   async version(): Promise<string> {

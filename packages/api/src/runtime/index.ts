@@ -6,4 +6,9 @@ export { EngineLogin, type EngineLoginOptions, type EngineLoginResult } from "./
 export { describeError, isAuthRequired, pathsOf, RuntimeRequestError, reasonOf } from "./errors.js"
 export { FrameRuntimeClient, type HistoryQuery } from "./frame-client.js"
 export type * from "./types.js"
-export { type ConnectionState, WebSocketRuntimeClient, type WebSocketRuntimeClientOptions } from "./websocket-client.js"
+export {
+  type ConnectionState,
+  type TokenSource,
+  WebSocketRuntimeClient,
+  type WebSocketRuntimeClientOptions,
+} from "./websocket-client.js"

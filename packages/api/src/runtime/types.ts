@@ -38,6 +38,8 @@ export interface RuntimeGap {
   to: number
 }
 
+export type RuntimeAccess = { level: "full" | "watch"; conversationId?: string }
+
 /** How the runtime's process ended. */
 export interface RuntimeProcessExit {
   code: number | null

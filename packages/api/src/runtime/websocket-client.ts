@@ -11,6 +11,7 @@ import type { ResumeResult } from "./wire.js"
 /** Below every other id, so that the requests which follow `resume` still rise. */
 const RESUME_ID = 0
 const MESSAGE_TOO_BIG = 1009
+const TRY_AGAIN_LATER = 1013
 const FIRST_RETRY_MS = 50
 const LONGEST_RETRY_MS = 2000
 
@@ -19,27 +20,40 @@ export type ConnectionState =
   | { status: "connecting" }
   /** `resumed` is false at first, and after a break that cost the client its open requests and its agents. */
   | { status: "connected"; resumed: boolean }
-  | { status: "reconnecting"; reason: string }
-  | { status: "closed"; reason: string }
+  /** `unavailable` is what a server said when it took the token but could not serve it. `reason` has it too. */
+  | { status: "reconnecting"; reason: string; unavailable?: string }
+  | { status: "closed"; reason: string; unavailable?: string }
+
+/** A token, or a function that gives a current one. The function is called before each attempt to connect. */
+export type TokenSource = string | (() => string | Promise<string>)
+
+/** Why a socket has ended, or never opened. */
+interface Break {
+  detail: string
+  /** Who is known to be the cause: the token's function, or a server that cannot serve. */
+  from?: "token" | "server"
+}
 
 /** The timing of a `WebSocketRuntimeClient`. */
 export interface WebSocketRuntimeClientOptions {
   /** How long to try to reconnect, not counting sleep: 10 minutes by default, `Infinity` for ever, 0 for not at all. */
   giveUpAfterMs?: number
-  /** How long nothing may move, in either direction, before the socket counts as broken: 30 s by default. */
+  /** How long nothing may move, in either direction, or a token take, before the attempt fails: 30 s by default. */
   silenceTimeoutMs?: number
 }
 
 /** A connection to `alwith-runtime --listen ws://`. Requests wait for the socket, at first and after a break. */
 export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntimeClient<Launch> {
   readonly #url: string
-  readonly #protocols: string[]
+  readonly #token: TokenSource
   readonly #giveUpAfterMs: number
   readonly #silenceTimeoutMs: number
   readonly #secret = crypto.getRandomValues(new Uint32Array(6)).join("-")
   readonly #stateListeners = new Listeners<[ConnectionState]>()
   #state: ConnectionState = { status: "connecting" }
   #socket: WatchedSocket | null = null
+  /** The token that the present attempt waits for. */
+  #awaitedToken: Promise<string> | null = null
   #journal: string | undefined
   #position: number | undefined
   #lastSentId = 0
@@ -52,10 +66,10 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
   #timerSetAt = 0
   #timerMs = 0
 
-  constructor(url: string, token: string, options: WebSocketRuntimeClientOptions = {}) {
+  constructor(url: string, token: TokenSource, options: WebSocketRuntimeClientOptions = {}) {
     super()
     this.#url = url
-    this.#protocols = ["alwith-runtime-v1", `alwith-auth.${token}`]
+    this.#token = token
     this.#giveUpAfterMs = options.giveUpAfterMs ?? 600_000
     this.#silenceTimeoutMs = options.silenceTimeoutMs ?? 30_000
     this.#connect()
@@ -89,16 +103,37 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
   }
 
   #connect(): void {
+    if (typeof this.#token === "function") this.#openWithFresh(this.#token)
+    else this.#open(this.#token)
+  }
+
+  #openWithFresh(source: () => string | Promise<string>): void {
+    // Not at once: the function may name this client, whose constructor has yet to return.
+    const awaited = Promise.resolve().then(source).then(checkToken)
+    const fail = (cause: string) => this.#broke({ detail: `cannot get a token: ${cause}`, from: "token" })
+    this.#awaitedToken = awaited
+    this.#setTimer(this.#silenceTimeoutMs, () => fail(`none came within ${this.#silenceTimeoutMs / 1000} s`))
+    awaited.then(
+      (token) => {
+        if (this.#awaitedToken !== awaited) return
+        this.#stopTimer()
+        this.#open(token)
+      },
+      (error) => this.#awaitedToken === awaited && fail(String(error?.message ?? error)),
+    )
+  }
+
+  #open(token: string): void {
     let socket: WatchedSocket
     try {
-      const opened = openSocket(this.#url, this.#protocols, {
+      const opened = openSocket(this.#url, ["alwith-runtime-v1", `alwith-auth.${token}`], {
         open: () => this.#socket === socket && this.#resume(socket),
         message: (text) => this.#socket === socket && this.#receive(text),
         close: (detail, code) => {
           if (this.#socket !== socket) return
           // Sent again, it would break every later socket too.
           if (code === MESSAGE_TOO_BIG) this.refuseLargest()
-          this.#broke(detail)
+          this.#broke({ detail, from: code === TRY_AGAIN_LATER && detail ? "server" : undefined })
         },
       })
       socket = new WatchedSocket(opened)
@@ -135,7 +170,7 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
 
   #resumed({ result, error }: RuntimeResponseFrame): void {
     if (error) {
-      this.#broke(error.message)
+      this.#broke({ detail: error.message })
       return
     }
     const { journal, position, resumed } = result as ResumeResult
@@ -162,7 +197,7 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
       }
       // A browser cannot see a message that is still arriving. With the same limit it would be cut off for ever.
       if (isConnected) this.#beatsAllowed *= 2
-      this.#broke("the runtime went silent")
+      this.#broke({ detail: "the runtime went silent" })
     })
   }
 
@@ -192,35 +227,42 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
     if (elapsed > 0 && elapsed < this.#timerMs) this.#triedMs += elapsed
   }
 
-  #broke(detail: string): void {
+  #broke({ detail, from }: Break): void {
     this.#stopTimer()
     this.#socket?.drop()
     this.#socket = null
+    this.#awaitedToken = null
     const cause = detail ? ` (${detail})` : ""
-    const { status } = this.#state
-    if (status === "connecting") {
-      this.#end(
-        `cannot connect to ${this.#url}${cause}: check that the runtime is running there and that the token is its own`,
-      )
+    const said = from === "server" ? { unavailable: detail } : {}
+    const before = this.#state
+    if (before.status === "connecting") {
+      const advice = `${cause}: check that the runtime is running there and that the token is its own`
+      this.#end(`cannot connect to ${this.#url}${from ? `: ${detail}` : advice}`, said)
       return
     }
-    if (status === "connected") this.#triedMs = 0
+    if (before.status === "connected") this.#triedMs = 0
     const reason = `lost the connection to ${this.#url}${cause}`
     if (this.#triedMs >= this.#giveUpAfterMs) {
-      this.#end(`${reason}, and gave up after ${this.#giveUpAfterMs / 1000} s`)
+      this.#end(`${reason}, and gave up after ${this.#giveUpAfterMs / 1000} s`, said)
       return
     }
     this.#setTimer(this.#retryMs * (0.5 + Math.random() / 2), () => this.#connect())
     this.#retryMs = Math.min(this.#retryMs * 2, LONGEST_RETRY_MS)
-    if (status === "connected") this.#setState({ status: "reconnecting", reason })
+    if (before.status === "reconnecting") {
+      // With a fixed token a break is told once, unless a server has something to say about it.
+      const tellsAttempts = typeof this.#token === "function" || from || before.unavailable
+      if (!tellsAttempts || reason === before.reason) return
+    }
+    this.#setState({ status: "reconnecting", reason, ...said })
   }
 
-  #end(reason: string): void {
+  #end(reason: string, said: { unavailable?: string } = {}): void {
     if (this.#state.status === "closed") return
     clearTimeout(this.#timer)
     this.#socket?.close()
     this.#socket = null
-    this.#state = { status: "closed", reason }
+    this.#awaitedToken = null
+    this.#state = { status: "closed", reason, ...said }
     this.disconnected(reason)
     this.#stateListeners.emit(this.#state)
   }
@@ -229,4 +271,10 @@ export class WebSocketRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntime
     this.#state = state
     this.#stateListeners.emit(state)
   }
+}
+
+/** The error never quotes what was given, which may hold a token. */
+function checkToken(token: unknown): string {
+  if (typeof token === "string" && /^[\w!#$%&'*+.^`|~-]+$/.test(token)) return token
+  throw new Error("the function gave no string, an empty one, or one with a character that a subprotocol cannot hold")
 }
