@@ -4,7 +4,9 @@ import { type FrameRuntimeClient, WebSocketRuntimeClient } from "@alwith/api"
 import { TauriRuntimeClient } from "@alwith/api/tauri"
 import { invoke, isTauri } from "@tauri-apps/api/core"
 import { getCurrentWindow, UserAttentionType } from "@tauri-apps/api/window"
-import { closeIfRefused, findToken } from "./shell/token"
+import { claimsOf } from "./shell/claims"
+import { connectFixed, connectRenewing, site } from "./shell/hosted"
+import { addressForAnotherWindow, closeIfRefused, findToken } from "./shell/token"
 
 /** Whether the page reaches its runtime with a token. A desktop window needs none. */
 export const needsToken = !isTauri()
@@ -21,9 +23,11 @@ export async function connect(): Promise<FrameRuntimeClient | null> {
     }
     return new TauriRuntimeClient()
   }
+  if (site.tokens) return connectRenewing(site.tokens)
   const token = await findToken()
   if (!token) return null
-  const port = new WebSocketRuntimeClient(location.origin.replace("http", "ws"), token, { giveUpAfterMs: Infinity })
+  if (claimsOf(token)) return connectFixed(token)
+  const port = new WebSocketRuntimeClient(site.socket, token, { giveUpAfterMs: Infinity })
   closeIfRefused(port, token)
   return port
 }
@@ -31,7 +35,7 @@ export async function connect(): Promise<FrameRuntimeClient | null> {
 /** Shows what this window shows in another. */
 export function openWindow() {
   if (isTauri()) invoke("new_window", { fragment: location.hash.slice(1) })
-  else open(location.href, "_blank", "noopener")
+  else open(addressForAnotherWindow(), "_blank", "noopener")
 }
 
 /** Whether `notify` may be used. A browser offers notifications only on HTTPS and on loopback. */

@@ -5,7 +5,7 @@ import { useEffect } from "react"
 import { useChat } from "../chat"
 import { useAction } from "../parts/action"
 import { isComposing } from "../parts/keys"
-import { useStored } from "../stored"
+import { tabStore, useStored } from "../stored"
 import { type Content, mentionsFile, putBack, writtenText } from "./drafts"
 import { focusComposer } from "./focus"
 import { t } from "./words"
@@ -18,7 +18,7 @@ interface Edit {
 
 export function useEditing({ conversationId, waiting, turnId, readOnly }: ConversationSnapshot) {
   const chat = useChat()
-  const [stored, store] = useStored(sessionStorage, `editing:${conversationId}`)
+  const [stored, store] = useStored(tabStore, `editing:${conversationId}`)
   const { run, busy, error, dismiss } = useAction()
   const edit: Edit | null = stored ? JSON.parse(stored) : null
   const isLate = edit && !busy && (readOnly || edit.id === turnId || !waiting.some(({ id }) => id === edit.id))

@@ -5,6 +5,7 @@
 
 import { isResourceLink, isText } from "@alwith/api"
 import { useSyncExternalStore } from "react"
+import { browserStore, tabStore } from "../stored"
 import { type Content, isLoaded, loadImage, type Packed, pack } from "./attachments"
 import { t } from "./words"
 
@@ -29,7 +30,7 @@ const listeners = new Set<() => void>()
 function read(key: string): Draft {
   const known = drafts.get(key)
   if (known) return known
-  const draft = parse(sessionStorage.getItem(`draft:${key}`) ?? localStorage.getItem(`draft:${key}`))
+  const draft = parse(tabStore.getItem(`draft:${key}`) ?? browserStore.getItem(`draft:${key}`))
   drafts.set(key, draft)
   for (const block of draft.attached) if (!isLoaded(block)) restoreImage(block)
   return draft
@@ -60,12 +61,12 @@ async function restoreImage(imageKey: string) {
 
 function store(key: string, { text, attached, mentions }: Draft) {
   const name = `draft:${key}`
-  const former = sessionStorage.getItem(name)
+  const former = tabStore.getItem(name)
   const isEmpty = !text && attached.length === 0
   const stored = isEmpty ? "" : JSON.stringify({ version: VERSION, text, attached: pack(attached), mentions })
-  sessionStorage.setItem(name, stored)
-  if (stored) localStorage.setItem(name, stored)
-  else if (former === null || localStorage.getItem(name) === former) localStorage.removeItem(name)
+  tabStore.setItem(name, stored)
+  if (stored) browserStore.setItem(name, stored)
+  else if (former === null || browserStore.getItem(name) === former) browserStore.removeItem(name)
 }
 
 function subscribe(listener: () => void) {

@@ -2,6 +2,7 @@
 
 import type { OpenConversationOptions } from "@alwith/api"
 import { useSyncExternalStore } from "react"
+import { browserStore } from "../stored"
 import { type Content, type Packed, pack, unpack } from "./attachments"
 import { putAllBack } from "./drafts"
 
@@ -53,7 +54,7 @@ export function keep(prompt: Outgoing) {
   const content = pack(prompt.content)
   try {
     const stored: Stored = { version: 1, id, key, sentAt, content, options: hasSecrets ? undefined : options }
-    localStorage.setItem(`outbox:${id}`, JSON.stringify(stored))
+    browserStore.setItem(`outbox:${id}`, JSON.stringify(stored))
   } catch {
     // A prompt that is too long to keep is still sent.
   }
@@ -61,7 +62,7 @@ export function keep(prompt: Outgoing) {
 }
 
 export function forget(prompt: Outgoing) {
-  localStorage.removeItem(`outbox:${prompt.id}`)
+  browserStore.removeItem(`outbox:${prompt.id}`)
   replace(outbox.filter((other) => other !== prompt))
 }
 
@@ -73,9 +74,10 @@ export function giveBack(prompts: Outgoing[], key: string, note?: string) {
 
 /** What former pages left unsent, oldest first. `isWhole` is false if the browser has lost an image of it. */
 export function leftOver() {
-  const stored = Object.keys(localStorage)
+  const stored = browserStore
+    .keys()
     .filter((name) => name.startsWith("outbox:"))
-    .map((name): Stored => JSON.parse(localStorage.getItem(name) ?? "{}"))
+    .map((name): Stored => JSON.parse(browserStore.getItem(name) ?? "{}"))
     .filter(({ version, id }) => version === 1 && !outbox.some((prompt) => prompt.id === id))
     .sort((a, b) => a.sentAt - b.sentAt)
   return Promise.all(

@@ -1,6 +1,7 @@
 /** The ways in which a prompt that was sent returns to the composer, in the window that asked for it. */
 
 import type { Conversation } from "@alwith/api"
+import { tabStore } from "../stored"
 import { type Content, putAllBack } from "./drafts"
 import { giveBack, outgoing } from "./outbox"
 
@@ -41,11 +42,11 @@ async function emptyLine(chat: Conversation, action: () => Promise<Prompt[]>) {
 /** Notes which prompts an action may give back, in case the page is reloaded before it has. */
 async function expecting(key: string, prompts: Prompt[], action: () => Promise<Prompt[]>) {
   const notes = prompts.map(({ id }) => noteOf(key, id))
-  for (const note of notes) sessionStorage.setItem(note, "")
+  for (const note of notes) tabStore.setItem(note, "")
   underWay++
   try {
     takeBack(key, await action())
-    for (const note of notes) sessionStorage.removeItem(note)
+    for (const note of notes) tabStore.removeItem(note)
   } finally {
     underWay--
   }
@@ -55,7 +56,7 @@ async function expecting(key: string, prompts: Prompt[], action: () => Promise<P
 export function recover(key: string, withdrawn: Prompt[]) {
   // An action gives back its prompts together, and so in order. Snapshots may tell of them one by one.
   if (underWay > 0) return
-  const expected = withdrawn.filter(({ id }) => sessionStorage.getItem(noteOf(key, id)) !== null)
+  const expected = withdrawn.filter(({ id }) => tabStore.getItem(noteOf(key, id)) !== null)
   takeBack(key, expected)
 }
 
@@ -64,7 +65,7 @@ function takeBack(key: string, prompts: Prompt[]) {
   putAllBack(key, fresh)
   for (const { id } of fresh) {
     returned.add(noteOf(key, id))
-    sessionStorage.removeItem(noteOf(key, id))
+    tabStore.removeItem(noteOf(key, id))
   }
 }
 

@@ -6,7 +6,7 @@ import { useEffect, useState } from "react"
 import { useChat } from "../chat"
 import { Dialog } from "../parts/Dialog"
 import { Failure } from "../parts/Problem"
-import { useStored } from "../stored"
+import { tabStore, useStored } from "../stored"
 import { Commit } from "./Commit"
 import { Files, Totals } from "./Files"
 import { t } from "./words"
@@ -16,7 +16,7 @@ const PAGE = 200
 
 /** For the header. */
 export function ChangesButton({ snapshot }: { snapshot: ConversationSnapshot }) {
-  const [open, setOpen] = useStored(sessionStorage, `changes:${snapshot.conversationId}`)
+  const [open, setOpen] = useStored(tabStore, `changes:${snapshot.conversationId}`)
   return (
     <>
       <button

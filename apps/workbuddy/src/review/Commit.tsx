@@ -7,7 +7,7 @@ import { useChat } from "../chat"
 import { useAction } from "../parts/action"
 import { isComposing } from "../parts/keys"
 import { Failure, Problem } from "../parts/Problem"
-import { useStored } from "../stored"
+import { browserStore, useStored } from "../stored"
 import { t } from "./words"
 
 /** `branch` is that of the conversation's worktree, if it has one. */
@@ -15,7 +15,7 @@ export function Commit({ branch }: { branch: string | undefined }) {
   const chat = useChat()
   const action = useAction()
   const box = useRef<HTMLTextAreaElement>(null)
-  const [message, setMessage] = useStored(localStorage, `commit:${chat.conversationId}`)
+  const [message, setMessage] = useStored(browserStore, `commit:${chat.conversationId}`)
   const [made, setMade] = useState<CommitResult | null>(null)
 
   function commit() {

@@ -7,7 +7,7 @@ import { useChat } from "../chat"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
 import { isComposing } from "../parts/keys"
-import { useStored } from "../stored"
+import { browserStore, useStored } from "../stored"
 import { isTakenBack, RewindFailure, type TurnDialog, useTurnsFrom } from "./Undo"
 import { t } from "./words"
 
@@ -40,7 +40,7 @@ function Form(props: TurnDialog & { original: Content; later: number }) {
   const chat = useChat()
   const action = useAction()
   const box = useRef<HTMLTextAreaElement>(null)
-  const [stored, store] = useStored(localStorage, `edit:${chat.conversationId}:${turnId}`)
+  const [stored, store] = useStored(browserStore, `edit:${chat.conversationId}:${turnId}`)
   const edit: Edit = stored ? JSON.parse(stored) : unedited(original)
   const attachments = [...original.entries()].filter(([at, block]) => !isText(block) && !edit.removed.includes(at))
   const text = edit.text.trim()

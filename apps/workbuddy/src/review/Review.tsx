@@ -8,7 +8,7 @@ import { flushSync } from "react-dom"
 import { useChat } from "../chat"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
-import { useStored } from "../stored"
+import { tabStore, useStored } from "../stored"
 import { Changes } from "./Changes"
 import { moveFocusOn, ReviewContext, type Reviewing } from "./context"
 import { EditPrompt } from "./EditPrompt"
@@ -19,7 +19,7 @@ export function Review({ snapshot, children }: { snapshot: ConversationSnapshot;
   const chat = useChat()
   const { readOnly, rewind, turns } = snapshot
   // Such as `edit TURN`. A reload opens it again, unless it is an undo, which may have been done meanwhile.
-  const [kept, keep] = useStored(sessionStorage, `review:${chat.conversationId}`)
+  const [kept, keep] = useStored(tabStore, `review:${chat.conversationId}`)
   const [opened, show] = useState(kept)
   function setOpened(next: string) {
     show(next)

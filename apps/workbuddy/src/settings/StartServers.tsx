@@ -4,7 +4,7 @@ import { Plug } from "lucide-react"
 import { useState } from "react"
 import { createPortal } from "react-dom"
 import { Dialog } from "../parts/Dialog"
-import { useStored } from "../stored"
+import { tabStore, useStored } from "../stored"
 import { ServerList } from "./ServerList"
 import { lacksSecrets, outlinesOf, settingsOf } from "./servers"
 import { t } from "./words"
@@ -14,13 +14,13 @@ const KEY = "servers"
 
 /** The options that give a new conversation its servers. It throws if a reload has forgotten their secrets. */
 export function startServers() {
-  const outlines = outlinesOf(JSON.parse(sessionStorage.getItem(KEY) ?? "{}"))
+  const outlines = outlinesOf(JSON.parse(tabStore.getItem(KEY) ?? "{}"))
   if (outlines.some(lacksSecrets)) throw new Error(t.secretsBeforeStart)
   return settingsOf(outlines)
 }
 
 export function StartServers() {
-  const [labels, setLabels] = useStored(sessionStorage, KEY)
+  const [labels, setLabels] = useStored(tabStore, KEY)
   const [open, setOpen] = useState(false)
   const saved = outlinesOf(JSON.parse(labels || "{}"))
   return (

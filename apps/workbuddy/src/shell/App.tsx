@@ -7,19 +7,42 @@ import { usePort } from "../chat"
 import { isComposing } from "../parts/keys"
 import { needsToken } from "../platform"
 import { StartPage } from "../start/StartPage"
-import { Banner, Locked, useTrouble } from "./Connection"
+import { Banner, Ended, Locked, useTrouble } from "./Connection"
 import { ConversationPage, SessionPage } from "./ConversationPage"
 import { useDrawer } from "./drawer"
+import { visit } from "./hosted"
 import { isCalling, titleOf, useList } from "./list"
 import { useNotifications } from "./notifications"
+import { NothingChosen } from "./ReadOnly"
 import { useLinkedSession, useShown } from "./route"
 import { Sidebar } from "./Sidebar"
 import { t } from "./words"
 
 export function App({ list }: { list: ConversationList }) {
   const trouble = useTrouble(usePort())
-  if (needsToken && trouble && trouble !== "reconnecting") return <Locked refused />
+  if (needsToken && trouble && trouble !== "reconnecting") return visit.isHosted ? <Ended /> : <Locked refused />
+  if (visit.conversationId) return <Shared list={list} conversationId={visit.conversationId} trouble={trouble} />
   return <Window list={list} trouble={trouble} />
+}
+
+/** All that a link to one conversation shows. */
+function Shared(props: { list: ConversationList; conversationId: string; trouble: string | null }) {
+  const [listed] = useList(props.list).items
+  useTitle(listed ? `${titleOf(listed)} · WorkBuddy` : "WorkBuddy")
+  return (
+    <div className="app shared">
+      <main>
+        <Banner trouble={props.trouble} />
+        <ConversationPage conversationId={props.conversationId} />
+      </main>
+    </div>
+  )
+}
+
+function useTitle(title: string) {
+  useEffect(() => {
+    document.title = title
+  }, [title])
 }
 
 function Window({ list, trouble }: { list: ConversationList; trouble: string | null }) {
@@ -32,14 +55,12 @@ function Window({ list, trouble }: { list: ConversationList; trouble: string | n
   const listed = snapshot.items.find(({ conversationId }) => conversationId === shown)
   const calling = snapshot.items.filter(isCalling)
   const elsewhere = calling.filter((conversation) => conversation !== listed).length
-  const title = `${calling.length ? `(${calling.length}) ` : ""}${listed ? `${titleOf(listed)} · ` : ""}WorkBuddy`
-  useEffect(() => {
-    document.title = title
-  }, [title])
+  useTitle(`${calling.length ? `(${calling.length}) ` : ""}${listed ? `${titleOf(listed)} · ` : ""}WorkBuddy`)
 
   function page() {
     if (shown !== null) return <ConversationPage key={shown} conversationId={shown} />
     if (sessionId !== null) return <SessionPage key={sessionId} sessionId={sessionId} />
+    if (visit.onlyWatches) return <NothingChosen />
     return (
       <>
         <header className="bar" />

@@ -3,29 +3,56 @@
 import { type FrameRuntimeClient, WebSocketRuntimeClient } from "@alwith/api"
 import { LoaderCircle } from "lucide-react"
 import { type FormEvent, useCallback, useEffect, useState, useSyncExternalStore } from "react"
+import { usePort } from "../chat"
 import { useAction } from "../parts/action"
 import { isComposing } from "../parts/keys"
+import { unavailableFor, visit } from "./hosted"
 import { connectWith } from "./token"
 import { t } from "./words"
 
-/** `"reconnecting"`, or why the connection is gone for good, or null while all is well. */
-export function useTrouble(port: FrameRuntimeClient) {
+/** A server ends the socket with each token. Coming back with the next takes less than this, and is no news. */
+const RENEWAL_MS = 1500
+
+/** The state of the port's socket, if it has one. It draws again when any port closes. */
+function useConnection(port: FrameRuntimeClient) {
   const socket = port instanceof WebSocketRuntimeClient ? port : null
   const subscribe = useCallback(
     (changed: () => void) => socket?.onConnectionChange(changed) ?? port.onClose(changed),
     [port, socket],
   )
-  return useSyncExternalStore(subscribe, () =>
-    socket?.connection.status === "reconnecting" ? "reconnecting" : port.closed,
-  )
+  useSyncExternalStore(subscribe, () => socket?.connection ?? port.closed)
+  return socket?.connection
+}
+
+/** `"reconnecting"`, or why the connection is gone for good, or null while all is well. */
+export function useTrouble(port: FrameRuntimeClient) {
+  const isAway = useConnection(port)?.status === "reconnecting"
+  const [lasts, setLasts] = useState(false)
+  useEffect(() => {
+    if (!isAway) return
+    const timer = setTimeout(() => setLasts(true), RENEWAL_MS)
+    return () => {
+      clearTimeout(timer)
+      setLasts(false)
+    }
+  }, [isAway])
+  return isAway && (lasts || !visit.isHosted) ? "reconnecting" : port.closed
+}
+
+/** What the server, or the site that gives the tokens, has said against connecting. */
+function useObstacle() {
+  const reason = unavailableFor(useConnection(usePort()))
+  if (visit.tokenFailure) return t.noToken(visit.tokenFailure)
+  return reason ? t.unavailable(reason) : null
 }
 
 export function Banner({ trouble }: { trouble: string | null }) {
+  const obstacle = useObstacle()
   return (
     <div className="banner" role="status">
       {trouble === "reconnecting" && (
         <>
-          <LoaderCircle className="spin" /> {t.reconnecting}
+          <LoaderCircle className="spin" /> {t.reconnecting} {obstacle}
         </>
       )}
       {trouble && trouble !== "reconnecting" && (
@@ -37,6 +64,28 @@ export function Banner({ trouble }: { trouble: string | null }) {
         </>
       )}
     </div>
+  )
+}
+
+/** Behind a server, when the connection is gone for good. A reload leads to the site's login, if that is what it takes. */
+export function Ended() {
+  const obstacle = useObstacle()
+  const retries = unavailableFor(useConnection(usePort())) && !visit.ending
+  const [title, advice] = visit.ending ? t.endings[visit.ending] : [t.cannotConnect, obstacle ?? t.refusedByServer]
+  return (
+    <main className="locked">
+      <img src="/icon.svg" alt="" width={36} height={36} />
+      <h1>{title}</h1>
+      <p role="alert">{advice}</p>
+      {retries && <p>{t.keepsTrying}</p>}
+      {visit.ending !== "expired" && (
+        <div className="actions">
+          <button type="button" className="primary" onClick={() => location.reload()}>
+            {t.connectAgain}
+          </button>
+        </div>
+      )}
+    </main>
   )
 }
 

@@ -11,7 +11,9 @@ import { Review } from "../review/Review"
 import { Transcript } from "../transcript/Transcript"
 import { Deleted } from "./Deletion"
 import { Header } from "./Header"
+import { visit } from "./hosted"
 import { useInSight } from "./notifications"
+import { ReadOnlyDock, ReadOnlyHeader } from "./ReadOnly"
 import { linkTo } from "./route"
 import { t } from "./words"
 
@@ -61,16 +63,21 @@ function Opened() {
   const inSight = useInSight(conversationId)
 
   useEffect(() => {
-    if (unread && inSight && !deleted) chat.markRead()
+    if (unread && inSight && !deleted && !visit.onlyWatches) chat.markRead()
   }, [chat, unread, inSight, deleted])
+
+  function below() {
+    if (visit.onlyWatches) return <ReadOnlyDock snapshot={snapshot} />
+    return deleted ? <Deleted conversationId={conversationId} /> : <Dock snapshot={snapshot} />
+  }
 
   return (
     <>
-      <Header snapshot={snapshot} />
+      {visit.onlyWatches ? <ReadOnlyHeader snapshot={snapshot} /> : <Header snapshot={snapshot} />}
       <Review snapshot={snapshot}>
         <Transcript snapshot={snapshot} />
       </Review>
-      {deleted ? <Deleted conversationId={conversationId} /> : <Dock snapshot={snapshot} />}
+      {below()}
       <p className="unseen" role="status">
         {announcement(snapshot)}
       </p>
@@ -80,7 +87,7 @@ function Opened() {
 
 /** For screen readers, which should not hear every chunk. */
 function announcement({ engine, pending, turnId, waiting, turns }: ConversationSnapshot) {
-  if (pending.length > 0) return t.notice.needsYou(engineName(engine))
+  if (pending.length > 0) return (visit.onlyWatches ? t.waitsForAnswer : t.notice.needsYou)(engineName(engine))
   if (turnId !== null || waiting.length > 0) return t.notice.working(engineName(engine))
   return turns.length > 0 ? t.notice.unread(engineName(engine)) : ""
 }

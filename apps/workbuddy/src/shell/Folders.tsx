@@ -6,7 +6,7 @@ import { ChevronDown, ChevronRight } from "lucide-react"
 import { useCallback, useMemo, useRef, useState } from "react"
 import { useAction } from "../parts/action"
 import { FailureLine } from "../parts/Problem"
-import { useStored } from "../stored"
+import { browserStore, useStored } from "../stored"
 import { ConversationLink } from "./ConversationLink"
 import { useShown } from "./route"
 import { type Row, rowsOf } from "./rows"
@@ -22,7 +22,7 @@ interface Props {
 
 export function Folders({ list, snapshot: { items, loaded, hasMore, error }, onChoose }: Props) {
   const shown = useShown()
-  const [closedLines, storeClosed] = useStored(localStorage, "closed-folders")
+  const [closedLines, storeClosed] = useStored(browserStore, "closed-folders")
   const [unfolded, setUnfolded] = useState<string[] | "all">([])
   const [focused, setFocused] = useState<string | null>(null)
   const { run, busy } = useAction()

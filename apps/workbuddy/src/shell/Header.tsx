@@ -17,7 +17,7 @@ import { t } from "./words"
 
 export function Header({ snapshot }: { snapshot: ConversationSnapshot }) {
   const chat = useChat()
-  const { readOnly, deleted, worktree, agentId, waiting } = snapshot
+  const { readOnly, deleted, agentId, waiting } = snapshot
   const [renaming, setRenaming] = useState(false)
   const [deleting, setDeleting] = useState(false)
   const menuButton = useRef<HTMLButtonElement>(null)
@@ -57,14 +57,7 @@ export function Header({ snapshot }: { snapshot: ConversationSnapshot }) {
             titleOf(snapshot)
           )}
         </h1>
-        <p className="bar-place" title={worktree ? t.inWorktree(snapshot.cwd) : snapshot.cwd}>
-          <span className="clip">{folderOf(snapshot)}</span>
-          {worktree && (
-            <span className="clip">
-              <GitBranch role="img" aria-label={t.inWorktree(snapshot.cwd)} /> {worktree.branch}
-            </span>
-          )}
-        </p>
+        <Place snapshot={snapshot} />
       </hgroup>
       <Usage session={snapshot.session} />
       {!deleted && <ChangesButton snapshot={snapshot} />}
@@ -88,6 +81,20 @@ export function Header({ snapshot }: { snapshot: ConversationSnapshot }) {
       {deleting && !deleted && <DeleteDialog snapshot={snapshot} onClose={() => setDeleting(false)} />}
       {settings.dialog}
     </header>
+  )
+}
+
+export function Place({ snapshot }: { snapshot: ConversationSnapshot }) {
+  const { worktree } = snapshot
+  return (
+    <p className="bar-place" title={worktree ? t.inWorktree(snapshot.cwd) : snapshot.cwd}>
+      <span className="clip">{folderOf(snapshot)}</span>
+      {worktree && (
+        <span className="clip">
+          <GitBranch role="img" aria-label={t.inWorktree(snapshot.cwd)} /> {worktree.branch}
+        </span>
+      )}
+    </p>
   )
 }
 

@@ -1,11 +1,12 @@
 /** Beside the page, or over it in a narrow window: the conversations, and a search of them. */
 
 import type { ConversationList, ConversationListSnapshot } from "@alwith/api"
-import { Search, SquarePen, X } from "lucide-react"
+import { CircleUser, Search, SquarePen, X } from "lucide-react"
 import { type KeyboardEvent, type RefObject, useRef } from "react"
 import { isComposing } from "../parts/keys"
-import { useStored } from "../stored"
+import { tabStore, useStored } from "../stored"
 import { Folders } from "./Folders"
+import { site, visit } from "./hosted"
 import { NotificationsButton, ThemeButton } from "./Preferences"
 import { Results } from "./Results"
 import { linkTo } from "./route"
@@ -21,7 +22,7 @@ interface Props {
 
 export function Sidebar({ list, snapshot, firstLink, searchField, onChoose }: Props) {
   const aside = useRef<HTMLElement>(null)
-  const [typed, setTyped] = useStored(sessionStorage, "search")
+  const [typed, setTyped] = useStored(tabStore, "search")
   const text = typed.trim()
 
   function clear() {
@@ -53,10 +54,17 @@ export function Sidebar({ list, snapshot, firstLink, searchField, onChoose }: Pr
         <strong>WorkBuddy</strong>
         <NotificationsButton />
         <ThemeButton />
+        {site.account && (
+          <a className="button icon" href={site.account} aria-label={t.account} title={t.account}>
+            <CircleUser />
+          </a>
+        )}
       </header>
-      <a ref={firstLink} className="button" href={linkTo(null)} onClick={beginAnother}>
-        <SquarePen /> {t.newConversation}
-      </a>
+      {!visit.onlyWatches && (
+        <a ref={firstLink} className="button" href={linkTo(null)} onClick={beginAnother}>
+          <SquarePen /> {t.newConversation}
+        </a>
+      )}
       <div className="sidebar-search">
         <Search />
         <input

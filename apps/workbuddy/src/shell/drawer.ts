@@ -16,7 +16,8 @@ export function useDrawer() {
   const open = useCallback(() => {
     if (!narrow.matches) return
     flushSync(() => setOpen(true))
-    firstLink.current?.focus()
+    const first = firstLink.current ?? searchField.current
+    first?.focus()
   }, [])
 
   const close = useCallback(() => {

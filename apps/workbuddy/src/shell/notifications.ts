@@ -4,6 +4,7 @@ import type { ConversationInfo, ConversationList } from "@alwith/api"
 import { useEffect, useSyncExternalStore } from "react"
 import { engineName } from "../names"
 import { notificationPermission, notify } from "../platform"
+import { ownName } from "../stored"
 import { statusOf, titleOf } from "./list"
 import { show, shown } from "./route"
 import { t } from "./words"
@@ -13,7 +14,7 @@ export const MUTED = "muted"
 
 export function useNotifications(list: ConversationList) {
   // One window calls. When it closes, the next gets the lock.
-  useEffect(() => withLock("notifier", "exclusive", () => watch(list)), [list])
+  useEffect(() => withLock(ownName("notifier"), "exclusive", () => watch(list)), [list])
 }
 
 /** Whether the user is at this window. While they are, every window knows that this conversation is in sight. */
@@ -58,7 +59,7 @@ function causeOf(conversation: ConversationInfo) {
   return status === "needsYou" ? (conversation.questions[0]?.questionId ?? status) : status
 }
 
-const sightLock = (conversationId: string) => `in sight: ${conversationId}`
+const sightLock = (conversationId: string) => ownName(`in sight: ${conversationId}`)
 const hasAttention = () => !document.hidden && document.hasFocus()
 
 async function isInSight(conversationId: string) {

@@ -1,6 +1,10 @@
-/** The runtime's token in a browser. It is kept in storage, where reloads and other tabs find it. */
+/**
+ * A token that was given in the address, or typed. A runtime's is kept where reloads and other tabs find it. A server's
+ * names one of many users, so it stays in its tab.
+ */
 
 import type { WebSocketRuntimeClient } from "@alwith/api"
+import { claimsOf } from "./claims"
 
 const RETRY_MS = 1000
 /** What a WebSocket's subprotocol may hold, and so every token. */
@@ -14,15 +18,33 @@ export async function findToken() {
     if (token) void connectWith(token)
   })
   const offered = takeFromAddress()
-  const stored = localStorage.getItem("token")
-  if (offered && offered !== stored && (!stored || (await isAccepted(offered)))) localStorage.setItem("token", offered)
-  return localStorage.getItem("token")
+  const stored = storedToken()
+  if (offered && offered !== stored && (!stored || (await isAccepted(offered)))) store(offered)
+  return storedToken()
+}
+
+function storedToken() {
+  return sessionStorage.getItem("token") ?? localStorage.getItem("token")
+}
+
+function store(token: string) {
+  sessionStorage.removeItem("token")
+  const storage = claimsOf(token) ? sessionStorage : localStorage
+  storage.setItem("token", token)
+}
+
+/** This page's address for another window, which cannot see a token that stays in this tab. */
+export function addressForAnotherWindow() {
+  const address = new URL(location.href)
+  const token = sessionStorage.getItem("token")
+  if (token) address.hash += `&token=${token}`
+  return address
 }
 
 /** Loads the page again with `token`, or gives false if the runtime refuses it. */
 export async function connectWith(token: string) {
   if (!(await isAccepted(token))) return false
-  localStorage.setItem("token", token)
+  store(token)
   location.reload()
   return true
 }
@@ -48,6 +70,8 @@ function takeFromAddress() {
 /** Asks over HTTP, where a page can see a refusal. It waits for as long as the runtime is down. */
 async function isAccepted(token: string) {
   if (!WELL_FORMED.test(token)) return false
+  // A server answers only on the socket. Falling back to the stored token would show another user's conversations.
+  if (claimsOf(token)) return true
   const request = { method: "HEAD", headers: { authorization: `Bearer ${token}` } }
   for (;;) {
     const response = await fetch("/metrics", request).catch(() => null)

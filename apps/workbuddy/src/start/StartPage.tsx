@@ -11,7 +11,7 @@ import { useAction } from "../parts/action"
 import { Failure } from "../parts/Problem"
 import { StartServers, startServers } from "../settings/StartServers"
 import { show } from "../shell/route"
-import { useStored } from "../stored"
+import { browserStore, tabStore, useStored } from "../stored"
 import { useEngines } from "./engines"
 import { FolderField } from "./FolderField"
 import { recentFolders, useFolder } from "./folder"
@@ -22,12 +22,12 @@ export function StartPage({ recent }: { recent: ConversationInfo[] }) {
   const port = usePort()
   const known = useEngines()
   const engines = known ?? []
-  const [chosen, choose] = useStored(localStorage, "engine")
+  const [chosen, choose] = useStored(browserStore, "engine")
   const engine = engines.includes(chosen) ? chosen : (engines.find((name) => name !== "demo") ?? engines[0] ?? "")
   const folders = recentFolders(recent)
   const folder = useFolder(folders)
   const cwd = folder.listing?.path
-  const [inWorktree, setInWorktree] = useStored(sessionStorage, "worktree")
+  const [inWorktree, setInWorktree] = useStored(tabStore, "worktree")
   const { run, busy, error } = useAction()
 
   /** Null if the folder cannot be used. */

@@ -3,6 +3,7 @@
 import type { FrameRuntimeClient, RuntimeEngineProgress } from "@alwith/api"
 import { useEffect, useSyncExternalStore } from "react"
 import { usePort } from "../chat"
+import { tabStore } from "../stored"
 
 export type Change = "install" | "update" | "remove"
 
@@ -43,11 +44,11 @@ async function refresh(port: FrameRuntimeClient) {
 
 /** The changes under way are noted, so that the page follows them again after a reload. Each is safe to repeat. */
 function noted(): Record<string, Change | undefined> {
-  return JSON.parse(sessionStorage.getItem("engine-changes") ?? "{}")
+  return JSON.parse(tabStore.getItem("engine-changes") ?? "{}")
 }
 
 function note(id: string, change: Change | undefined) {
-  sessionStorage.setItem("engine-changes", JSON.stringify({ ...noted(), [id]: change }))
+  tabStore.setItem("engine-changes", JSON.stringify({ ...noted(), [id]: change }))
 }
 
 /** Tells whether it succeeded. It goes on when the component that asked is gone. */

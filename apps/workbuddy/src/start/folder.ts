@@ -3,6 +3,7 @@
 import type { ConversationInfo, FolderListing } from "@alwith/api"
 import { useCallback, useState } from "react"
 import { usePort } from "../chat"
+import { tabStore } from "../stored"
 import { useAnswer } from "./answer"
 
 const RECENT_FOLDERS = 5
@@ -11,7 +12,7 @@ const RECENT_FOLDERS = 5
 function takeFromAddress() {
   const cwd = new URLSearchParams(location.hash.slice(1)).get("cwd")
   if (!cwd) return
-  sessionStorage.setItem("cwd", cwd)
+  tabStore.setItem("cwd", cwd)
   const rest = location.hash
     .slice(1)
     .split("&")
@@ -44,7 +45,7 @@ export function useFolder(recent: string[]): ChosenFolder {
   const port = usePort()
   const [typed, setTyped] = useState(() => {
     takeFromAddress()
-    return sessionStorage.getItem("cwd") ?? recent[0]
+    return tabStore.getItem("cwd") ?? recent[0]
   })
   // With nothing to go by, it is the runtime's own folder.
   const list = useCallback(async () => {
@@ -54,7 +55,7 @@ export function useFolder(recent: string[]): ChosenFolder {
   const { value: listing, error, reload } = useAnswer(list)
 
   function setPath(path: string) {
-    sessionStorage.setItem("cwd", path)
+    tabStore.setItem("cwd", path)
     setTyped(path)
   }
 
