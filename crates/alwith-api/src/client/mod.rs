@@ -73,7 +73,7 @@ pub enum Connection {
     Connected,
     /// The WebSocket broke. Requests wait while the client tries again.
     Reconnecting {
-        /// What broke it.
+        /// What broke it, or why the last attempt to come back has failed.
         reason: String,
     },
     /// Gone for good.

@@ -1,21 +1,23 @@
 //! The WebSocket transport, which comes back after a break and carries on where it left off.
 
+use std::fmt::Display;
 use std::io::{self, ErrorKind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures_util::future::BoxFuture;
 use futures_util::stream::SplitSink;
-use futures_util::{SinkExt, StreamExt};
+use futures_util::{FutureExt, SinkExt, StreamExt, TryFutureExt};
 use serde_json::{Value, json};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, MissedTickBehavior, sleep, timeout};
 use tokio_io_timeout::TimeoutReader;
 use tokio_tungstenite::tungstenite::client::IntoClientRequest;
 use tokio_tungstenite::tungstenite::handshake::client::Request;
-use tokio_tungstenite::tungstenite::protocol::WebSocketConfig;
 use tokio_tungstenite::tungstenite::protocol::frame::Frame;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{CloseCode, Data, OpCode};
+use tokio_tungstenite::tungstenite::protocol::{CloseFrame, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Bytes, Error, Message};
 use tokio_tungstenite::{MaybeTlsStream, WebSocketStream};
 
@@ -60,10 +62,41 @@ impl RuntimeClient {
 
     /// [`connect`](Self::connect) with other timeouts.
     pub async fn connect_with(url: &str, token: &str, options: ConnectOptions) -> io::Result<Self> {
+        Self::connect_by(url, Token::Fixed(token.to_owned()), options).await
+    }
+
+    /// [`connect_with`](Self::connect_with) for tokens that expire: `token` is called before each attempt to connect.
+    ///
+    /// An attempt fails if `token` does, if it takes longer than the `silence_timeout`, or if its token is refused.
+    /// The first attempt's failure is this function's. A later one shows in [`connection`](Self::connection), and is
+    /// followed by another attempt.
+    ///
+    /// ```no_run
+    /// # use alwith_api::{ConnectOptions, RuntimeClient};
+    /// # async fn first(url: &str) -> std::io::Result<()> {
+    /// let token = || async { std::fs::read_to_string("/run/secrets/token") };
+    /// let client = RuntimeClient::connect_renewing(url, token, ConnectOptions::default()).await?;
+    /// # Ok(()) }
+    /// ```
+    pub async fn connect_renewing<F, E>(
+        url: &str,
+        token: impl Fn() -> F + Send + Sync + 'static,
+        options: ConnectOptions,
+    ) -> io::Result<Self>
+    where
+        F: Future<Output = Result<String, E>> + Send + 'static,
+        E: Display,
+    {
+        let renew = move || token().map_err(|error| error.to_string()).boxed();
+        Self::connect_by(url, Token::Renewed(Box::new(renew)), options).await
+    }
+
+    async fn connect_by(url: &str, token: Token, options: ConnectOptions) -> io::Result<Self> {
         let failed = |error: io::Error| io::Error::new(error.kind(), format!("cannot connect to {url}: {error}"));
-        let request = upgrade_request(url, token).map_err(failed)?;
+        let request = upgrade_request(url).map_err(failed)?;
         let link = Arc::new(Link::new());
-        let dialer = Dialer { request, secret: uuid::Uuid::new_v4().to_string(), options, link: link.clone() };
+        let secret = uuid::Uuid::new_v4().to_string();
+        let dialer = Dialer { request, token, secret, options, link: link.clone() };
         let socket = dialer.dial().await.map_err(failed)?;
         let client = Self::new(link.clone(), None);
         let guard = EndOnDrop(link);
@@ -79,23 +112,41 @@ impl RuntimeClient {
     }
 }
 
-fn upgrade_request(url: &str, token: &str) -> io::Result<Request> {
-    let invalid = |why: &str| io::Error::new(ErrorKind::InvalidInput, why);
-    let mut request = url.into_client_request().map_err(|error| invalid(&error.to_string()))?;
+fn invalid(why: &str) -> io::Error {
+    io::Error::new(ErrorKind::InvalidInput, why)
+}
+
+fn upgrade_request(url: &str) -> io::Result<Request> {
+    let request = url.into_client_request().map_err(|error| invalid(&error.to_string()))?;
     match request.uri().scheme_str() {
         Some("ws") => {}
         Some("wss") if cfg!(feature = "tls") => {}
         Some("wss") => return Err(invalid("wss:// needs the feature \"tls\" of alwith-api")),
         _ => return Err(invalid("the URL must begin with ws:// or wss://")),
     }
-    let protocols = format!("{SUBPROTOCOL}, {AUTH_SUBPROTOCOL_PREFIX}{token}").parse();
-    let protocols = protocols.map_err(|_| invalid("the token has characters that a header cannot carry"))?;
-    request.headers_mut().insert("Sec-WebSocket-Protocol", protocols);
     Ok(request)
 }
 
+enum Token {
+    Fixed(String),
+    Renewed(Box<dyn Fn() -> BoxFuture<'static, Result<String, String>> + Send + Sync>),
+}
+
+impl Token {
+    async fn current(&self, patience: Duration) -> io::Result<String> {
+        let renewal = match self {
+            Self::Fixed(token) => return Ok(token.clone()),
+            Self::Renewed(renew) => timeout(patience, renew()).await,
+        };
+        let token = renewal.unwrap_or_else(|_| Err(format!("none came within {patience:?}")));
+        token.map_err(|cause| io::Error::other(format!("cannot get a token: {cause}")))
+    }
+}
+
 struct Dialer {
+    /// It lacks the token.
     request: Request,
+    token: Token,
     /// What the runtime knows this client by.
     secret: String,
     options: ConnectOptions,
@@ -121,14 +172,24 @@ impl Dialer {
     async fn redial(&self, reason: String) -> Result<Socket, String> {
         self.link.connection.send_replace(Connection::Reconnecting { reason: reason.clone() });
         let mut last = reason;
+        // With a fixed token a break is told once, unless a server has something to say about it.
+        let mut tells_attempts = matches!(self.token, Token::Renewed(_));
         let attempts = async {
             let mut pause = FIRST_PAUSE;
             loop {
                 sleep(pause).await;
                 pause = (pause * 2).min(LONGEST_PAUSE);
                 match self.dial().await {
-                    Err(error) if error.kind() != ErrorKind::PermissionDenied => last = error.to_string(),
-                    settled => return settled.map_err(|error| error.to_string()),
+                    Ok(socket) => return Ok(socket),
+                    Err(error) if self.is_final(&error) => return Err(error.to_string()),
+                    Err(error) if error.to_string() == last => {}
+                    Err(error) => {
+                        last = error.to_string();
+                        tells_attempts |= error.kind() == ErrorKind::ResourceBusy;
+                        if tells_attempts {
+                            self.link.connection.send_replace(Connection::Reconnecting { reason: last.clone() });
+                        }
+                    }
                 }
             }
         };
@@ -140,9 +201,19 @@ impl Dialer {
         Err(format!("gave up after {:?}: {last}", self.options.give_up_after))
     }
 
+    /// Trying again cannot mend a refused token, unless the next attempt has another.
+    fn is_final(&self, error: &io::Error) -> bool {
+        error.kind() == ErrorKind::PermissionDenied && matches!(self.token, Token::Fixed(_))
+    }
+
     async fn dial(&self) -> io::Result<Socket> {
+        let token = self.token.current(self.options.silence_timeout).await?;
+        let protocols = format!("{SUBPROTOCOL}, {AUTH_SUBPROTOCOL_PREFIX}{token}").parse();
+        let protocols = protocols.map_err(|_| invalid("the token has characters that a header cannot carry"))?;
+        let mut request = self.request.clone();
+        request.headers_mut().insert("Sec-WebSocket-Protocol", protocols);
         let dialing = async {
-            let mut socket = self.open().await.map_err(explain)?;
+            let mut socket = self.open(request).await.map_err(explain)?;
             self.resume(&mut socket).await?;
             Ok(socket)
         };
@@ -150,8 +221,8 @@ impl Dialer {
         timeout(self.options.silence_timeout, dialing).await.unwrap_or_else(unanswered)
     }
 
-    async fn open(&self) -> Result<Socket, Error> {
-        let uri = self.request.uri();
+    async fn open(&self, request: Request) -> Result<Socket, Error> {
+        let uri = request.uri();
         let host = uri.host().unwrap_or_default().trim_matches(['[', ']']);
         let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("wss") { 443 } else { 80 });
         let stream = TcpStream::connect((host, port)).await?;
@@ -159,7 +230,6 @@ impl Dialer {
         let mut stream = TimeoutReader::new(stream);
         stream.set_timeout(Some(self.options.silence_timeout));
         let stream = Box::pin(stream);
-        let request = self.request.clone();
         let config = WebSocketConfig::default().max_message_size(Some(LONGEST_LINE)).max_frame_size(Some(LONGEST_LINE));
         #[cfg(feature = "tls")]
         let upgrade = {
@@ -175,9 +245,16 @@ impl Dialer {
     /// `resume` takes id 0, which leaves the rising ids of the other requests undisturbed.
     async fn resume(&self, socket: &mut Socket) -> io::Result<()> {
         let request = json!({"id": 0, "method": "resume", "params": self.link.resume_params(&self.secret)});
-        socket.send(Message::text(request.to_string())).await.map_err(explain)?;
+        // If this fails, so does the reading, but only after a server's last message, which may say why.
+        let _ = socket.send(Message::text(request.to_string())).await;
         while let Some(message) = socket.next().await {
-            let Message::Text(line) = message.map_err(explain)? else { continue };
+            let line = match message.map_err(explain)? {
+                Message::Text(line) => line,
+                Message::Close(Some(frame)) if says_unavailable(&frame) => {
+                    return Err(io::Error::new(ErrorKind::ResourceBusy, frame.reason.as_str()));
+                }
+                _ => continue,
+            };
             let frame: Value = parse_json(&line)?;
             if frame.get("type").is_none() && frame["id"] == 0 {
                 let result = serde_json::from_value::<Response>(frame)?.outcome().map_err(io::Error::other)?;
@@ -196,6 +273,7 @@ impl Dialer {
                 match message {
                     Ok(Message::Text(line)) => drop(self.link.receive(&line)),
                     Ok(Message::Close(Some(frame))) if frame.code == CloseCode::Size => self.link.refuse_largest(),
+                    Ok(Message::Close(Some(frame))) if says_unavailable(&frame) => return frame.reason.to_string(),
                     Ok(_) => {}
                     Err(error) => return explain(error).to_string(),
                 }
@@ -264,7 +342,12 @@ async fn sleep_while_awake(mut left: Duration) {
     }
 }
 
-/// Only a refused token is `PermissionDenied`, since trying again cannot mend that.
+/// Whether a server that took the token says why it cannot serve it now.
+fn says_unavailable(frame: &CloseFrame) -> bool {
+    frame.code == CloseCode::Again && !frame.reason.is_empty()
+}
+
+/// Only a refused token is `PermissionDenied`.
 fn explain(error: Error) -> io::Error {
     match error {
         Error::Io(error) => match error.kind() {

@@ -12,6 +12,7 @@ mod module;
 mod resume;
 mod samples;
 mod scene;
+mod tokens;
 mod turn_ends;
 mod turns;
 mod workspaces;

@@ -313,12 +313,14 @@ impl Chat {
     fn tell_connection(&mut self) -> io::Result<()> {
         let connection = self.connection.borrow().clone();
         let news = match connection {
-            Connection::Reconnecting { .. } => "The runtime is gone; waiting for it to come back.",
-            Connection::Connected => "The runtime is back.",
+            Connection::Reconnecting { reason } => {
+                format!("The runtime is gone; waiting for it to come back. ({reason})")
+            }
+            Connection::Connected => "The runtime is back.".into(),
             Connection::Closed { .. } => return Ok(()),
         };
         self.end_typed_line()?;
-        self.transcript.note(DIM, news)?;
+        self.transcript.note(DIM, &news)?;
         self.invite_answer()
     }
 }
