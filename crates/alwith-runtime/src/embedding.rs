@@ -3,12 +3,10 @@
 pub use crate::cli::columns::print_table;
 pub use crate::config::engines::Engines;
 pub use crate::config::limits::Limits;
+pub use crate::config::state_dir::RESTORED;
 pub use crate::journal::word;
 pub use crate::system::processes::Table as ProcessTable;
 pub use crate::webhook::Webhook;
-
-/// The file that tells a runtime that its state directory was restored from a copy.
-pub const RESTORED: &str = "restored";
 
 pub mod engines {
     pub use crate::config::engines::VARIABLE;

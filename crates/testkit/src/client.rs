@@ -1,8 +1,10 @@
 //! A client that knows the frames and nothing else, so that tests see exactly what is on the wire.
 
 use std::collections::HashSet;
-use std::io::{BufRead, ErrorKind, Write};
+use std::io::{BufRead, ErrorKind, Read, Write};
 use std::net::TcpStream;
+use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::process::ChildStdin;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -26,8 +28,24 @@ pub fn said(frame: &Value) -> Option<&str> {
     update["content"]["text"].as_str().filter(|_| update["sessionUpdate"] == "agent_message_chunk")
 }
 
+trait Stream: Read + Write + Send + Sync {
+    fn wait_at_most(&self, time: Duration);
+}
+
+impl Stream for TcpStream {
+    fn wait_at_most(&self, time: Duration) {
+        self.set_read_timeout(Some(time)).unwrap();
+    }
+}
+
+impl Stream for UnixStream {
+    fn wait_at_most(&self, time: Duration) {
+        self.set_read_timeout(Some(time)).unwrap();
+    }
+}
+
 enum Transport {
-    Socket(Box<WebSocket<TcpStream>>),
+    Socket(Box<WebSocket<Box<dyn Stream>>>),
     Pipes(Option<ChildStdin>, Receiver<String>),
 }
 
@@ -47,11 +65,25 @@ impl Client {
     pub fn connect(port: u16, token: &str) -> Result<Self, String> {
         let stream = TcpStream::connect(("127.0.0.1", port)).map_err(|error| error.to_string())?;
         stream.set_nodelay(true).unwrap();
-        stream.set_read_timeout(Some(DEADLINE)).unwrap();
         stream.set_write_timeout(Some(DEADLINE)).unwrap();
         let request = ClientRequestBuilder::new(format!("ws://127.0.0.1:{port}/").parse().unwrap())
             .with_sub_protocol("alwith-runtime-v1")
             .with_sub_protocol(format!("alwith-auth.{token}"));
+        Self::upgrade(request, Box::new(stream))
+    }
+
+    /// Connects to a Unix socket, with these further headers.
+    pub fn connect_unix(path: &Path, headers: &[(&str, &str)]) -> Result<Self, String> {
+        let stream = UnixStream::connect(path).map_err(|error| error.to_string())?;
+        stream.set_write_timeout(Some(DEADLINE)).unwrap();
+        let request =
+            ClientRequestBuilder::new("ws://localhost/".parse().unwrap()).with_sub_protocol("alwith-runtime-v1");
+        let request = headers.iter().fold(request, |request, (name, value)| request.with_header(*name, *value));
+        Self::upgrade(request, Box::new(stream))
+    }
+
+    fn upgrade(request: ClientRequestBuilder, stream: Box<dyn Stream>) -> Result<Self, String> {
+        stream.wait_at_most(DEADLINE);
         let config = WebSocketConfig::default().max_frame_size(None).max_message_size(None);
         let (socket, _) =
             tungstenite::client::client_with_config(request, stream, Some(config)).map_err(|e| e.to_string())?;
@@ -103,7 +135,7 @@ impl Client {
             Transport::Pipes(_, lines) => lines.recv_timeout(patience),
             Transport::Socket(socket) => loop {
                 let left = deadline.saturating_duration_since(Instant::now()).max(Duration::from_millis(1));
-                socket.get_ref().set_read_timeout(Some(left)).unwrap();
+                socket.get_ref().wait_at_most(left);
                 match socket.read() {
                     Ok(Message::Text(text)) => return Ok(text.to_string()),
                     Ok(Message::Binary(_)) => panic!("the runtime sent a binary message"),

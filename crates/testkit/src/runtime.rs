@@ -26,6 +26,7 @@ impl Launcher {
     pub(crate) fn new(sandbox: &Sandbox) -> Self {
         let mut command = sandbox.command(runtime_binary());
         command.env("ALWITH_RUNTIME_TOKEN", TOKEN).env("ALWITH_RUNTIME_PARENT_PID", std::process::id().to_string());
+        command.stdin(Stdio::piped());
         Self { command, log: sandbox.path("runtime.log") }
     }
 
@@ -53,7 +54,19 @@ impl Launcher {
         self.args(["--listen", "ws://"]).start()
     }
 
-    /// The same for one that may end before it is ready, in which case it gives how.
+    /// Starts it on the Unix socket `socket` in its sandbox, and waits until it is ready.
+    #[track_caller]
+    pub fn unix(self) -> Runtime {
+        self.args(["--listen", "unix://socket"]).start()
+    }
+
+    /// Gives it this as its stdin, in place of a pipe.
+    pub fn stdin(mut self, stdin: impl Into<Stdio>) -> Self {
+        self.command.stdin(stdin);
+        self
+    }
+
+    /// The same as [`Self::ws`] for one that may end before it is ready, in which case it gives how.
     #[track_caller]
     pub fn try_ws(self) -> Result<Runtime, ExitStatus> {
         let mut runtime = self.args(["--listen", "ws://"]).spawn();
@@ -90,7 +103,7 @@ impl Launcher {
     #[track_caller]
     fn spawn(&mut self) -> Runtime {
         let log = File::options().create(true).append(true).open(&self.log).unwrap();
-        let mut child = self.command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log).spawn().unwrap();
+        let mut child = self.command.stdout(Stdio::piped()).stderr(log).spawn().unwrap();
         let mut stdout = BufReader::new(child.stdout.take().unwrap());
         let (sender, first) = mpsc::channel();
         thread::spawn(move || {

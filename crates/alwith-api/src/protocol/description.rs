@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::ConversationOpenParams;
+
 /// A method's row, applied to one request.
 ///
 /// Each row of the table is such a literal, and there is no default:
@@ -60,13 +62,19 @@ pub enum Handshake {
 }
 
 /// Who may call a method. The owner variants hold the label under which the caller acts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Access<'a> {
-    /// Anybody: it changes nothing that another connection could notice.
+    /// Anybody. It changes nothing, and its handler leaves out the conversations that the caller may not watch.
+    Anybody,
+    /// Whoever may watch its target. It changes nothing that another connection could notice.
     Watch,
-    /// Anybody who may act.
+    /// Whoever may watch everything, since it shows more than its target.
+    WatchAll,
+    /// Whoever may act. For a watcher, it only finds a conversation that exists.
+    ActOrFind(&'a ConversationOpenParams),
+    /// Whoever may act.
     Act,
-    /// The owner of the target's agent, or anybody if it has none.
+    /// The owner of the target's agent, or whoever may act if it has none.
     OwnerIfAny(&'a Option<String>),
     /// The owner of the target's agent.
     Owner(&'a Option<String>),

@@ -95,6 +95,8 @@ pub enum Reason {
     NoFile,
     /// `git` is missing, or has failed.
     GitFailed,
+    /// The connection may only watch, or only watch another conversation.
+    Forbidden,
 }
 
 /// Where agents put the cause in an error's `data`, as JSON pointers. The vectors are in `conformance/errors.json`.

@@ -13,9 +13,9 @@ use super::{ConversationInfo, RunState, TurnInfo};
 pub enum RuntimeEvent {
     /// The first line on the runtime's stdout.
     Ready {
-        /// `"stdio"` or `"ws"`.
+        /// `"stdio"`, `"ws"` or `"unix"`.
         transport: String,
-        /// Where a WebSocket runtime listens.
+        /// Where the runtime listens, unless that is on stdio or on an inherited socket.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         #[cfg_attr(feature = "typescript", ts(optional))]
         url: Option<String>,

@@ -156,7 +156,7 @@ macro_rules! for_each_method {
             }
             /// Gives the run state of each session that has a live agent or wants attention.
             RunStates run_states "runStates" (p: NoParams) -> Vec<RunState> {
-                target: Runtime, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
+                target: Runtime, access: Anybody, secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Turns `done` into `idle`, and clears an interruption.
             MarkRead mark_read "markRead" (p: MarkReadParams) -> () {
@@ -192,7 +192,7 @@ macro_rules! for_each_method {
             }
             /// Finds a conversation or makes one, without waiting for an agent.
             ConversationOpen conversation_open "conversationOpen" (p: ConversationOpenParams) -> ConversationInfo {
-                target: Runtime, access: Act,
+                target: Runtime, access: ActOrFind(p),
                 secrets: At(&["/launch/env", "/launch/args", "/mcpServers"]), full_disk: Refused,
             }
             /// Lists the sessions that an engine's agent itself holds; answers once that agent is gone again.
@@ -211,7 +211,7 @@ macro_rules! for_each_method {
             }
             /// Lists conversations, newest first.
             Conversations conversations "conversations" (p: ConversationsParams) -> ConversationPage {
-                target: Runtime, access: Watch,
+                target: Runtime, access: Anybody,
                 secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Changes a conversation's title or settings.
@@ -312,7 +312,7 @@ macro_rules! for_each_method {
             }
             /// Reads a page of what the conversation's agents wrote to stderr, also after they have ended.
             ConversationStderr conversation_stderr "conversationStderr" (p: ConversationStderrParams) -> StderrPage {
-                target: Conversation(&p.conversation_id), access: Watch,
+                target: Conversation(&p.conversation_id), access: WatchAll,
                 secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Lists the files that a turn has changed, or all turns.
@@ -342,7 +342,7 @@ macro_rules! for_each_method {
             }
             /// Finds files in the conversation's folder by a fuzzy name.
             ConversationFiles conversation_files "conversationFiles" (p: ConversationFilesParams) -> FoundFiles {
-                target: Conversation(&p.conversation_id), access: Watch,
+                target: Conversation(&p.conversation_id), access: WatchAll,
                 secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Finds files in any folder by a fuzzy name.
@@ -355,12 +355,16 @@ macro_rules! for_each_method {
             }
             /// Narrows what this connection is sent to some conversations.
             ConversationSubscribe conversation_subscribe "conversationSubscribe" (p: ConversationSubscribeParams) -> () {
-                target: Connection, access: Watch,
+                target: Connection, access: Anybody,
                 secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Gives this connection's owner id.
             OwnerId owner_id "ownerId" (p: OwnerIdParams) -> String {
-                target: Runtime, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
+                target: Runtime, access: Anybody, secrets: Secrets::None, full_disk: Unaffected,
+            }
+            /// Tells what this connection may do.
+            Access access "access" (p: NoParams) -> AccessInfo {
+                target: Runtime, access: Anybody, secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Spaces out the frames of every agent.
             SetSlowMode set_slow_mode "setSlowMode" (p: SetSlowModeParams) -> () {
@@ -368,11 +372,11 @@ macro_rules! for_each_method {
             }
             /// Chooses the event types that this connection gets.
             Subscribe subscribe "subscribe" (p: SubscribeParams) -> () {
-                target: Connection, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
+                target: Connection, access: Anybody, secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Opens a connection that can carry on after a break.
             Resume resume "resume" (p: ResumeParams) -> ResumeResult {
-                target: Connection, access: Watch, secrets: At(&["/client"]), full_disk: Unaffected,
+                target: Connection, access: Anybody, secrets: At(&["/client"]), full_disk: Unaffected,
             }
             /// Lists the modules.
             Modules modules "modules" (p: NoParams) -> Vec<ModuleInfo> {
@@ -380,11 +384,11 @@ macro_rules! for_each_method {
             }
             /// Gives the runtime's version.
             Version version "version" (p: NoParams) -> VersionResult {
-                target: Runtime, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
+                target: Runtime, access: Anybody, secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Answers `"pong"`.
             Ping ping "ping" (p: NoParams) -> String {
-                target: Runtime, access: Watch, secrets: Secrets::None, full_disk: Unaffected,
+                target: Runtime, access: Anybody, secrets: Secrets::None, full_disk: Unaffected,
             }
             /// Ends a stdio runtime.
             Shutdown shutdown "shutdown" (p: NoParams) -> () {

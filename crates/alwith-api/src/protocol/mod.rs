@@ -32,6 +32,7 @@ macro_rules! wire_words {
     )*};
 }
 
+mod access;
 mod conversation_params;
 mod conversations;
 #[doc(hidden)] // For the runtime.
@@ -52,6 +53,7 @@ mod sleep;
 mod typescript;
 mod workspace;
 
+pub use access::*;
 pub use conversation_params::*;
 pub use conversations::*;
 pub use error::*;

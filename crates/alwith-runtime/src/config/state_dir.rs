@@ -1,12 +1,13 @@
 //! The state directory: private to the user, and held by one runtime at a time.
 
 use std::fs::{self, DirBuilder, File, TryLockError};
-use std::io::Write;
+use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 pub use alwith_api::Endpoint;
 use anyhow::{Context, Result, bail};
+use sha2::{Digest, Sha256};
 
 use crate::keeper::socket;
 
@@ -15,6 +16,9 @@ pub const JOURNAL: &str = "journal.db";
 
 /// The file that tells the command line where a WebSocket runtime listens.
 pub const ENDPOINT: &str = Endpoint::FILE;
+
+/// The file that tells a runtime that its state directory was restored from a copy. It holds a random word.
+pub const RESTORED: &str = "restored";
 
 const TEMPORARY_PREFIX: &str = "alwith-runtime-stdio-";
 
@@ -53,6 +57,16 @@ impl StateDir {
     /// The text of a small file, if it is there.
     pub fn read(&self, name: &str) -> Option<String> {
         fs::read_to_string(self.path.join(name)).ok().map(|text| text.trim().to_owned()).filter(|text| !text.is_empty())
+    }
+
+    /// A number for the word in [`RESTORED`], if that file is there.
+    pub fn restored_copy(&self) -> Result<Option<u64>> {
+        let path = self.path.join(RESTORED);
+        match fs::read(&path) {
+            Ok(word) => Ok(Sha256::digest(word.trim_ascii()).first_chunk().copied().map(u64::from_be_bytes)),
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+        }
     }
 
     /// Removes [`ENDPOINT`] if it is this runtime's. In a directory that was deleted and made again, it is another's.

@@ -20,6 +20,7 @@ mod queue;
 pub mod recorded;
 mod reports;
 mod repository;
+mod restoring;
 mod rewinding;
 pub mod rows;
 mod rules;
@@ -36,7 +37,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use alarms::Alarms;
-use alwith_api::RuntimeEvent;
+use alwith_api::{RuntimeEvent, WaitsFor};
 use driver::Driver;
 use places::Places;
 use rows::Conversation;
@@ -58,6 +59,8 @@ pub struct Stored {
 pub struct Machines {
     pub core: Core,
     pub tables: Tables,
+    /// Whether what was stored came from a copy that no runtime had used yet.
+    pub was_just_restored: bool,
     layer: Layer,
 }
 
@@ -94,8 +97,12 @@ impl Machines {
             changed_turns: Vec::new(),
             responses: Vec::new(),
         };
+        let was_just_restored = config.copy != stored.core.counters.copy;
         let core = Core::new(config, stored.core, stored.head, now);
-        let mut machines = Self { core, tables: stored.conversations, layer };
+        let mut machines = Self { core, tables: stored.conversations, was_just_restored, layer };
+        if was_just_restored {
+            machines.interrupt_all();
+        }
         let mut notices = machines.notices_that_matter();
         notices.extend(machines.tables.conversations.keys().map(|key| (*key, Notice::Agent)));
         machines.work_through(notices);
@@ -154,6 +161,14 @@ impl Machines {
         let waits =
             |it: &Conversation| it.login.is_some() && it.deleter.is_none() && it.settings.launch.engine == engine;
         self.tables.conversations.iter().filter(|(_, it)| waits(it)).map(|(key, _)| *key).collect()
+    }
+
+    /// Whether a conversation will move on by itself. A turn that waits for a person does so only at its deadline.
+    pub fn has_work(&self) -> bool {
+        let waits_for_person =
+            |it: &Conversation| matches!(it.status.waits_for, Some(WaitsFor::Launch | WaitsFor::Login));
+        self.tables.conversations.values().any(|it| it.is_busy() && !waits_for_person(it))
+            || self.tables.turns.values().any(|turn| turn.deadline.is_some() && !turn.state.has_ended())
     }
 
     /// When either machine next wants [`Input::Alarm`].

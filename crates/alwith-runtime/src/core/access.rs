@@ -1,4 +1,5 @@
-//! Who may do what. Every request passes [`Core::authorize`], which goes by the table of methods alone.
+//! Who may do what. A watcher's requests pass [`Core::watch`] and all others [`Core::authorize`]. Both go by the table
+//! of methods alone.
 
 use alwith_api::description::{Access, Target};
 use alwith_api::{Reason, Request, ResponseError};
@@ -12,7 +13,7 @@ impl Core {
         let description = request.describe();
         let scope = self.find_target(description.target)?;
         match (description.access, scope.agent) {
-            (Access::Watch | Access::Act, _) => {}
+            (Access::Anybody | Access::Watch | Access::WatchAll | Access::ActOrFind(_) | Access::Act, _) => {}
             (Access::Host, _) if peer == Peer::Host => {}
             (Access::Host, _) => {
                 let message = format!("unknown runtime method {}", request.method());

@@ -5,19 +5,19 @@ use sha2::{Digest, Sha256};
 
 use super::entry::POSITIONS_PER_ENTRY;
 use super::requests::{Handled, Response, now};
-use super::state::{AgentKey, Caller, ClientKey, ConnectionKey, Interest, Owner, Peer, REMEMBERED, Scope};
+use super::state::{AgentKey, Caller, ClientKey, ConnectionKey, Grant, Interest, Owner, Peer, REMEMBERED, Scope};
 use super::{Core, Effect, Job, Resumption, Wanted, invalid};
 use crate::config::limits::too_many;
 
 impl Core {
     /// Admits a connection under the owner id `name`.
-    pub fn connect(&mut self, name: String, peer: Peer) -> Result<ConnectionKey, ResponseError> {
+    pub fn connect(&mut self, name: String, peer: Peer, grant: Grant) -> Result<ConnectionKey, ResponseError> {
         let limit = self.config.limits.max_connections;
         if peer == Peer::Web && self.state.clients.count(Peer::Web) >= limit {
             return Err(too_many("connections", limit, "max-connections"));
         }
         let connection = self.state.counters.next_key();
-        self.state.clients.connect(connection, name, peer);
+        self.state.clients.connect(connection, name, peer, grant);
         Ok(connection)
     }
 
@@ -71,7 +71,7 @@ impl Core {
             return Err(invalid("bad params for resume: client: expected a random secret"));
         }
         let secret = format!("{:x}", Sha256::digest(&params.client));
-        let known = self.state.clients.with_secret(&secret);
+        let known = self.state.clients.returning(&secret, &newcomer.grant);
         if let Some(older) = known.and_then(|client| self.state.clients.connection_of(client)) {
             self.state.clients.disconnect(older);
             self.out.effects.push(Effect::Close(older));

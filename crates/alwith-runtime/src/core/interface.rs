@@ -39,6 +39,8 @@ pub struct Config {
     pub journal: String,
     /// Names the store, for good.
     pub store: String,
+    /// Tells this copy of the store from the others; `None` unless it was ever restored.
+    pub copy: Option<u64>,
     /// Finds a command as a process with this PATH, or else the runtime's, would in this directory.
     pub find_command: fn(&str, Option<&std::ffi::OsStr>, &str) -> Option<String>,
     /// For tests of what a panic costs: a debug build panics on a frame that holds this text.
@@ -47,6 +49,11 @@ pub struct Config {
 }
 
 impl Config {
+    /// Names this copy of the store, in its first 16 characters already.
+    pub fn copy_name(&self) -> String {
+        self.copy.map_or_else(|| self.store.clone(), |copy| format!("{copy:016x}{}", self.store))
+    }
+
     /// The id that clients know a conversation by. No other store has the same.
     pub fn conversation_id(&self, key: ConversationKey) -> String {
         format!("c{}-{:.6}", key.0, self.store)
@@ -55,7 +62,8 @@ impl Config {
     /// The key in a conversation's id, if that is one of this store's.
     pub fn conversation_key(&self, id: &str) -> Result<ConversationKey, ResponseError> {
         let number = id.strip_prefix('c').and_then(|rest| rest.split_once('-')?.0.parse::<i64>().ok());
-        let key = number.map(|number| ConversationKey(number as u64));
+        // 0 is the label of whatever belongs to no conversation.
+        let key = number.filter(|number| *number != 0).map(|number| ConversationKey(number as u64));
         key.filter(|key| self.conversation_id(*key) == id).ok_or_else(|| no_conversation(id))
     }
 
@@ -262,7 +270,14 @@ pub enum Query {
     Sessions(SessionsParams),
     /// The conversation with this key and id.
     Conversation(ConversationKey, String),
-    Conversations(ConversationsParams),
+    /// The conversation with this key of the application's, unless that is another than `only`.
+    Named {
+        name: String,
+        only: Option<ConversationKey>,
+        otherwise: ResponseError,
+    },
+    /// A page of conversations, and the only one that may be on it.
+    Conversations(ConversationsParams, Option<ConversationKey>),
     Turn(ConversationKey, ConversationTurnParams),
     Turns(ConversationKey, ConversationTurnsParams),
     History(ConversationKey, ConversationHistoryParams),
@@ -286,8 +301,8 @@ pub struct Output {
     /// The new entries.
     pub batch: Batch,
     pub answers: Vec<NotedAnswer>,
-    /// The sessions whose run state may have changed, each with its new one unless it has none any more.
-    pub run_states: Vec<(String, Option<RunState>)>,
+    /// The sessions whose run state may have changed, each with its conversation and its new one, unless it has none.
+    pub run_states: Vec<(String, Option<(ConversationKey, RunState)>)>,
     /// What to do after the commit.
     pub effects: Vec<Effect>,
     pub facts: Vec<Fact>,

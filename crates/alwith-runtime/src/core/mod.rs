@@ -36,6 +36,7 @@ pub mod state;
 mod tool_input;
 mod turns;
 mod waiting;
+mod watching;
 mod work;
 mod writes;
 

@@ -6,6 +6,7 @@ use alwith_api::description::{FullDisk, Target};
 use alwith_api::{EngineInfo, FindFilesParams, Reason, Request, ResponseError, VersionResult};
 
 use super::state::{AgentKey, Caller, ConnectionKey, OpenRequest, Owner, Peer, Scope};
+use super::watching::only_watches;
 use super::{Command, Core, Effect, EngineTask, Job, LoginJob, Message, Query, Urgent, Wanted, refuse, to_json};
 use crate::config::limits::too_many;
 use crate::workspace::Lookup;
@@ -37,16 +38,19 @@ impl Core {
             self.note_interest(connection, client);
         }
         match message {
+            Message::Request(id, request) if self.is_watcher(client) => {
+                let (caller, method) = (Caller { client, id }, request.method());
+                let handled = self.watch(caller, *request);
+                self.conclude_unstored(connection, caller, method, handled);
+            }
+            Message::ModuleCall { id, .. } if self.is_watcher(client) => {
+                self.conclude_unstored(connection, Caller { client, id }, "modules/*", Err(only_watches("a module")));
+            }
             Message::Request(id, request) if request.describe().full_disk == FullDisk::Unaffected => {
-                let caller = Caller { client, id };
-                let method = request.method();
+                let (caller, method) = (Caller { client, id }, request.method());
                 let authorized = self.authorize(client, peer, &request);
-                match authorized.and_then(|scope| self.dispatch(caller, scope.agent, *request)) {
-                    Ok(Response::Now(result)) => self.assign(connection, Job::Reply(id, Ok(result))),
-                    Ok(Response::Job(job)) => self.assign(connection, job),
-                    Ok(Response::Later) => unreachable!("a request that is not stored cannot wait"),
-                    Err(error) => self.refuse_unstored(connection, caller, Some(method), error),
-                }
+                let handled = authorized.and_then(|scope| self.dispatch(caller, scope.agent, *request));
+                self.conclude_unstored(connection, caller, method, handled);
             }
             Message::Request(id, request) => self.stored_request(connection, Caller { client, id }, peer, *request),
             Message::ModuleCall { id, path, params } => {
@@ -59,6 +63,15 @@ impl Core {
             Message::ModuleAnswer(key, outcome) => self.module_answer(connection, key, outcome),
             Message::ModuleEvent(event) => self.module_event(connection, &event),
             Message::Refused(id, error) => self.refuse_unstored(connection, Caller { client, id }, None, error),
+        }
+    }
+
+    fn conclude_unstored(&mut self, connection: ConnectionKey, caller: Caller, method: &'static str, handled: Handled) {
+        match handled {
+            Ok(Response::Now(result)) => self.assign(connection, Job::Reply(caller.id, Ok(result))),
+            Ok(Response::Job(job)) => self.assign(connection, job),
+            Ok(Response::Later) => unreachable!("a request that is not stored cannot wait"),
+            Err(error) => self.refuse_unstored(connection, caller, Some(method), error),
         }
     }
 
@@ -150,7 +163,7 @@ impl Core {
 
     /// The handler of each method. `target` is the live agent that the request is about.
     #[deny(clippy::wildcard_enum_match_arm)]
-    fn dispatch(&mut self, caller: Caller, target: Option<AgentKey>, request: Request) -> Handled {
+    pub(super) fn dispatch(&mut self, caller: Caller, target: Option<AgentKey>, request: Request) -> Handled {
         let agent = || target.expect("a method for an agent's owner is refused if there is no such agent");
         let key = |id: &str| self.config.conversation_key(id);
         let read = |query| Ok(Response::Job(Job::Read(caller.id, query)));
@@ -252,7 +265,7 @@ impl Core {
             Request::ConversationGet(params) => {
                 read(Query::Conversation(key(&params.conversation_id)?, params.conversation_id))
             }
-            Request::Conversations(params) => read(Query::Conversations(params)),
+            Request::Conversations(params) => read(Query::Conversations(params, self.limit_of(caller.client))),
             Request::ConversationTurn(params) => read(Query::Turn(key(&params.conversation_id)?, params)),
             Request::ConversationTurns(params) => read(Query::Turns(key(&params.conversation_id)?, params)),
             Request::ConversationHistory(params) => read(Query::History(key(&params.conversation_id)?, params)),
@@ -268,6 +281,7 @@ impl Core {
                 let name = &self.state.clients.table[&caller.client].name;
                 now(&Owner { client: caller.client, label: params.owner }.name_under(name))
             }
+            Request::Access(_) => now(&self.access_info(caller.client)),
             Request::SetSlowMode(params) => self.only(Effect::Pace(Duration::from_millis(params.delay_ms))),
             Request::Subscribe(params) => self.only(Effect::Subscribe(
                 self.connection_of(caller),
@@ -301,7 +315,7 @@ impl Core {
         };
         let (client, _) = self.state.clients.on(connection)?;
         let is_repeat = self.state.clients.is_repeat(Caller { client, id });
-        (full_disk != FullDisk::Unaffected && !is_repeat).then_some((id, full_disk))
+        (full_disk != FullDisk::Unaffected && !is_repeat && !self.is_watcher(client)).then_some((id, full_disk))
     }
 
     /// What a request that stops or cancels has to do when nothing can be stored.

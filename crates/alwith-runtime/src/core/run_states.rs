@@ -3,7 +3,7 @@
 use alwith_api::{MarkReadParams, Reason, RunState, SetSessionTitleParams};
 
 use super::requests::{Handled, now};
-use super::state::AgentKey;
+use super::state::{AgentKey, ConversationKey};
 use super::{Core, Notice, refuse};
 
 impl Core {
@@ -46,11 +46,11 @@ impl Core {
         }
     }
 
-    fn run_state(&self, id: &str) -> Option<RunState> {
+    fn run_state(&self, id: &str) -> Option<(ConversationKey, RunState)> {
         let session = self.state.sessions.get(id).filter(|session| session.has_run_state())?;
         let owner = session.agent.and_then(|key| self.owner(key)).map(|(_, name)| name);
         let ports = session.agent.and_then(|key| self.state.agents.get(&key)).map(|agent| agent.ports.clone());
-        Some(session.run_state(id, owner.unwrap_or_default(), ports.unwrap_or_default()))
+        Some((session.conversation, session.run_state(id, owner.unwrap_or_default(), ports.unwrap_or_default())))
     }
 
     pub(super) fn mark_read(&mut self, params: &MarkReadParams) -> Handled {

@@ -3,7 +3,9 @@
 use std::time::Duration;
 
 use anyhow::Result;
+use tokio::sync::watch;
 
+use crate::install::Installer;
 use crate::system::processes;
 
 const PARENT_CHECK: Duration = Duration::from_millis(250);
@@ -15,6 +17,20 @@ pub async fn parent_gone(pid: Option<u32>) {
     while started.is_some() && processes::start_time(pid) == started {
         tokio::time::sleep(PARENT_CHECK).await;
     }
+}
+
+/// Resolves when the runtime has not been in use for the given time, and never without one.
+pub async fn idle(watched: Option<(Duration, watch::Receiver<bool>)>, installer: &Installer) {
+    if let Some((time, mut is_in_use)) = watched {
+        while is_in_use.wait_for(|is_in_use| !is_in_use).await.is_ok() {
+            // An install outlasts the connection that asked for it.
+            installer.finished().await;
+            if tokio::time::timeout(time, is_in_use.changed()).await.is_err() {
+                return;
+            }
+        }
+    }
+    std::future::pending().await
 }
 
 /// A stdio runtime goes with its host's terminal. For a WebSocket runtime SIGHUP is left as it is, so `nohup` works.

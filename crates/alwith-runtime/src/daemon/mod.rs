@@ -2,38 +2,39 @@
 
 pub mod background;
 mod ending;
+mod listening;
 mod modules;
 mod offers;
 mod options;
+#[cfg(unix)]
+mod unix_socket;
 
-use std::io::Write;
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use alwith_api::RuntimeEvent;
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use sha2::{Digest, Sha256};
-use tokio::net::TcpListener;
+use tokio::sync::Notify;
 use tokio::task::{LocalSet, spawn_local};
 
+use self::listening::{Address, say};
 use self::modules::Modules;
 pub use self::options::Options;
 use crate::config::engines::Engines;
 use crate::config::offer::Offer;
-use crate::config::state_dir::{self, ENDPOINT, Endpoint, JOURNAL, StateDir};
-use crate::core::state::Peer;
-use crate::core::{Config, Input, to_json};
+use crate::config::state_dir::{self, ENDPOINT, JOURNAL, StateDir};
+use crate::core::state::{Grant, Peer};
+use crate::core::{Config, Input};
 use crate::hub::{Event, Hub};
 use crate::install::Installer;
 use crate::journal::{Journal, Reader};
 use crate::link::Setting;
 use crate::logging;
 use crate::server::Server;
-use crate::server::http::{self, Site};
+use crate::server::http::Site;
 use crate::system::ports;
-use crate::web;
-use crate::webhook::Webhook;
+use crate::webhook::{self, Webhook};
 use crate::workspace::Workspaces;
 
 const WEBSOCKET_LINGER: Duration = Duration::from_secs(10 * 60);
@@ -42,17 +43,17 @@ const PORT_SCAN: Duration = Duration::from_millis(1500);
 /// Runs the daemon until it is told to end.
 pub fn run(options: Options) -> Result<()> {
     logging::start(&options.log, options.is_stdio());
+    let address = options.address()?;
     #[cfg(unix)]
     raise_open_file_limit(&options.limits);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
-    let ended = LocalSet::new().block_on(&runtime, serve(options));
+    let ended = LocalSet::new().block_on(&runtime, serve(options, address));
     // A read of stdin or a write to stdout may block for ever.
     runtime.shutdown_background();
     ended
 }
 
-async fn serve(options: Options) -> Result<()> {
-    let address = options.address()?;
+async fn serve(options: Options, address: Option<Address>) -> Result<()> {
     let webhook = Webhook::new(&options.webhook, &options.limits)?;
     let executable = std::env::current_exe()?;
     let base_dir = std::env::current_dir()?;
@@ -65,11 +66,11 @@ async fn serve(options: Options) -> Result<()> {
     if let Some(ui) = ui.as_ref().filter(|ui| !ui.is_dir()) {
         bail!("cannot serve the UI in {}: there is no such directory; build it first", ui.display());
     }
-    let path = options.journal.map(Ok).or_else(|| address.map(|_| state_dir::default_path())).transpose()?;
+    let path = options.journal.map(Ok).or_else(|| address.as_ref().map(|_| state_dir::default_path())).transpose()?;
     let state = StateDir::hold(path.as_deref())?;
     let end = ending::signals(address.is_none())?;
     let web = match address {
-        Some(address) => Some(listen(address, options.token, &state).await?),
+        Some(address) => Some(address.bind(options.token, &state).await?),
         None => None,
     };
 
@@ -79,14 +80,17 @@ async fn serve(options: Options) -> Result<()> {
     let file = state.path.join(JOURNAL);
     let reader = Arc::new(Reader::new(file.clone()));
     let workspaces = Arc::new(Workspaces::new(&state, &limits));
+    let restored = state.restored_copy()?;
     let opened = Journal::open(&file, state.is_durable(), &limits).and_then(|mut journal| {
         journal.share_limit_with(workspaces.disk_use());
+        let copy = restored.or(journal.copy()?);
         let config = Config {
             limits: limits.clone(),
             engines: engines.clone(),
             base_dir: base_dir.clone(),
             home: std::env::home_dir(),
-            journal: journal_name(&journal.store),
+            journal: journal_name(&journal.store, copy),
+            copy,
             store: journal.store.clone(),
             find_command: crate::config::environment::find_command,
             panic_on: std::env::var("ALWITH_RUNTIME_PANIC_ON").ok(),
@@ -101,11 +105,11 @@ async fn serve(options: Options) -> Result<()> {
         )
     });
     let (mut hub, events) = opened.map_err(|error| explain(error, &file))?;
-    let url = web.as_ref().and_then(|(listener, _)| listener.local_addr().ok()).map(|it| format!("ws://{it}"));
+    let url = web.as_ref().and_then(|listening| listening.url());
     tracing::info!(
         version = crate::VERSION,
         pid = std::process::id(),
-        listen = url.as_deref().unwrap_or("stdio://"),
+        listen = url.unwrap_or(options.listen),
         state = %state.path.display(),
         // An orderly end removes this file.
         after_crash = state.read(ENDPOINT).is_some(),
@@ -115,18 +119,23 @@ async fn serve(options: Options) -> Result<()> {
     if let Some(webhook) = webhook {
         hub.post_to(webhook, reader.clone(), events.clone())?;
     }
+    let outbox = options.webhook_outbox.then(|| Arc::new(Notify::new()));
+    if let Some(added) = &outbox {
+        hub.keep_outbox(options.webhook.max_backlog(&limits), webhook::Sender::Collectors(added.clone()));
+    }
+    let idle = options.exit_when_idle.map(|time| (time, hub.watch_usage()));
     hub.adopt().await?;
     let hub = spawn_local(hub.run(options.keep_agents));
     let server = Arc::new(Server::new(events, reader, installer.clone(), workspaces, limits));
-    let host = if web.is_none() { Some(server.admit("stdio".into(), Peer::Host, None).await?) } else { None };
+    let host =
+        if web.is_none() { Some(server.admit("stdio".into(), Peer::Host, Grant::Full, None).await?) } else { None };
     let modules = match modules_dir {
         Some(directory) => Modules::start(&directory, &server).await,
         None => Modules::default(),
     };
 
-    if let Some((listener, token)) = web {
-        announce(listener.local_addr()?, &token, &state)?;
-        tokio::spawn(Site { server: server.clone(), token, ui }.serve(listener));
+    if let Some(listening) = web {
+        listening.serve(Site { server: server.clone(), token: None, outbox, ui }, &state)?;
     } else if let Some(admission) = host {
         say(&RuntimeEvent::Ready { transport: "stdio".into(), url: None, port: None });
         let server = server.clone();
@@ -136,10 +145,12 @@ async fn serve(options: Options) -> Result<()> {
         tokio::task::spawn_blocking(state_dir::remove_abandoned);
     }
     spawn_local(scan_ports(server.clone()));
+    let installs = installer.clone();
     let told_to_end = spawn_local(async move {
         let cause = tokio::select! {
             () = end => "signal",
             () = ending::parent_gone(options.parent_pid) => "parent_gone",
+            () = ending::idle(idle, &installs) => "idle",
         };
         server.tell(Event::End).await;
         cause
@@ -172,48 +183,12 @@ fn explain(error: anyhow::Error, file: &std::path::Path) -> anyhow::Error {
     error.context(format!("cannot open the journal {}{advice}", file.display()))
 }
 
-/// Positions can repeat only in another store, or after a reboot has taken the last commits.
-fn journal_name(store: &str) -> String {
+/// Positions can repeat only in another store or another copy of it, or after a reboot has taken the last commits.
+fn journal_name(store: &str, copy: Option<u64>) -> String {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
         .unwrap_or_else(|_| (sysinfo::System::boot_time().unwrap_or_default() / 60).to_string());
-    format!("{:.32x}", Sha256::digest(format!("{store} {boot}")))
-}
-
-async fn listen(address: SocketAddr, token: Option<String>, state: &StateDir) -> Result<(TcpListener, String)> {
-    let token = match token.or_else(|| state.read("token")) {
-        Some(token) => token,
-        None => {
-            let token = uuid::Uuid::new_v4().simple().to_string();
-            state.write("token", &token).map(|()| token)?
-        }
-    };
-    ensure!(
-        http::is_sendable(&token),
-        "a browser cannot send this token as a subprotocol: use only letters, digits and !#$%&'*+-.^_`|~"
-    );
-    ensure!(
-        address.ip().is_loopback() || token.len() >= 16,
-        "listening on {address}, beyond loopback, needs a token of 16 characters or more"
-    );
-    let listener = web::bind(address, state.read("port").and_then(|port| port.parse().ok())).await;
-    Ok((listener.with_context(|| format!("cannot listen on {address}"))?, token))
-}
-
-fn announce(address: SocketAddr, token: &str, state: &StateDir) -> Result<()> {
-    let address = web::reachable(address);
-    let url = format!("ws://{address}");
-    let port = address.port();
-    let endpoint = to_json(&Endpoint { url, token: token.into(), pid: std::process::id() });
-    // On a full disk, a runtime that can be reached to stop agents and erase sessions is better than none.
-    if let Err(error) = state.write(ENDPOINT, &endpoint).and_then(|()| state.write("port", &port.to_string())) {
-        tracing::error!("{error:#}");
-    }
-    web::say_ready(address);
-    Ok(())
-}
-
-fn say(event: &RuntimeEvent) {
-    let _ = writeln!(std::io::stdout(), "{}", to_json(event));
+    let copy = copy.map(|copy| format!(" {copy}")).unwrap_or_default();
+    format!("{:.32x}", Sha256::digest(format!("{store} {boot}{copy}")))
 }
 
 async fn scan_ports(server: Arc<Server>) {

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::process::{Child, Command};
 use tokio::task::JoinSet;
 
-use crate::core::state::Peer;
+use crate::core::state::{Grant, Peer};
 use crate::logging::EVERY;
 use crate::server::Server;
 use crate::system::processes::{self, TAG_VARIABLE};
@@ -93,7 +93,7 @@ impl Modules {
             capabilities,
             alive: true,
         };
-        let admission = server.admit(format!("module:{name}"), Peer::Module, Some(info)).await?;
+        let admission = server.admit(format!("module:{name}"), Peer::Module, Grant::Full, Some(info)).await?;
         let server = server.clone();
         self.tasks.spawn(async move {
             let sweep = || {

@@ -8,7 +8,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
 
 use super::{Feed, QUEUE};
 use crate::config::limits::{Limits, too_large};
-use crate::core::state::ConnectionKey;
+use crate::core::state::{ConnectionKey, ConversationKey};
 use crate::core::{Job, Wanted};
 
 /// How many jobs, and how many stored responses, may wait for a connection that does not read.
@@ -69,6 +69,8 @@ impl Backlog {
 #[derive(Debug)]
 pub struct Admission {
     pub key: ConnectionKey,
+    /// The one conversation that it may be shown; `None` for all.
+    pub only: Option<ConversationKey>,
     /// The head of the journal when it connected.
     pub head: u64,
     pub feed: watch::Receiver<Feed>,
@@ -95,7 +97,12 @@ impl Connections {
         Self { open: HashMap::new(), max_input: limits.max_input }
     }
 
-    pub fn admit(&mut self, key: ConnectionKey, feed: watch::Receiver<Feed>) -> Admission {
+    pub fn admit(
+        &mut self,
+        key: ConnectionKey,
+        only: Option<ConversationKey>,
+        feed: watch::Receiver<Feed>,
+    ) -> Admission {
         let (send_job, jobs) = mpsc::channel(JOBS);
         let (send_response, responses) = mpsc::channel(RESPONSES);
         let (send_subscription, subscriptions) = mpsc::unbounded_channel();
@@ -106,7 +113,7 @@ impl Connections {
             Connection { backlog: backlog.clone(), subscriptions: send_subscription, unread_input, _closed };
         self.open.insert(key, connection);
         let head = feed.borrow().head;
-        Admission { key, head, feed, mailbox: Mailbox { jobs, subscriptions, responses }, backlog, closed }
+        Admission { key, only, head, feed, mailbox: Mailbox { jobs, subscriptions, responses }, backlog, closed }
     }
 
     pub fn count(&self) -> usize {

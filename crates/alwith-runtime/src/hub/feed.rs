@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use alwith_api::RunState;
 
 use crate::core::entry::{Batch, Run};
+use crate::core::state::ConversationKey;
 use crate::core::to_json;
 
 /// How much is kept besides the last commit. A cursor that is further behind reads from the disk.
@@ -18,19 +19,23 @@ pub struct RunStates {
     pub edition: u64,
     /// The head of the journal at that change.
     pub head: u64,
-    sessions: BTreeMap<String, Box<RunState>>,
+    sessions: BTreeMap<String, Box<(ConversationKey, RunState)>>,
     json: OnceLock<Arc<str>>,
 }
 
 impl RunStates {
-    /// All of them, as a JSON array.
-    pub fn json(&self) -> Arc<str> {
-        self.json.get_or_init(|| to_json(&Vec::from_iter(self.sessions.values())).into()).clone()
+    /// All of them, or `only` one conversation's, as a JSON array.
+    pub fn json(&self, only: Option<ConversationKey>) -> Arc<str> {
+        let render = || {
+            let shown = self.sessions.values().filter(|entry| only.is_none_or(|only| only == entry.0));
+            to_json(&Vec::from_iter(shown.map(|entry| &entry.1))).into()
+        };
+        if only.is_some() { render() } else { self.json.get_or_init(render).clone() }
     }
 
-    fn update(&mut self, id: String, new: Option<RunState>, head: u64) {
+    fn update(&mut self, id: String, new: Option<(ConversationKey, RunState)>, head: u64) {
         let mut former = self.sessions.remove(&id);
-        if let (Some(former), Some(new)) = (&mut former, &new) {
+        if let (Some((_, former)), Some((_, new))) = (former.as_deref_mut(), &new) {
             former.last_activity_at = new.last_activity_at;
         }
         if former.as_deref() != new.as_ref() {
@@ -64,7 +69,7 @@ impl Feed {
         Self { head, run_states, closing: false, tail: VecDeque::new(), tail_bytes: 0 }
     }
 
-    pub(super) fn publish(&mut self, batch: Batch, run_states: Vec<(String, Option<RunState>)>) {
+    pub(super) fn publish(&mut self, batch: Batch, run_states: Vec<(String, Option<(ConversationKey, RunState)>)>) {
         while let Some(oldest) = self.tail.pop_front_if(|_| self.tail_bytes > TAIL_BYTES) {
             self.tail_bytes -= weight(&oldest);
         }

@@ -11,6 +11,7 @@ mod keepers;
 mod outage;
 mod panics;
 mod scans;
+mod usage;
 mod work;
 
 use std::sync::Arc;
@@ -33,7 +34,7 @@ use work::Workers;
 
 use crate::conversations::Machines;
 use crate::core::entry::{Batch, Kind};
-use crate::core::state::{AgentKey, Millis, Peer, Work, WorkKey};
+use crate::core::state::{AgentKey, Grant, Millis, Peer, Work, WorkKey};
 use crate::core::{Config, Effect, Input, Job, Message, Outcome, STOP_GRACE};
 use crate::journal::{Journal, Packed, Plan, Reader};
 use crate::keeper::protocol::{Order, Record};
@@ -71,7 +72,7 @@ pub enum Event {
     /// News of a keeper.
     Link(AgentKey, Report),
     /// A connection with this owner id asks to be admitted. A module's says which module it is.
-    Connect(String, Peer, Option<ModuleInfo>, oneshot::Sender<Result<Admission, ResponseError>>),
+    Connect(String, Peer, Grant, Option<ModuleInfo>, oneshot::Sender<Result<Admission, ResponseError>>),
     /// Asks how to run an engine for a login.
     Resolve(Box<alwith_api::Launch>, oneshot::Sender<Result<crate::login::Program, ResponseError>>),
     /// Asks for the keepers' process ids.
@@ -82,6 +83,8 @@ pub enum Event {
     Metrics(oneshot::Sender<Live>),
     /// The webhook's receiver has taken the events up to this number.
     Delivered(u64),
+    /// The same from whoever collects them, who is told whether they are gone.
+    Collected(u64, oneshot::Sender<bool>),
     /// The disk has taken what slow work has written so far.
     DiskCaughtUp,
     /// Another thread has compressed some history.
@@ -119,6 +122,8 @@ pub struct Hub {
     workers: Workers,
     indexer: Indexer,
     webhook: Option<webhook::Sender>,
+    /// Present if somebody asks whether the runtime is in use.
+    usage: Option<watch::Sender<bool>>,
     events: mpsc::Receiver<Event>,
     feed: watch::Sender<Feed>,
     uncommitted: Vec<Uncommitted>,
@@ -151,11 +156,12 @@ impl Hub {
         let head = stored.head;
         let folders = FolderWork::new(sender.clone(), workspaces, config.limits.checkpoint_timeout);
         let hub = Self {
-            keepers: Keepers::new(setting, &journal.store, sender.clone()),
+            keepers: Keepers::new(setting, &config.copy_name(), sender.clone()),
             connections: Connections::new(&config.limits),
             indexer: Indexer::new(sender.clone(), reader.clone()),
             workers: Workers::new(sender.clone(), reader, folders),
             webhook: None,
+            usage: None,
             machines: Machines::new(config, stored, now()),
             journal,
             events,
@@ -174,9 +180,16 @@ impl Hub {
 
     /// Has webhook events stored and delivered. To miss none, it must precede the first commit.
     pub fn post_to(&mut self, webhook: Webhook, reader: Arc<Reader>, hub: mpsc::Sender<Event>) -> Result<()> {
-        self.journal.open_outbox(webhook.max_backlog);
-        self.webhook = Some(webhook.start(reader, move |number| drop(hub.blocking_send(Event::Delivered(number))))?);
+        let max_backlog = webhook.max_backlog;
+        let sender = webhook.start(reader, move |number| drop(hub.blocking_send(Event::Delivered(number))))?;
+        self.keep_outbox(max_backlog, sender);
         Ok(())
+    }
+
+    /// Has webhook events stored for somebody to collect. To miss none, it must precede the first commit.
+    pub fn keep_outbox(&mut self, max_backlog: usize, sender: webhook::Sender) {
+        self.journal.open_outbox(max_backlog);
+        self.webhook = Some(sender);
     }
 
     /// Finds the keepers of the stored agents, so that the first client sees who is still there.
@@ -186,12 +199,17 @@ impl Hub {
         }
         self.keepers.dismiss_strays();
         self.commit()?;
+        // An outage goes back to what is stored, and would then run the turns of the copy.
+        if let Some(outage) = self.outage.as_ref().filter(|_| self.machines.was_just_restored) {
+            anyhow::bail!("cannot write the journal, which was restored from a copy: {}", outage.cause);
+        }
         self.run_until(ADOPTION, |hub| hub.keepers.all_heard()).await
     }
 
     /// Serves until the runtime is to end, then ends it in order.
     pub async fn run(mut self, keep_agents: bool) -> Result<()> {
         while !self.ending {
+            self.publish_usage();
             self.turn().await?;
         }
         if !keep_agents {
@@ -329,12 +347,13 @@ impl Hub {
                 }
                 self.machines.handle(now(), input);
             }
-            Event::Connect(name, peer, module, reply) => {
-                let admission = self.machines.core.connect(name, peer).map(|key| {
+            Event::Connect(name, peer, grant, module, reply) => {
+                let only = self.machines.core.config().limit_of(&grant);
+                let admission = self.machines.core.connect(name, peer, grant).map(|key| {
                     if let Some(module) = module {
                         self.machines.core.add_module(key, module);
                     }
-                    self.connections.admit(key, self.feed.subscribe())
+                    self.connections.admit(key, only, self.feed.subscribe())
                 });
                 if let Err(Ok(unwanted)) = reply.send(admission) {
                     self.handle(Event::Core(Input::Disconnected(unwanted.key)))?;
@@ -357,12 +376,8 @@ impl Hub {
                     can_store: self.outage.is_none(),
                 });
             }
-            Event::Delivered(number) => {
-                // They go with the next one then, or a later runtime posts them again.
-                if let Err(error) = self.journal.remove_delivered(number) {
-                    tracing::warn!(cause = logging::cause(&error), "cannot remove delivered webhook events");
-                }
-            }
+            Event::Delivered(number) => _ = self.remove_delivered(number),
+            Event::Collected(number, reply) => _ = reply.send(self.remove_delivered(number)),
             Event::DiskCaughtUp => self.workers.go_on(),
             Event::Packed(packed) => {
                 if let Err(error) = self.journal.store_blocks(packed) {
@@ -386,6 +401,15 @@ impl Hub {
             Event::End => self.ending = true,
         }
         Ok(())
+    }
+
+    /// If this fails, they go with the next one, or are delivered again.
+    fn remove_delivered(&mut self, number: u64) -> bool {
+        let removed = self.journal.remove_delivered(number);
+        if let Err(error) = &removed {
+            tracing::warn!(cause = logging::cause(error), "cannot remove delivered webhook events");
+        }
+        removed.is_ok()
     }
 
     /// Gives the core a record of an agent's frames. If it cannot handle them, all goes back to the last commit and

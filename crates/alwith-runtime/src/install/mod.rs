@@ -109,6 +109,13 @@ impl Installer {
         std::thread::Builder::new().name("install".into()).spawn(work).map(drop).map_err(|error| refusal(error.into()))
     }
 
+    /// Resolves once no request is under way. It holds up none that comes meanwhile.
+    pub async fn finished(&self) {
+        while self.places.available_permits() < MAX_TASKS as usize {
+            tokio::time::sleep(TICK).await;
+        }
+    }
+
     /// Breaks off what is under way, and gives it a moment to end its processes and delete its files.
     pub async fn end(&self) {
         self.is_ending.store(true, Ordering::Relaxed);

@@ -75,8 +75,21 @@ impl Reader {
         self.read(|db| Ok(to_json(&existing(db, key, id)?.info())))
     }
 
-    /// The result of `conversations`. `search` is what its `text` asks for.
-    pub fn conversations(&self, params: &ConversationsParams, search: Option<&Search>) -> Outcome {
+    /// The same for the conversation with this key of the application's, if there is one and it is `only`.
+    pub fn named(&self, name: &str, only: Option<ConversationKey>) -> Result<Option<String>, ResponseError> {
+        self.read(|db| {
+            let key = conversation_rows::named(db, name)?.filter(|key| only.is_none_or(|only| only == *key));
+            key.map(|key| Ok(to_json(&existing(db, key, name)?.info()))).transpose()
+        })
+    }
+
+    /// The result of `conversations`, with none but `only`. `search` is what its `text` asks for.
+    pub fn conversations(
+        &self,
+        params: &ConversationsParams,
+        only: Option<ConversationKey>,
+        search: Option<&Search>,
+    ) -> Outcome {
         let paging = Paging::new("conversations", "before-", &params.cursor, params.limit)?;
         let labels = params.labels.clone().unwrap_or_default();
         let state = params.state.as_ref().map(word);
@@ -100,6 +113,9 @@ impl Reader {
             let values = params![paging.before, state, to_json(&labels), name, value];
             let count = select.parameter_count();
             let item = |key| {
+                if only.is_some_and(|only| only != key) {
+                    return Ok(None);
+                }
                 let matched = finder.as_ref().map(|finder| finder.find(key)).transpose()?;
                 if matched == Some(None) {
                     return Ok(None);

@@ -37,7 +37,6 @@ use anyhow::{Result, ensure};
 use archive::StoredRows;
 use checkpoint::Checkpointer;
 pub use conversation_rows::word;
-pub use outbox::QueuedEvent;
 pub use packing::{Job, Packed};
 pub use reader::Reader;
 use rusqlite::{Connection, params};
@@ -50,7 +49,7 @@ use crate::config::limits::Limits;
 use crate::conversations::tables::Tables;
 use crate::conversations::{Machines, Stored};
 use crate::core::Output;
-use crate::core::state::Erasure;
+use crate::core::state::{Counters, Erasure};
 use crate::metrics::METRICS;
 
 /// A snapshot follows this many rows for each live agent, which bounds both its share of the work and the rows that
@@ -102,6 +101,12 @@ impl Journal {
             outbox_limit: None,
             db,
         })
+    }
+
+    /// Which copy of the store the last commit was made in.
+    pub fn copy(&self) -> Result<Option<u64>> {
+        let counters: String = self.db.query_row("SELECT counters FROM meta", [], |row| row.get(0))?;
+        Ok(serde_json::from_str::<Counters>(&counters)?.copy)
     }
 
     /// The state of both machines as of the last commit.

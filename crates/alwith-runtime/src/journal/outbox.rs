@@ -83,9 +83,13 @@ impl Journal {
         Ok(())
     }
 
+    pub fn has_undelivered_events(&self) -> bool {
+        self.outbox_limit.is_some() && size(&self.db).is_ok_and(|(events, _)| events > 0)
+    }
+
     /// Whether events wait that no later runtime could deliver, since the store goes with this one.
     pub fn would_lose_events(&self) -> bool {
-        !self.is_durable && self.outbox_limit.is_some() && size(&self.db).is_ok_and(|(events, _)| events > 0)
+        !self.is_durable && self.has_undelivered_events()
     }
 }
 

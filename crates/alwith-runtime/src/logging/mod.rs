@@ -116,13 +116,13 @@ pub fn refused_agent(agent: &str, refusal: &Refusal) {
 }
 
 /// The same for a connection that has the token.
-pub fn refused_connection(peer: std::net::SocketAddr, refusal: &Refusal) {
+pub fn refused_connection(peer: impl std::fmt::Display, refusal: &Refusal) {
     let (reason, limit) = count(refusal);
     tracing::warn!(%peer, reason, limit, "connection refused");
 }
 
 /// The same for one that has not.
-pub fn refused_token(peer: std::net::SocketAddr) {
+pub fn refused_token(peer: impl std::fmt::Display) {
     let reason = "bad_token";
     METRICS.refused(reason);
     tracing::warn!(%peer, reason, "connection refused");

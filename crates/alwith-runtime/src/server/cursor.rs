@@ -15,7 +15,7 @@ use super::render::{render, render_in_pieces};
 use super::subscription::Subscription;
 use crate::config::limits::too_many;
 use crate::core::entry::{Kind, POSITIONS_PER_ENTRY, Run, Slot};
-use crate::core::state::ClientKey;
+use crate::core::state::{ClientKey, ConversationKey};
 use crate::core::{Job, Outcome, Query, Refusal, Resumption, response, to_json};
 use crate::hub::{Feed, Mailbox, QueuedJob, StoredResponse};
 use crate::install::Report;
@@ -54,6 +54,8 @@ pub struct Cursor<'a, O> {
     subscription: Subscription,
     /// The edition of the run states that the connection has.
     run_states: u64,
+    /// Those run states, if it watches one conversation and is not to hear when those of others change.
+    own_run_states: Option<Arc<str>>,
     /// The highest request id that the client may repeat, and those up to it that were answered on this connection.
     repeatable: Option<u64>,
     answered: HashSet<u64>,
@@ -73,9 +75,11 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         feed: watch::Receiver<Feed>,
         mailbox: Mailbox,
         client: ClientKey,
+        only: Option<ConversationKey>,
         head: u64,
     ) -> Self {
         let run_states = feed.borrow().run_states.edition;
+        let own_run_states = only.map(|_| feed.borrow().run_states.json(only));
         let (reporter, reports) = mpsc::channel(REPORTS);
         Self {
             server,
@@ -85,8 +89,9 @@ impl<'a, O: Outlet> Cursor<'a, O> {
             next_response: None,
             client,
             position: Slot::Main.of(head - 1),
-            subscription: Subscription::default(),
+            subscription: Subscription::new(only, None, None),
             run_states,
+            own_run_states,
             repeatable: None,
             answered: HashSet::new(),
             awaited_turns: AwaitedTurns::default(),
@@ -241,7 +246,12 @@ impl<'a, O: Outlet> Cursor<'a, O> {
     fn show_run_states(&mut self) {
         let edition = self.feed.borrow().run_states.edition;
         if std::mem::replace(&mut self.run_states, edition) != edition && self.subscription.wants("runStates") {
-            let sessions = self.feed.borrow().run_states.json();
+            let sessions = self.feed.borrow().run_states.json(self.subscription.only);
+            if self.subscription.only.is_some()
+                && self.own_run_states.replace(sessions.clone()) == Some(sessions.clone())
+            {
+                return;
+            }
             self.line(&format!(r#"{{"type":"runStates","sessions":{sessions}}}"#));
         }
     }
@@ -309,13 +319,13 @@ impl<'a, O: Outlet> Cursor<'a, O> {
                 }
             }
             Job::RunStates(id) => {
-                let sessions = self.feed.borrow().run_states.json();
+                let sessions = self.feed.borrow().run_states.json(self.subscription.only);
                 self.reply(id, &Ok(sessions.to_string()));
             }
             Job::Resume(id, Resumption { client, journal, position, highest, returning, events, interest }) => {
                 self.client = client;
                 self.repeatable = highest;
-                self.subscription = Subscription::new(events, interest);
+                self.subscription = Subscription::new(self.subscription.only, events, interest);
                 self.position = position.unwrap_or(self.position);
                 self.line(&response(
                     id,
@@ -323,6 +333,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
                 ));
                 if returning {
                     self.run_states = 0;
+                    self.own_run_states = None;
                 }
             }
             Job::Repeat(id) if self.answered.contains(&id) => {}

@@ -1,27 +1,30 @@
 //! The HTTP side of the WebSocket listener: the token, the probes, the metrics and the UI's files.
 
-use std::net::SocketAddr;
+use std::fmt::Display;
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use hyper::body::Incoming;
 use hyper::{Method, Request, StatusCode, header};
 use hyper_util::rt::TokioIo;
-use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Notify;
 
-use super::Server;
-use crate::core::state::Peer;
+use super::websocket::Socket;
+use super::{Server, grant, outbox};
+use crate::core::state::{Grant, Peer};
 use crate::core::{Input, Refusal, to_json};
 use crate::hub::Event;
-use crate::web::{self, Reply, plain};
+use crate::web::{self, Listener, Reply, plain};
 use crate::{logging, metrics};
 
 /// What the listener serves, and to whom.
 pub struct Site {
     /// The connections' shared side.
     pub server: Arc<Server>,
-    /// The token that a WebSocket must offer.
-    pub token: String,
+    /// The token that a WebSocket must offer. A Unix socket has none: whoever may connect states its own access.
+    pub token: Option<String>,
+    /// Notified of each new webhook event, if they are collected at `/outbox`.
+    pub outbox: Option<Arc<Notify>>,
     /// The directory of a built UI.
     pub ui: Option<PathBuf>,
 }
@@ -33,12 +36,19 @@ pub fn is_sendable(token: &str) -> bool {
 
 impl Site {
     /// Serves `listener` for ever.
-    pub async fn serve(self, listener: TcpListener) {
+    pub async fn serve<L: Listener<Peer: Display>>(self, listener: L) {
         let site = Arc::new(self);
-        web::serve(listener, move |request, peer| site.clone().answer(request, peer)).await
+        web::serve(listener, move |request, peer| site.clone().answer::<L::Stream>(request, peer)).await
     }
 
-    async fn answer(self: Arc<Self>, request: Request<Incoming>, peer: SocketAddr) -> std::io::Result<Reply> {
+    async fn answer<S: Socket>(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        peer: impl Display,
+    ) -> std::io::Result<Reply> {
+        if let (Some(added), Some(rest)) = (&self.outbox, request.uri().path().strip_prefix(outbox::PATH)) {
+            return Ok(self.server.outbox(request.method(), rest, added).await);
+        }
         let upgrades = request.headers().contains_key(header::UPGRADE);
         Ok(match (request.uri().path(), &self.ui) {
             ("/healthz", _) => plain(StatusCode::OK, "ok"),
@@ -49,7 +59,7 @@ impl Site {
             },
             ("/metrics", _) => self.metrics(&request, peer).await,
             (_, Some(ui)) if !upgrades => web::ui_file(ui, request).await?,
-            ("/", _) if self.is_token(web::offered_token(&request)) => self.upgrade(request, peer).await,
+            ("/", _) if self.is_token(web::offered_token(&request)) => self.upgrade::<S>(request, peer).await,
             ("/", _) => {
                 logging::refused_token(peer);
                 plain(StatusCode::UNAUTHORIZED, "")
@@ -59,10 +69,10 @@ impl Site {
     }
 
     fn is_token(&self, offered: Option<&str>) -> bool {
-        offered.is_some_and(|offered| web::is_same_token(offered, &self.token))
+        self.token.as_ref().is_none_or(|token| offered.is_some_and(|offered| web::is_same_token(offered, token)))
     }
 
-    async fn metrics(&self, request: &Request<Incoming>, peer: SocketAddr) -> Reply {
+    async fn metrics(&self, request: &Request<Incoming>, peer: impl Display) -> Reply {
         let (reply, name, value) = if !self.is_token(web::bearer_token(request)) {
             logging::refused_token(peer);
             let advice = "send the runtime's token as Authorization: Bearer TOKEN\n";
@@ -77,12 +87,20 @@ impl Site {
         web::with_header(reply, name, value)
     }
 
-    async fn upgrade(&self, request: Request<Incoming>, peer: SocketAddr) -> Reply {
+    async fn upgrade<S: Socket>(&self, request: Request<Incoming>, peer: impl Display) -> Reply {
         let reply = web::switch_protocols(&request);
         if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
             return reply;
         }
-        let admission = match self.server.admit(format!("web-{}", uuid::Uuid::new_v4()), Peer::Web, None).await {
+        let grant = match self.token {
+            Some(_) => Ok(Grant::Full),
+            None => grant::stated_in(request.headers()),
+        };
+        let grant = match grant {
+            Ok(grant) => grant,
+            Err(cause) => return plain(StatusCode::BAD_REQUEST, cause),
+        };
+        let admission = match self.server.admit(format!("web-{}", uuid::Uuid::new_v4()), Peer::Web, grant, None).await {
             Ok(admission) => admission,
             Err(error) => {
                 if let Some(refusal) = Refusal::of(&error) {
@@ -93,7 +111,7 @@ impl Site {
         };
         let server = self.server.clone();
         tokio::spawn(async move {
-            match hyper::upgrade::on(request).await.map(|upgraded| upgraded.downcast::<TokioIo<TcpStream>>()) {
+            match hyper::upgrade::on(request).await.map(|upgraded| upgraded.downcast::<TokioIo<S>>()) {
                 Ok(Ok(parts)) => server.serve_websocket(admission, parts.io.into_inner(), parts.read_buf.into()).await,
                 _ => server.tell(Event::Core(Input::Disconnected(admission.key))).await,
             }

@@ -2,8 +2,10 @@
 
 mod awaited_turns;
 mod cursor;
+mod grant;
 pub mod http;
 mod lookups;
+mod outbox;
 pub mod pipes;
 mod render;
 pub mod request;
@@ -21,7 +23,7 @@ use sysinfo::ProcessRefreshKind;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::config::limits::Limits;
-use crate::core::state::{AgentKey, ClientKey, Peer};
+use crate::core::state::{AgentKey, ClientKey, ConversationKey, Grant, Peer};
 use crate::core::{Input, Message, Outcome, Query, to_json};
 use crate::framing::lines;
 use crate::hub::{Admission, Event};
@@ -70,10 +72,11 @@ impl Server {
         &self,
         name: String,
         peer: Peer,
+        grant: Grant,
         module: Option<ModuleInfo>,
     ) -> Result<Admission, ResponseError> {
         let (reply, admission) = oneshot::channel();
-        self.tell(Event::Connect(name, peer, module, reply)).await;
+        self.tell(Event::Connect(name, peer, grant, module, reply)).await;
         admission.await.unwrap_or_else(|_| Err(ending()))
     }
 
@@ -106,7 +109,7 @@ impl Server {
 
     /// Serves a connection until either direction ends. The host's end of input ends the runtime, not its connection.
     async fn serve(&self, admission: Admission, peer: Peer, texts: impl Stream<Item = String>, outlet: impl Outlet) {
-        let Admission { key, head, feed, mailbox, backlog, closed } = admission;
+        let Admission { key, only, head, feed, mailbox, backlog, closed } = admission;
         let (opened, opening) = oneshot::channel();
         let listen = async {
             let mut texts = std::pin::pin!(texts);
@@ -128,7 +131,7 @@ impl Server {
                 std::future::pending().await
             }
         };
-        let cursor = Cursor::new(self, outlet, feed, mailbox, ClientKey(key.0), head);
+        let cursor = Cursor::new(self, outlet, feed, mailbox, ClientKey(key.0), only, head);
         let deliver = async {
             let resumes = peer == Peer::Web && tokio::time::timeout(FIRST_REQUEST, opening).await == Ok(Ok(true));
             cursor.run(resumes).await
@@ -158,7 +161,10 @@ impl Server {
             Query::Replay(session) => self.read(move |reader| reader.replay(&session, max_replay)).await,
             Query::Sessions(params) => self.read(move |reader| reader.sessions(&params)).await,
             Query::Conversation(key, id) => self.read(move |reader| reader.conversation(key, &id)).await,
-            Query::Conversations(params) => self.list(params).await,
+            Query::Named { name, only, otherwise } => {
+                self.read(move |reader| reader.named(&name, only)?.ok_or(otherwise)).await
+            }
+            Query::Conversations(params, only) => self.list(params, only).await,
             Query::Turn(key, params) => return self.read(move |reader| reader.turn(key, &params)).await,
             Query::Turns(key, params) => self.read(move |reader| reader.turns(key, &params)).await,
             Query::History(key, params) => self.read(move |reader| reader.history(key, &params)).await,
@@ -169,14 +175,14 @@ impl Server {
         result.map(Some)
     }
 
-    async fn list(&self, params: ConversationsParams) -> Outcome {
+    async fn list(&self, params: ConversationsParams, only: Option<ConversationKey>) -> Outcome {
         let search = params.text.as_deref().map(Search::parse).transpose()?;
         if search.is_some() {
             let (reply, indexed) = oneshot::channel();
             self.tell(Event::Search(reply)).await;
             let _ = tokio::time::timeout(INDEXING, indexed).await;
         }
-        self.read(move |reader| reader.conversations(&params, search.as_ref())).await
+        self.read(move |reader| reader.conversations(&params, only, search.as_ref())).await
     }
 
     async fn measure(&self, agents: Vec<(AgentKey, AgentInfo)>) -> Outcome {

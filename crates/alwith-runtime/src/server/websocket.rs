@@ -10,7 +10,6 @@ use bytes::{Buf, Bytes};
 use futures_util::stream::SplitSink;
 use futures_util::{SinkExt, StreamExt, future};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::frame::Frame;
@@ -30,15 +29,20 @@ const FRAGMENT: usize = 128 * 1024;
 /// How many pings go unanswered before a peer counts as silent.
 const PINGS: u32 = 6;
 
-/// A TCP stream that notes every sign of its peer's life, however small a part of a message it is.
-struct WatchedStream<'a> {
-    stream: TcpStream,
+/// A TCP or Unix socket.
+pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Socket for S {}
+
+/// A stream that notes every sign of its peer's life, however small a part of a message it is.
+struct WatchedStream<'a, S> {
+    stream: S,
     heard: &'a AtomicBool,
     /// Whether the last write found no room.
     blocked: bool,
 }
 
-impl AsyncRead for WatchedStream<'_> {
+impl<S: Socket> AsyncRead for WatchedStream<'_, S> {
     fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context<'_>, buffer: &mut ReadBuf<'_>) -> Poll<io::Result<()>> {
         let read = Pin::new(&mut self.stream).poll_read(cx, buffer);
         if read.is_ready() {
@@ -48,7 +52,7 @@ impl AsyncRead for WatchedStream<'_> {
     }
 }
 
-impl AsyncWrite for WatchedStream<'_> {
+impl<S: Socket> AsyncWrite for WatchedStream<'_, S> {
     /// Only a write that had to wait shows that the peer reads: the system takes the others on its behalf.
     fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
         let written = Pin::new(&mut self.stream).poll_write(cx, bytes);
@@ -68,12 +72,12 @@ impl AsyncWrite for WatchedStream<'_> {
     }
 }
 
-type Sink<'a> = Mutex<SplitSink<WebSocketStream<WatchedStream<'a>>, Message>>;
+type Sink<'a, S> = Mutex<SplitSink<WebSocketStream<WatchedStream<'a, S>>, Message>>;
 
 /// Pings the peer, and returns when it has been silent for `limit`.
 ///
 /// It counts pings and not time, so a machine's sleep of any length is one missed ping at most.
-async fn wait_for_silence(sink: &Sink<'_>, heard: &AtomicBool, limit: Duration) {
+async fn wait_for_silence(sink: &Sink<'_, impl Socket>, heard: &AtomicBool, limit: Duration) {
     let mut missed = 0;
     while missed < PINGS {
         let ping = async {
@@ -86,14 +90,14 @@ async fn wait_for_silence(sink: &Sink<'_>, heard: &AtomicBool, limit: Duration) 
     }
 }
 
-struct Messages<'a, 'b> {
-    sink: &'a Sink<'b>,
+struct Messages<'a, 'b, S> {
+    sink: &'a Sink<'b, S>,
     /// Whether the last fragment left its message unfinished.
     unfinished: bool,
     bytes_since_ping: usize,
 }
 
-impl Outlet for Messages<'_, '_> {
+impl<S: Socket> Outlet for Messages<'_, '_, S> {
     async fn send(&mut self, frames: Vec<u8>) -> io::Result<()> {
         let mut rest = Bytes::from(frames);
         let mut sink = self.sink.lock().await;
@@ -119,7 +123,7 @@ impl Outlet for Messages<'_, '_> {
 
 impl Server {
     /// Serves an admitted connection until it ends. `early` is what was read together with the upgrade.
-    pub(super) async fn serve_websocket(&self, admission: Admission, stream: TcpStream, early: Vec<u8>) {
+    pub(super) async fn serve_websocket(&self, admission: Admission, stream: impl Socket, early: Vec<u8>) {
         // Room for a request that is over the limit to be refused under its own id.
         let longest = Some(self.limits.max_frame * 2 + 16 * 1024 * 1024);
         let config =

@@ -20,7 +20,7 @@ use serde_json::{Value, json};
 
 use crate::config::limits::Limits;
 use crate::conversations::Machines;
-use crate::core::state::{AgentKey, ClientKey, Millis, Peer, Work, WorkKey};
+use crate::core::state::{AgentKey, ClientKey, Grant, Millis, Peer, Work, WorkKey};
 use crate::core::{Config, Effect, Input, Job, Urgent, to_json};
 use crate::journal::Journal;
 use crate::server::request;
@@ -79,6 +79,7 @@ fn boot(journal: &mut Journal, now: Millis, max_awake: Option<usize>) -> Machine
         base_dir: "/".into(),
         journal: "journal".into(),
         store: "store".into(),
+        copy: None,
         find_command: |_, _, _| None,
         panic_on: None,
     };
@@ -267,7 +268,7 @@ impl World {
 
     fn connect(&mut self, number: usize) {
         let client = &mut self.clients[number];
-        client.connection = self.machines.core.connect(format!("web-{number}"), Peer::Web).unwrap();
+        client.connection = self.machines.core.connect(format!("web-{number}"), Peer::Web, Grant::Full).unwrap();
         let returning = client.secret.is_some() && client.key != ClientKey(0);
         if !returning {
             client.key = ClientKey(client.connection.0);

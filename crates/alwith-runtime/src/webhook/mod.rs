@@ -10,6 +10,7 @@ use std::time::{Duration, SystemTime};
 use anyhow::{Context, Result};
 use clap::Args;
 use signature::Secret;
+use tokio::sync::Notify;
 use ureq::http::header::RETRY_AFTER;
 
 use crate::config::limits::{self, Limits};
@@ -38,6 +39,13 @@ pub struct Options {
     /// Undelivered events kept, after which the oldest go; at most a sixteenth of --max-history
     #[arg(long, value_name = "SIZE", default_value = "64MiB", value_parser = limits::size, help_heading = HEADING)]
     max_webhook_backlog: usize,
+}
+
+impl Options {
+    /// How many bytes of events the outbox may hold. It is part of the journal, and must not push out the history.
+    pub fn max_backlog(&self, limits: &Limits) -> usize {
+        self.max_webhook_backlog.min(limits.max_history / 16)
+    }
 }
 
 /// Where events go, and how they are signed.
@@ -78,16 +86,14 @@ impl Webhook {
         })?;
         anyhow::ensure!(!options.webhook_timeout.is_zero(), "--webhook-timeout must be more than 0");
         let client = Client::new(url, options.webhook_timeout).context("cannot use the URL of --webhook")?;
-        // The outbox is part of the journal, and must not push out the history.
-        let max_backlog = options.max_webhook_backlog.min(limits.max_history / 16);
-        Ok(Some(Self { client, secret, max_backlog }))
+        Ok(Some(Self { client, secret, max_backlog: options.max_backlog(limits) }))
     }
 
     /// Starts to deliver, and calls `delivered` with the number of each event that the receiver has taken.
     pub fn start(self, reader: Arc<Reader>, delivered: impl Fn(u64) + Send + 'static) -> Result<Sender> {
         let (wake, woken) = mpsc::sync_channel(1);
         std::thread::Builder::new().name("webhook".into()).spawn(move || self.deliver(&reader, &woken, delivered))?;
-        Ok(Sender { wake })
+        Ok(Sender::Thread(wake))
     }
 
     fn deliver(&self, reader: &Reader, woken: &Receiver<()>, delivered: impl Fn(u64)) {
@@ -115,7 +121,12 @@ impl Webhook {
                 Err(failure) => {
                     METRICS.webhook_failures.inc();
                     let pause = failure.pause_after(failures);
-                    tracing::warn!(receiver, cause = failure.cause, retry_in_ms = pause.as_millis() as u64, "webhook failed");
+                    tracing::warn!(
+                        receiver,
+                        cause = failure.cause,
+                        retry_in_ms = pause.as_millis() as u64,
+                        "webhook failed"
+                    );
                     failures += 1;
                     std::thread::sleep(pause);
                 }
@@ -143,14 +154,19 @@ impl Webhook {
     }
 }
 
-/// The hub's handle on the thread that delivers.
-pub struct Sender {
-    wake: SyncSender<()>,
+/// The hub's handle on whoever delivers.
+pub enum Sender {
+    Thread(SyncSender<()>),
+    /// The requests that wait at `GET /outbox`.
+    Collectors(Arc<Notify>),
 }
 
 impl Sender {
     /// Says that the outbox has more.
     pub fn wake(&self) {
-        let _ = self.wake.try_send(());
+        match self {
+            Self::Thread(wake) => _ = wake.try_send(()),
+            Self::Collectors(waiting) => waiting.notify_waiters(),
+        }
     }
 }

@@ -83,6 +83,7 @@ export type Methods = {
   folders: { params: FoldersParams, result: FolderListing },
   conversationSubscribe: { params: ConversationSubscribeParams, result: null },
   ownerId: { params: OwnerIdParams, result: string },
+  access: { params: NoParams, result: AccessInfo },
   setSlowMode: { params: SetSlowModeParams, result: null },
   subscribe: { params: SubscribeParams, result: null },
   resume: { params: ResumeParams, result: ResumeResult },
@@ -91,6 +92,24 @@ export type Methods = {
   ping: { params: NoParams, result: string },
   shutdown: { params: NoParams, result: null },
 };
+
+/**
+ * The result of `access`.
+ */
+export type AccessInfo = {
+/**
+ * How much it may do.
+ */
+level: AccessLevel,
+/**
+ * The one conversation that it may watch, if it is limited to one.
+ */
+conversationId?: string, };
+
+/**
+ * How much a connection may do.
+ */
+export type AccessLevel = "full" | "watch";
 
 /**
  * For `acpNotify`.
@@ -1897,7 +1916,7 @@ params: unknown, };
 /**
  * Why the runtime refused a request.
  */
-export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported" | "no_login" | "login_failed" | "login_cancelled" | "no_conversation" | "no_turn" | "no_content" | "session_forgotten" | "open_timeout" | "option_refused" | "launch_needed" | "turn_timeout" | "install_failed" | "no_checkpoint" | "files_changed" | "no_rewind" | "uncommitted_work" | "no_file" | "git_failed";
+export type Reason = "unknown_engine" | "spawn_failed" | "agent_running" | "no_agent" | "no_session" | "not_owner" | "session_claimed" | "agent_exited" | "request_settled" | "id_in_use" | "turn_running" | "cancel_unconfirmed" | "handshake_timeout" | "outcome_unknown" | "limit" | "storage" | "unsupported" | "no_login" | "login_failed" | "login_cancelled" | "no_conversation" | "no_turn" | "no_content" | "session_forgotten" | "open_timeout" | "option_refused" | "launch_needed" | "turn_timeout" | "install_failed" | "no_checkpoint" | "files_changed" | "no_rewind" | "uncommitted_work" | "no_file" | "git_failed" | "forbidden";
 
 /**
  * An agent that the registry lists.
@@ -2178,11 +2197,11 @@ interruption?: string | null, };
  */
 export type RuntimeEvent = { "type": "ready",
 /**
- * `"stdio"` or `"ws"`.
+ * `"stdio"`, `"ws"` or `"unix"`.
  */
 transport: string,
 /**
- * Where a WebSocket runtime listens.
+ * Where the runtime listens, unless that is on stdio or on an inherited socket.
  */
 url?: string,
 /**

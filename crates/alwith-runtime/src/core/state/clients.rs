@@ -19,6 +19,16 @@ pub enum Peer {
     Module,
 }
 
+/// What a client may do.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Grant {
+    #[default]
+    Full,
+    Watch,
+    /// It may watch the conversation with this id, which need not exist.
+    WatchOne(String),
+}
+
 /// A request of a client, which is owed one response.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Caller {
@@ -84,6 +94,8 @@ pub struct Client {
     pub name: String,
     /// The hash of the secret with which it can come back.
     pub secret: Option<String>,
+    #[serde(default)]
+    pub grant: Grant,
     /// The highest request id that took effect.
     pub highest: Option<u64>,
     /// Set once it has called a method for conversations.
@@ -103,9 +115,9 @@ pub struct Clients {
 
 impl Clients {
     /// Adds a connection, as a new client with the owner id `name`.
-    pub fn connect(&mut self, connection: ConnectionKey, name: String, peer: Peer) {
+    pub fn connect(&mut self, connection: ConnectionKey, name: String, peer: Peer, grant: Grant) {
         let key = ClientKey(connection.0);
-        self.table.insert(key, Client { name, connection: Some(connection), ..Client::default() });
+        self.table.insert(key, Client { name, grant, connection: Some(connection), ..Client::default() });
         self.connections.insert(connection, (key, peer));
     }
 
@@ -146,8 +158,10 @@ impl Clients {
         self.connections.values().filter(|(_, other)| *other == peer).count()
     }
 
-    pub fn with_secret(&self, secret: &str) -> Option<ClientKey> {
-        self.table.iter().find(|(_, client)| client.secret.as_deref() == Some(secret)).map(|(key, _)| *key)
+    /// The client that can come back with `secret`. Under another grant, the same secret is another client's.
+    pub fn returning(&self, secret: &str, grant: &Grant) -> Option<ClientKey> {
+        let is_it = |client: &Client| client.secret.as_deref() == Some(secret) && client.grant == *grant;
+        self.table.iter().find(|(_, client)| is_it(client)).map(|(key, _)| *key)
     }
 
     /// Whether a client that has come back is repeating a request that already took effect.

@@ -35,11 +35,14 @@ keys! {
 /// Epoch milliseconds.
 pub type Millis = u64;
 
-/// Numbers that only rise.
+/// Numbers that only rise, and the copy of the store in which they do.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Counters {
     key: u64,
     stamp: Millis,
+    /// See [`Config::copy`](crate::core::Config::copy).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub copy: Option<u64>,
 }
 
 impl Counters {

@@ -19,7 +19,7 @@ pub mod turn;
 use std::sync::Arc;
 
 pub use agent::{Agent, Handshake, Owner, StopCause};
-pub use clients::{Caller, Clients, Interest, OpenRequest, Peer, REMEMBERED, Scope};
+pub use clients::{Caller, Clients, Grant, Interest, OpenRequest, Peer, REMEMBERED, Scope};
 pub use keys::{AgentKey, ClientKey, ConnectionKey, ConversationKey, Counters, Millis, RelayKey, WorkKey};
 pub use listing::Listing;
 pub use options::Options;
