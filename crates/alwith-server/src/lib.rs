@@ -5,6 +5,7 @@
 #![cfg(target_os = "linux")]
 
 mod cli;
+mod cluster;
 mod gateway;
 mod host;
 mod link;

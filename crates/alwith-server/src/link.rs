@@ -27,6 +27,12 @@ pub enum Reason {
     /// The space's runtime does not answer as one.
     Runtime,
     Storage,
+    /// The space's host does not answer.
+    Away,
+    /// The directory of a cluster cannot be read, or is not whole.
+    Directory,
+    /// Another host has the space than was thought.
+    Moved,
 }
 
 impl Reason {
@@ -50,7 +56,12 @@ pub struct Refusal {
 impl Refusal {
     /// The cause names paths of the server, so only the log gets it.
     pub fn storage(error: anyhow::Error) -> Self {
-        tracing::error!(cause = format!("{error:#}"), "cannot use the server's directory");
+        tracing::error!(cause = format!("{error:#}"), "cannot use the disk");
         Reason::Storage.because("the server cannot use its disk; its log says why")
+    }
+
+    pub fn directory(error: anyhow::Error) -> Self {
+        tracing::warn!(cause = format!("{error:#}"), "cannot use the directory");
+        Reason::Directory.because("the directory of spaces is out of reach; turns go on, so try again")
     }
 }

@@ -8,11 +8,13 @@ use std::sync::Arc;
 use alwith_runtime::embedding::{self, Limits, Webhook, install, logging, web, webhook};
 use anyhow::{Context, Result, bail, ensure};
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Args};
+use clap::{ArgMatches, Args, ValueEnum};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
+use crate::cluster::{self, Member, Router};
+use crate::link::Refusal;
 use crate::gateway::{Gateway, Spaces};
 use crate::host::Host;
 use crate::sandbox::program::Program;
@@ -24,7 +26,7 @@ pub const DIR_VARIABLE: &str = "ALWITH_SERVER_DIR";
 const METRICS_TOKEN_VARIABLE: &str = "ALWITH_SERVER_METRICS_TOKEN";
 
 /// How to run the server.
-#[derive(Debug, Args)]
+#[derive(Args)]
 pub struct Options {
     /// The directory that holds the spaces
     #[arg(long, env = DIR_VARIABLE, value_name = "DIR")]
@@ -35,6 +37,14 @@ pub struct Options {
     /// Serve this built UI from the same port
     #[arg(long, value_name = "DIR")]
     ui: Option<PathBuf>,
+    /// With --nats, be only this [default: both]
+    #[arg(long, value_name = "ROLE", help_heading = "Many hosts")]
+    role: Option<Role>,
+    /// How many NATS servers keep a bucket that this host makes [default: 3 in a NATS cluster, else 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u8).range(1..=5), help_heading = "Many hosts")]
+    nats_replicas: Option<u8>,
+    #[command(flatten)]
+    cluster: cluster::Options,
     #[command(flatten)]
     tokens: tokens::Options,
     #[command(flatten)]
@@ -51,6 +61,14 @@ pub struct Options {
     limits: Limits,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum Role {
+    /// Takes clients, and keeps nothing
+    Gateway,
+    /// Keeps and runs spaces; --listen serves its probes and metrics
+    Host,
+}
+
 /// Runs the server. `given` is what `options` were made of.
 pub async fn run(options: Options, given: &ArgMatches) -> Result<()> {
     logging::start(&options.log, false);
@@ -60,30 +78,21 @@ pub async fn run(options: Options, given: &ArgMatches) -> Result<()> {
     if let Some(ui) = options.ui.as_ref().filter(|ui| !ui.is_dir()) {
         bail!("cannot serve the UI in {}: there is no such directory; build it first", ui.display());
     }
-    let store = Arc::new(Store::create(options.dir.as_deref().context("--dir must name a directory for the spaces")?)?);
-    if let Some(ui) = &options.ui {
-        ensure!(!store.root.starts_with(ui.canonicalize()?), "--ui would serve the server's directory to anybody");
-    }
-    let _held = hold(&store.root)?;
-    let verifier = Verifier::new(&options.tokens, Some(&store)).await?;
-    let metrics_token = std::env::var(METRICS_TOKEN_VARIABLE).or_else(|_| store.kept_secret("metrics-token"))?;
-    let listener = listen(&options.listen, Some(&store)).await?;
-    let ui = options.ui.clone();
-    let host = Arc::new(make_host(options, given, store.clone())?);
-
-    let address = web::reachable(listener.local_addr()?);
-    let (version, pid) = (env!("CARGO_PKG_VERSION"), std::process::id());
-    tracing::info!(version, pid, listen = format!("ws://{address}"), dir = %store.root.display(), "server started");
-    for killed in host.adopt().await? {
-        let host = host.clone();
-        tokio::spawn(async move { host.wake(&killed.name).await });
-    }
-    tokio::task::spawn_blocking(move || store.clear_scratch().map_err(crate::link::Refusal::storage));
-    let spaces = Spaces::Here(host.clone());
-    tokio::spawn(Gateway { verifier, spaces, host: Some(host), metrics_token: Some(metrics_token), ui }.serve(listener));
-    web::say_ready(address);
-
+    ensure!(options.role.is_none() || options.cluster.is_given(), "--role needs --nats, the address of the NATS servers");
+    let store = open_store(&options)?;
+    let _held = store.as_ref().map(|store| hold(&store.root)).transpose()?;
+    let serve = async {
+        let listener = listen(&options.listen, store.as_deref()).await?;
+        let gateway = assemble(options, given, store).await?;
+        let address = web::reachable(listener.local_addr()?);
+        let (version, pid) = (env!("CARGO_PKG_VERSION"), std::process::id());
+        let host = gateway.member.as_ref().map(|member| member.name.as_str());
+        tracing::info!(version, pid, listen = format!("ws://{address}"), host, "server started");
+        web::say_ready(address);
+        anyhow::Ok(tokio::spawn(gateway.serve(listener)).await?)
+    };
     tokio::select! {
+        failed = serve => failed?,
         _ = terminate.recv() => {}
         _ = interrupt.recv() => {}
     }
@@ -92,7 +101,58 @@ pub async fn run(options: Options, given: &ArgMatches) -> Result<()> {
     Ok(())
 }
 
-fn make_host(options: Options, given: &ArgMatches, store: Arc<Store>) -> Result<Host> {
+/// A gateway alone has no directory.
+fn open_store(options: &Options) -> Result<Option<Arc<Store>>> {
+    if options.role == Some(Role::Gateway) && options.dir.is_none() {
+        return Ok(None);
+    }
+    let store = Store::create(options.dir.as_deref().context("--dir must name a directory for the spaces")?)?;
+    if let Some(ui) = &options.ui {
+        ensure!(!store.root.starts_with(ui.canonicalize()?), "--ui would serve the server's directory to anybody");
+    }
+    ensure!(
+        options.cluster.is_given() || !cluster::is_member(&store),
+        "{} is a host's in a cluster, where its spaces may have moved; give --nats, or remove its cluster.json",
+        store.root.display()
+    );
+    Ok(Some(Arc::new(store)))
+}
+
+async fn assemble(options: Options, given: &ArgMatches, store: Option<Arc<Store>>) -> Result<Gateway> {
+    let verifier = match options.role {
+        Some(Role::Host) => None,
+        _ => Some(Verifier::new(&options.tokens, store.as_deref()).await?),
+    };
+    let metrics_token = match std::env::var(METRICS_TOKEN_VARIABLE) {
+        Ok(token) => Some(token),
+        Err(_) => store.as_ref().map(|store| store.kept_secret("metrics-token")).transpose()?,
+    };
+    let store = store.filter(|_| options.role != Some(Role::Gateway));
+    let host = store.map(|store| make_host(&options, given, store)).transpose()?.map(Arc::new);
+    let mut killed = Vec::new();
+    if let Some(host) = host.clone() {
+        killed = host.adopt().await?;
+        tokio::task::spawn_blocking(move || host.store.clear_scratch().map_err(Refusal::storage));
+    }
+    let (mut member, mut spaces) = (None, host.clone().map(Spaces::Here));
+    if options.cluster.is_given() {
+        let nats = options.cluster.connect_patiently().await?;
+        if let Some(host) = &host {
+            member = Some(Member::join(nats.clone(), host.clone(), options.nats_replicas.map(usize::from)).await?);
+        }
+        spaces = if verifier.is_some() { Some(Spaces::Cluster(Router::start(nats).await?)) } else { None };
+    }
+    for space in killed {
+        match (member.clone(), host.clone()) {
+            (Some(member), _) => drop(tokio::spawn(async move { member.wake(&space.name).await })),
+            (None, Some(host)) => drop(tokio::spawn(async move { host.wake(&space.name).await })),
+            (None, None) => {}
+        }
+    }
+    Ok(Gateway { clients: verifier.zip(spaces), host, member, metrics_token, ui: options.ui })
+}
+
+fn make_host(options: &Options, given: &ArgMatches, store: Arc<Store>) -> Result<Host> {
     options.install.check()?;
     let program = Program::install(&store)?;
     let mut plan = options.sandbox.plan(&store, &program)?;
@@ -102,7 +162,7 @@ fn make_host(options: Options, given: &ArgMatches, store: Arc<Store>) -> Result<
         plan.inside.flags.extend(["--webhook-outbox".into(), format!("--max-webhook-backlog={}", webhook.max_backlog)]);
     }
     plan.inside.environment.extend(options.install.variables().into_iter().map(|(name, value)| (name.into(), value)));
-    Ok(Host::new(store, options.host, program, plan, webhook, options.limits.max_connections))
+    Ok(Host::new(store, options.host.clone(), program, plan, webhook, options.limits.max_connections))
 }
 
 /// The runtime's limits that the operator has set, as flags for each space's runtime.

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::{BufRead, ErrorKind, Read, Write};
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::ChildStdin;
@@ -55,6 +55,8 @@ pub struct Client {
     pub frames: Vec<Value>,
     /// The id of the latest request.
     pub last_id: u64,
+    /// The code and the reason of the close frame that was read.
+    pub closed_with: Option<(u16, String)>,
     /// The indexes of the frames that a wait has returned.
     taken: HashSet<usize>,
     transport: Transport,
@@ -63,10 +65,15 @@ pub struct Client {
 impl Client {
     /// Connects to a port on loopback; the error describes the refusal.
     pub fn connect(port: u16, token: &str) -> Result<Self, String> {
-        let stream = TcpStream::connect(("127.0.0.1", port)).map_err(|error| error.to_string())?;
+        Self::connect_at(([127, 0, 0, 1], port).into(), token)
+    }
+
+    /// The same for an address in a network of the test's own.
+    pub fn connect_at(address: SocketAddr, token: &str) -> Result<Self, String> {
+        let stream = TcpStream::connect(address).map_err(|error| error.to_string())?;
         stream.set_nodelay(true).unwrap();
         stream.set_write_timeout(Some(DEADLINE)).unwrap();
-        let request = ClientRequestBuilder::new(format!("ws://127.0.0.1:{port}/").parse().unwrap())
+        let request = ClientRequestBuilder::new(format!("ws://{address}/").parse().unwrap())
             .with_sub_protocol("alwith-runtime-v1")
             .with_sub_protocol(format!("alwith-auth.{token}"));
         Self::upgrade(request, Box::new(stream))
@@ -97,7 +104,7 @@ impl Client {
     }
 
     fn new(transport: Transport) -> Self {
-        Self { frames: Vec::new(), last_id: 0, taken: HashSet::new(), transport }
+        Self { frames: Vec::new(), last_id: 0, closed_with: None, taken: HashSet::new(), transport }
     }
 
     /// Carries on from the frames that another connection has read, as a client does after a break.
@@ -139,6 +146,7 @@ impl Client {
                 match socket.read() {
                     Ok(Message::Text(text)) => return Ok(text.to_string()),
                     Ok(Message::Binary(_)) => panic!("the runtime sent a binary message"),
+                    Ok(Message::Close(frame)) => self.closed_with = frame.map(|frame| (frame.code.into(), frame.reason.to_string())),
                     Ok(_) => {}
                     Err(Error::Io(error)) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
                     }

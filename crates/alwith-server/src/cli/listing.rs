@@ -7,6 +7,8 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use serde::Serialize;
 
+use crate::cluster;
+use crate::cluster::operator::Cluster;
 use crate::sandbox::control::Supervisor;
 use crate::store::{self, Key, Store, tree};
 
@@ -47,6 +49,16 @@ pub async fn print(store: &Store, as_json: bool) -> Result<()> {
         vec![state.into(), ByteSize::b(row.disk_bytes).to_string(), memory, last_used, sanitize::line(&row.name)]
     });
     Ok(print_table(&["STATE", "DISK", "MEMORY", "LAST USED", "SPACE"], cells)?)
+}
+
+/// The spaces of all hosts, as the directory has them.
+pub async fn print_all(options: &cluster::Options, as_json: bool) -> Result<()> {
+    let rows = Cluster::connect(options).await?.spaces().await?;
+    if as_json {
+        return Ok(writeln!(io::stdout(), "{}", sanitize::json(&rows))?);
+    }
+    let cells = rows.iter().map(|row| vec![sanitize::line(&row.host), row.generation.to_string(), sanitize::line(&row.name)]);
+    Ok(print_table(&["HOST", "GENERATION", "SPACE"], cells)?)
 }
 
 /// `None` for a space that was deleted meanwhile.

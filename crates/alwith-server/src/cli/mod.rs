@@ -1,5 +1,6 @@
 //! The command line: the server itself, and an operator's commands. Those work whether or not the server runs.
 
+mod hosts;
 mod listing;
 mod spaces;
 mod token;
@@ -28,6 +29,9 @@ enum Command {
     /// List, stop, export, import and delete spaces
     #[command(subcommand)]
     Spaces(spaces::Command),
+    /// List, close, open and forget the hosts of a cluster
+    #[command(subcommand)]
+    Hosts(hosts::Command),
 }
 
 pub fn run() -> Result<()> {
@@ -41,6 +45,7 @@ pub fn run() -> Result<()> {
             None => serve::run(arguments.server, &given).await,
             Some(Command::Token(options)) => token::run(options),
             Some(Command::Spaces(command)) => spaces::run(command).await,
+            Some(Command::Hosts(command)) => hosts::run(command).await,
         }
     });
     // A webhook's post may be under way.

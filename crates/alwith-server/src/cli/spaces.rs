@@ -10,19 +10,24 @@ use clap::{Args, Subcommand};
 use futures_util::future::join_all;
 
 use super::listing;
+use crate::cluster;
+use crate::cluster::operator::{self, Cluster};
 use crate::sandbox::control::{Supervisor, stop_and_lock};
 use crate::serve::DIR_VARIABLE;
 use crate::store::{self, Key, Record, Store, archive};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// List the spaces, with their size and use
+    /// List the spaces in --dir, with their size and use; or, with --nats alone, those of all hosts
     List {
-        #[command(flatten)]
-        place: Place,
+        /// The server's directory
+        #[arg(long, env = DIR_VARIABLE, value_name = "DIR", required_unless_present = "nats")]
+        dir: Option<PathBuf>,
         /// Print a JSON array
         #[arg(long)]
         json: bool,
+        #[command(flatten)]
+        cluster: cluster::Options,
     },
     /// Print what a space's runtime has logged
     Log {
@@ -56,12 +61,16 @@ pub enum Command {
         /// If there is a space of that name, stop it and set it aside
         #[arg(long)]
         replace: bool,
+        #[command(flatten)]
+        cluster: cluster::Options,
     },
     /// Stop a space, and delete it with all its data
     Delete {
         #[command(flatten)]
         place: Place,
         space: String,
+        #[command(flatten)]
+        cluster: cluster::Options,
     },
 }
 
@@ -88,7 +97,8 @@ impl Place {
 
 pub async fn run(command: Command) -> Result<()> {
     let done = match command {
-        Command::List { place, json } => return listing::print(&*place.open()?, json).await,
+        Command::List { dir: Some(dir), json, .. } => return listing::print(&Store::open(&dir)?, json).await,
+        Command::List { dir: None, json, cluster } => return listing::print_all(&cluster, json).await,
         Command::Log { place, space } => log(&place, &space)?,
         Command::Stop { place, space: Some(space), .. } => {
             let (store, key) = place.find(&space)?;
@@ -105,15 +115,11 @@ pub async fn run(command: Command) -> Result<()> {
             archive::export(&store, &lock, &file).with_context(|| format!("cannot write {}", file.display()))?;
             format!("Exported {space:?} to {}.", file.display())
         }
-        Command::Import { place, space, file, replace } => {
-            let imported = import(&place, &space, &file, replace).await;
+        Command::Import { place, space, file, replace, cluster } => {
+            let imported = import(&place, &space, &file, replace, &cluster).await;
             imported.with_context(|| format!("cannot import {}", file.display()))?
         }
-        Command::Delete { place, space } => {
-            let (store, key) = place.find(&space)?;
-            store.delete(&stop_and_lock(&store, key).await?)?;
-            format!("Deleted {space:?}.")
-        }
+        Command::Delete { place, space, cluster } => delete(&place, &space, &cluster).await?,
     };
     Ok(writeln!(io::stdout(), "{}", sanitize::text(&done))?)
 }
@@ -132,22 +138,70 @@ async fn stop(store: &Store, key: Key) -> bool {
     true
 }
 
-async fn import(place: &Place, space: &str, file: &Path, replace: bool) -> Result<String> {
+/// The cluster and the host's name in it, if the directory is a host's.
+async fn membership(store: &Store, options: &cluster::Options) -> Result<Option<(Cluster, String)>> {
+    if !cluster::is_member(store) {
+        ensure!(!options.is_given(), "{} is no host's yet; start a host there first", store.root.display());
+        return Ok(None);
+    }
+    ensure!(options.is_given(), "{} is a host's in a cluster, so this needs --nats", store.root.display());
+    Ok(Some((Cluster::connect(options).await?, operator::host_of(store)?)))
+}
+
+async fn import(place: &Place, space: &str, file: &Path, replace: bool, options: &cluster::Options) -> Result<String> {
     // A mistyped name must not cost a running space its turns.
     std::fs::File::open(file)?;
     let (store, key) = (Arc::new(Store::create(&place.dir)?), Key::of(space));
-    let refuse_to_replace = || match store.space(key).exists() && !replace {
-        true => bail!("there is a space {space:?} already; --replace sets it aside"),
-        false => Ok(()),
+    let membership = membership(&store, options).await?;
+    let refuse_to_replace = async || {
+        if replace {
+            return Ok(());
+        }
+        if let Some((cluster, _)) = &membership
+            && let Some(found) = cluster.find(space).await?
+        {
+            bail!("the host {} has a space {space:?} already; --replace sets it aside", found.host);
+        }
+        ensure!(!store.space(key).exists(), "there is a space {space:?} already; --replace sets it aside");
+        Ok(())
     };
-    refuse_to_replace()?;
+    refuse_to_replace().await?;
     let lock = stop_and_lock(&store, key).await?;
-    refuse_to_replace()?;
     let unpacked = archive::unpack(&store, &lock, file)?;
+    refuse_to_replace().await?;
     let here = store.record(key).ok().flatten().map_or(0, |record| record.generation);
-    let record = Record::new(space, unpacked.record.generation.max(here).saturating_add(1));
+    let generation = unpacked.record.generation.max(here).saturating_add(1);
+    let record = match &membership {
+        Some((cluster, host)) => cluster.move_space(space, host, generation).await?,
+        None => Record::new(space, generation),
+    };
     Ok(match unpacked.install(&record)? {
         Some(former) => format!("Imported {space:?}. Its former data is in {}.", former.display()),
         None => format!("Imported {space:?}."),
     })
+}
+
+async fn delete(place: &Place, space: &str, options: &cluster::Options) -> Result<String> {
+    let (store, key) = (place.open()?, Key::of(space));
+    let membership = membership(&store, options).await?;
+    // The host whose entry goes: this one, or one that is forgotten and so cannot end it itself.
+    let mut entered_for = None;
+    if let Some((cluster, here)) = &membership
+        && let Some(found) = cluster.find(space).await?
+    {
+        if found.host != *here && !cluster.is_forgotten(&found.host).await? {
+            ensure!(store.has_data_of(key), "the space {space:?} is on the host {}; delete it there", found.host);
+            store.delete(&stop_and_lock(&store, key).await?)?;
+            return Ok(format!("Deleted the old copies of {space:?} here. The space is on the host {}.", found.host));
+        }
+        entered_for = Some(found.host);
+    }
+    ensure!(entered_for.is_some() || store.has_data_of(key), "there is no space {space:?} in {}", place.dir.display());
+    let lock = stop_and_lock(&store, key).await?;
+    let generation = store.record(key).ok().flatten().map_or(0, |record| record.generation);
+    store.delete(&lock)?;
+    if let Some((cluster, here)) = &membership {
+        cluster.delete_space(space, entered_for.as_ref().unwrap_or(here), generation).await?;
+    }
+    Ok(format!("Deleted {space:?}."))
 }

@@ -11,6 +11,7 @@ use hyper::body::Incoming;
 use hyper::{Request, StatusCode, header};
 use tokio::net::TcpListener;
 
+use crate::cluster::{Member, Pipe, Router};
 use crate::host::Host;
 use crate::link::{Link, Refusal};
 use crate::metrics::{self, METRICS};
@@ -20,25 +21,33 @@ use crate::tokens::{Grant, Verifier};
 #[derive(Clone)]
 pub enum Spaces {
     Here(Arc<Host>),
+    Cluster(Arc<Router>),
+}
+
+enum Way {
+    Direct(Link),
+    Relayed(Pipe),
 }
 
 impl Spaces {
-    async fn open(&self, grant: &Grant) -> Result<Link, Refusal> {
+    async fn open(&self, grant: &Grant) -> Result<Way, Refusal> {
         match self {
             Self::Here(host) => {
                 host.make(&grant.space, 1).await?;
-                host.connect(grant).await
+                host.connect(grant).await.map(Way::Direct)
             }
+            Self::Cluster(router) => router.open(grant).await.map(Way::Relayed),
         }
     }
 }
 
 /// What the listener serves, and to whom.
 pub struct Gateway {
-    pub verifier: Verifier,
-    pub spaces: Spaces,
+    /// `None` in a process that is only a host, and so serves only probes and metrics.
+    pub clients: Option<(Verifier, Spaces)>,
     /// The host in this process.
     pub host: Option<Arc<Host>>,
+    pub member: Option<Arc<Member>>,
     pub metrics_token: Option<String>,
     /// The directory of a built UI.
     pub ui: Option<PathBuf>,
@@ -55,15 +64,28 @@ impl Gateway {
         let upgrades = request.headers().contains_key(header::UPGRADE);
         Ok(match (request.uri().path(), &self.ui) {
             ("/healthz", _) => plain(StatusCode::OK, "ok"),
-            ("/readyz", _) => match self.host.as_ref().is_none_or(|host| host.can_make_sandboxes()) {
-                true => plain(StatusCode::OK, "ok"),
-                false => plain(StatusCode::SERVICE_UNAVAILABLE, "no sandbox can be made; the log says why"),
+            ("/readyz", _) => match self.trouble() {
+                None => plain(StatusCode::OK, "ok"),
+                Some(trouble) => plain(StatusCode::SERVICE_UNAVAILABLE, format!("{trouble}; the log says why")),
             },
             ("/metrics", _) => self.metrics(&request, peer),
             (_, Some(ui)) if !upgrades => web::ui_file(ui, request).await?,
             ("/", _) => self.upgrade(request, peer).await,
             _ => plain(StatusCode::NOT_FOUND, ""),
         })
+    }
+
+    fn trouble(&self) -> Option<&'static str> {
+        if self.host.as_ref().is_some_and(|host| !host.can_make_sandboxes()) {
+            return Some("no sandbox can be made");
+        }
+        if self.member.as_ref().is_some_and(|member| !member.is_serving()) {
+            return Some("this host is out of touch with the others");
+        }
+        match &self.clients {
+            Some((_, Spaces::Cluster(router))) if !router.is_ready() => Some("the directory of spaces is out of reach"),
+            _ => None,
+        }
     }
 
     fn metrics(&self, request: &Request<Incoming>, peer: SocketAddr) -> Reply {
@@ -78,14 +100,17 @@ impl Gateway {
     /// The space is looked for after the upgrade. A browser can read why a socket was closed, but no HTTP error; and
     /// a space that is slow to answer then holds none of the listener's places.
     async fn upgrade(&self, request: Request<Incoming>, peer: SocketAddr) -> Reply {
+        let Some((verifier, spaces)) = &self.clients else {
+            return plain(StatusCode::NOT_FOUND, "this is a host; clients connect to a gateway\n");
+        };
         let Some(token) = web::offered_token(&request) else { return refuse_token(peer, "there is none") };
-        let (grant, life) = match self.verifier.verify(token).await {
+        let (grant, life) = match verifier.verify(token).await {
             Ok(verified) => verified,
             Err(cause) => return refuse_token(peer, cause),
         };
         let reply = web::switch_protocols(&request);
         if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
-            tokio::spawn(tokio::time::timeout(life, socket::serve(request, peer, grant, self.spaces.clone())));
+            tokio::spawn(tokio::time::timeout(life, socket::serve(request, peer, grant, spaces.clone())));
         }
         reply
     }

@@ -14,7 +14,7 @@ use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
 use tokio_tungstenite::tungstenite::protocol::{CloseFrame, Role, WebSocketConfig};
 
-use super::Spaces;
+use super::{Spaces, Way};
 use crate::link::{Link, Refusal};
 use crate::metrics::{Counted, METRICS};
 use crate::tokens::Grant;
@@ -40,7 +40,7 @@ pub async fn serve(request: Request<Incoming>, peer: SocketAddr, grant: Grant, s
     let space = grant.space.clone();
     let Ok(opened) = tokio::spawn(async move { spaces.open(&grant).await }).await else { return };
     match opened {
-        Ok(link) => drop(relay(client, &early, link).await),
+        Ok(way) => drop(relay(client, &early, way).await),
         Err(refusal) => {
             let reason = refusal.reason.word();
             METRICS.refused(&reason);
@@ -50,18 +50,23 @@ pub async fn serve(request: Request<Incoming>, peer: SocketAddr, grant: Grant, s
     }
 }
 
-async fn relay(mut client: TcpStream, early: &[u8], link: Link) -> Result<u64> {
-    let Link { stream, _counted } = link;
+async fn relay(mut client: TcpStream, early: &[u8], way: Way) -> Result<()> {
     rustix::net::sockopt::set_tcp_user_timeout(&client, STALLED_MS)?;
     let (from_client, mut to_client) = client.split();
+    let from_client = early.chain(from_client);
+    let Link { stream, _counted } = match way {
+        Way::Direct(link) => link,
+        Way::Relayed(pipe) => return pipe.carry(from_client, to_client).await,
+    };
     let (from_space, mut to_space) = io::split(stream);
-    let mut from_client = BufReader::with_capacity(UP_BUFFER, early.chain(from_client));
+    let mut from_client = BufReader::with_capacity(UP_BUFFER, from_client);
     let mut from_space = BufReader::with_capacity(DOWN_BUFFER, from_space);
-    Ok(tokio::select! {
+    tokio::select! {
         biased;
         down = io::copy_buf(&mut from_space, &mut to_client) => down?,
         up = io::copy_buf(&mut from_client, &mut to_space) => up?,
-    })
+    };
+    Ok(())
 }
 
 /// Reads on to the client's own close frame: unread bytes would turn the end into a reset, which loses the reason.

@@ -19,7 +19,7 @@ use tokio::sync::Semaphore;
 use self::in_use::{InUse, Use};
 use crate::link::{Link, Reason, Refusal};
 use crate::metrics::{Counted, METRICS};
-use crate::sandbox::control::Supervisor;
+use crate::sandbox::control::{Supervisor, stop_and_lock};
 use crate::sandbox::program::Program;
 use crate::sandbox::{Plan, supervisor};
 use crate::store::{Key, Lock, Record, Store};
@@ -36,13 +36,13 @@ const HANDSHAKE: Duration = Duration::from_secs(15);
 const STARTS: usize = 8;
 
 /// The flags.
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Args)]
 #[group(id = "host-options")]
 #[command(next_help_heading = "Spaces")]
 pub struct Options {
     /// Spaces on this machine's disk, running or not
     #[arg(long, value_name = "N", default_value_t = 100_000)]
-    pub max_spaces: usize,
+    max_spaces: usize,
     /// Run this at each start of a space, with the name on stdin; it prints that space's variables as a JSON object
     #[arg(long, value_name = "PROGRAM")]
     credentials: Option<PathBuf>,
@@ -50,7 +50,7 @@ pub struct Options {
 
 pub struct Host {
     pub store: Arc<Store>,
-    pub options: Options,
+    options: Options,
     program: Program,
     plan: Plan,
     webhook: Option<Arc<Webhook>>,
@@ -82,6 +82,26 @@ impl Host {
 
     pub fn can_make_sandboxes(&self) -> bool {
         self.last_start_worked.load(Ordering::Relaxed)
+    }
+
+    /// How many more spaces fit.
+    pub fn room(&self) -> usize {
+        self.store.count().map_or(0, |count| self.options.max_spaces.saturating_sub(count))
+    }
+
+    pub fn enter(&self, name: &str) -> Use {
+        self.in_use.enter(name)
+    }
+
+    /// Stops a copy of a space that counts no more, and moves it to where it is kept but never served.
+    pub async fn set_aside(&self, copy: &Record) -> Result<()> {
+        let lock = stop_and_lock(&self.store, copy.key()).await?;
+        // An import may have replaced it meanwhile.
+        if self.store.record(lock.key)?.is_some_and(|now| now.generation == copy.generation) {
+            let kept = tokio::task::block_in_place(|| self.store.set_aside(&lock))?;
+            tracing::warn!(target: EVERY, space = copy.name, path = %kept.display(), "space set aside: another copy counts");
+        }
+        Ok(())
     }
 
     /// Finds the spaces that have outlived the last server, and gives those that were killed, as by a reboot.

@@ -29,7 +29,8 @@ struct Frames(AsyncFd<OwnedFd>);
 impl Frames {
     fn new(descriptor: OwnedFd) -> io::Result<Self> {
         rustix::io::ioctl_fionbio(&descriptor, true)?;
-        AsyncFd::new(descriptor).map(Self)
+        // SAFETY: the descriptor is owned, and stays open for as long as this does.
+        Ok(Self(unsafe { AsyncFd::register(descriptor) }?))
     }
 
     async fn read(&self, buffer: &mut [u8]) -> Result<usize> {

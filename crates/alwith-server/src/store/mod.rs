@@ -4,6 +4,7 @@
 pub mod archive;
 mod lock;
 pub mod tree;
+pub mod versioned;
 
 use std::fmt;
 use std::fs::{self, DirBuilder, File};
@@ -15,7 +16,6 @@ use std::sync::{Mutex, PoisonError};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
@@ -54,7 +54,6 @@ impl fmt::Display for Key {
 /// What the server knows of a space.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Record {
-    format: u32,
     pub name: String,
     /// Of two copies of a space, the one with the higher generation counts. An import raises it.
     pub generation: u64,
@@ -62,7 +61,7 @@ pub struct Record {
 
 impl Record {
     pub fn new(name: &str, generation: u64) -> Self {
-        Self { format: FORMAT, name: name.into(), generation }
+        Self { name: name.into(), generation }
     }
 
     pub fn key(&self) -> Key {
@@ -188,11 +187,18 @@ impl Store {
     /// Removes a space with all its data, also the copies that were set aside. It is gone in one step.
     pub fn delete(&self, lock: &Lock) -> Result<()> {
         let scratch = self.scratch(lock)?;
-        fs::rename(self.space(lock.key), &scratch)?;
+        if self.space(lock.key).try_exists()? {
+            fs::rename(self.space(lock.key), &scratch)?;
+        }
         for path in [scratch, self.run(lock.key), self.aside(lock.key)] {
             tree::remove(&path)?;
         }
         Ok(())
+    }
+
+    /// Whether the space is here, or a copy that was set aside.
+    pub fn has_data_of(&self, key: Key) -> bool {
+        self.space(key).exists() || self.aside(key).exists()
     }
 
     fn aside(&self, key: Key) -> PathBuf {
@@ -255,36 +261,9 @@ fn prepare(directory: &Path, record: &Record) -> Result<()> {
         std::os::unix::fs::chown(&folder, owner, owner)?;
     }
     fs::set_permissions(directory, fs::Permissions::from_mode(0o700))?;
-    write_json(&directory.join(RECORD), record)
+    versioned::write(&directory.join(RECORD), record, FORMAT)
 }
 
 fn read_record(directory: &Path) -> Result<Record> {
-    read_json(&directory.join(RECORD), FORMAT)
-}
-
-/// Reads a file whose `format` is at most `known`.
-pub fn read_json<T: DeserializeOwned>(path: &Path, known: u32) -> Result<T> {
-    let read = fs::read(path).map_err(Into::into).and_then(|bytes| parse_json(&bytes, known));
-    read.with_context(|| format!("cannot read {}", path.display()))
-}
-
-pub fn parse_json<T: DeserializeOwned>(bytes: &[u8], known: u32) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        format: u32,
-    }
-    let Versioned { format } = serde_json::from_slice(bytes)?;
-    ensure!(format <= known, "it has format {format}, which needs a newer alwith-server");
-    Ok(serde_json::from_slice(bytes)?)
-}
-
-/// Replaces a file in one step, which a power cut does not leave empty.
-pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
-    let write = || -> Result<()> {
-        let mut file = tempfile::NamedTempFile::new_in(path.parent().context("it is in no directory")?)?;
-        file.write_all(&serde_json::to_vec(value)?)?;
-        file.as_file().sync_all()?;
-        Ok(file.persist(path).map(drop)?)
-    };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    versioned::read(&directory.join(RECORD), FORMAT)
 }

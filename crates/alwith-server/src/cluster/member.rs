@@ -1,0 +1,200 @@
+//! A host as a member of a cluster: it keeps the roster, registers its spaces, and announces itself.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Result, ensure};
+use async_nats::Subscriber;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use tokio::sync::watch;
+use tokio::time::Instant;
+
+use super::directory::{AT_ONCE, Announcement, Directory, Register};
+use super::identity::Identity;
+use super::messages::{self, Offer, Request};
+use super::nats::Nats;
+use super::relay::Relay;
+use super::roster::State;
+use super::{LEASE, TICK};
+use crate::host::Host;
+use crate::metrics::METRICS;
+
+pub struct Member {
+    pub name: String,
+    pub(super) host: Arc<Host>,
+    pub(super) nats: Nats,
+    pub(super) directory: Directory,
+    pub(super) relay: Relay,
+    replicas: Option<usize>,
+    identity: Mutex<Identity>,
+    /// Until when it may serve clients.
+    lease: watch::Sender<Instant>,
+}
+
+impl Member {
+    /// Returns once the host has been through the directory for the first time.
+    pub async fn join(nats: Nats, host: Arc<Host>, replicas: Option<usize>) -> Result<Arc<Self>> {
+        let identity = Identity::of(&host.store)?;
+        let name = identity.host.clone();
+        let twin = messages::ask::<Offer>(&nats, &name, &Request::Offer { space: String::new() }).await;
+        ensure!(twin.is_err(), "the host {name} is running already, from a copy of this directory; use an empty --dir");
+        let requests = nats.client.subscribe(messages::requests_to(&name)).await?;
+        let nudges = nats.client.subscribe(messages::ROSTER_CHANGED).await?;
+        let member = Arc::new(Self {
+            relay: Relay::start(&nats, messages::relay_of("host", &name)).await?,
+            directory: Directory::new(&nats),
+            identity: Mutex::new(identity),
+            lease: watch::Sender::new(Instant::now()),
+            name,
+            host,
+            nats,
+            replicas,
+        });
+        tokio::spawn(member.clone().answer(requests));
+        let (joined, first) = tokio::sync::oneshot::channel();
+        tokio::spawn(member.clone().stay(nudges, joined));
+        first.await?;
+        Ok(member)
+    }
+
+    pub(super) fn identity(&self) -> Identity {
+        self.identity.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    pub fn is_serving(&self) -> bool {
+        *self.lease.borrow() > Instant::now()
+    }
+
+    /// Returns when the host may serve no longer.
+    pub(super) async fn lease_ended(&self) {
+        while self.is_serving() {
+            let until = *self.lease.borrow();
+            tokio::time::sleep_until(until).await;
+        }
+    }
+
+    /// Starts a space that a reboot has ended, once it is sure to be this host's.
+    pub async fn wake(&self, name: &str) {
+        let mut lease = self.lease.subscribe();
+        let _ = lease.wait_for(|until| *until > Instant::now()).await;
+        let is_here = self.host.store.space(crate::store::Key::of(name)).exists();
+        if is_here && self.claim(name).await.is_ok() {
+            self.host.wake(name).await;
+        }
+    }
+
+    async fn stay(self: Arc<Self>, mut nudges: Subscriber, joined: tokio::sync::oneshot::Sender<()>) {
+        let (mut joined, mut breaks) = (Some(joined), self.nats.breaks.clone());
+        // A NATS server that was killed may have lost its latest writes, and not the whole bucket.
+        let mut registered_after = None;
+        loop {
+            let count = *breaks.borrow_and_update();
+            let pause = match self.take_turn(registered_after != Some(count)).await {
+                Ok(()) => {
+                    registered_after = Some(count);
+                    joined.take().map(|joined| joined.send(()));
+                    TICK
+                }
+                Err(error) => {
+                    let is_clustered = self.nats.client.server_info().cluster.is_some();
+                    let made = self.directory.make_buckets(self.replicas.unwrap_or(if is_clustered { 3 } else { 1 })).await;
+                    // The first host of a cluster has no bucket to find.
+                    if let Some(error) = made.err().or(joined.is_none().then_some(error)) {
+                        tracing::warn!(cause = format!("{error:#}"), "cannot use the directory");
+                    }
+                    TICK / 8
+                }
+            };
+            tokio::select! {
+                () = tokio::time::sleep(pause) => {}
+                _ = nudges.next() => {}
+                _ = breaks.changed() => {}
+            }
+        }
+    }
+
+    async fn take_turn(&self, must_register: bool) -> Result<()> {
+        let register = self.renew().await?;
+        let is_whole = register.awaited().all(|host| host == self.name);
+        let can_catch_up = is_whole && self.identity().is_behind();
+        if !must_register && !can_catch_up && register.registered.contains(&self.name) {
+            return Ok(());
+        }
+        // With many spaces this outlasts a lease.
+        let keep_lease = async {
+            loop {
+                tokio::time::sleep(TICK).await;
+                let _ = self.renew().await;
+            }
+        };
+        let spaces = tokio::select! {
+            spaces = self.register_all() => spaces?,
+            never = keep_lease => never,
+        };
+        let enter = |now: &mut Register| {
+            if now.birth == register.birth {
+                now.registered.insert(self.name.clone());
+            }
+        };
+        ensure!(self.directory.change_register(enter).await?.birth == register.birth, "NATS has lost the directory");
+        if can_catch_up {
+            self.remember(|identity| identity.caught_up = register.roster.standing(&self.name).passed_over)?;
+        }
+        tracing::info!(host = self.name, spaces, "spaces registered");
+        self.renew().await?;
+        if !register.registered.contains(&self.name) {
+            messages::say_roster_changed(&self.nats).await;
+        }
+        Ok(())
+    }
+
+    async fn register_all(&self) -> Result<usize> {
+        let registered = stream::iter(self.host.store.keys()?).map(|key| self.register(key)).buffer_unordered(AT_ONCE);
+        registered.try_fold(0, |count, is_here| async move { Ok(count + usize::from(is_here)) }).await
+    }
+
+    /// Announces the host, and then reads the roster. An import does the reverse, so one of the two sees the other.
+    async fn renew(&self) -> Result<Register> {
+        let (began, before) = (Instant::now(), self.identity());
+        self.announce().await?;
+        let join = |register: &mut Register| {
+            register.roster.merge(&before.roster);
+            if !register.roster.members().any(|host| host == self.name) {
+                register.roster.set(&self.name, State::Open);
+            }
+        };
+        let register = self.directory.change_register(join).await?;
+        if register.roster != before.roster {
+            self.remember(|identity| identity.roster.merge(&register.roster))?;
+            self.announce().await?;
+        }
+        if self.identity().is_behind() {
+            self.lease.send_replace(began);
+            if let Some(host) = register.awaited().find(|host| *host != self.name) {
+                tracing::warn!(awaited = host, "serving nobody: a space has moved away, and the directory is not whole");
+            }
+        } else {
+            self.lease.send_replace(began + LEASE);
+        }
+        Ok(register)
+    }
+
+    async fn announce(&self) -> Result<()> {
+        let identity = self.identity();
+        let announcement = Announcement {
+            spaces: self.host.store.count()?,
+            running: METRICS.running.get() as usize,
+            room: self.host.room(),
+            knows: identity.roster.members().map(String::from).collect(),
+            caught_up: identity.caught_up,
+        };
+        self.directory.announce(&self.name, &announcement).await
+    }
+
+    fn remember(&self, change: impl FnOnce(&mut Identity)) -> Result<()> {
+        let mut identity = self.identity();
+        change(&mut identity);
+        tokio::task::block_in_place(|| identity.save(&self.host.store))?;
+        *self.identity.lock().unwrap_or_else(PoisonError::into_inner) = identity;
+        Ok(())
+    }
+}
