@@ -12,6 +12,7 @@ pub struct Proxy {
     port: u16,
     links: Arc<Mutex<Vec<Arc<Link>>>>,
     closed: Arc<AtomicBool>,
+    partitioned: Arc<AtomicBool>,
 }
 
 struct Link {
@@ -27,10 +28,13 @@ impl Proxy {
     /// Forwards to a port on loopback. While nothing listens there, connections are closed at once.
     pub fn new(target: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let proxy = Self { port: listener.local_addr().unwrap().port(), links: Arc::default(), closed: Arc::default() };
-        let (links, closed) = (proxy.links.clone(), proxy.closed.clone());
+        let proxy = Self { port: listener.local_addr().unwrap().port(), links: Arc::default(), closed: Arc::default(), partitioned: Arc::default() };
+        let (links, closed, partitioned) = (proxy.links.clone(), proxy.closed.clone(), proxy.partitioned.clone());
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !closed.load(SeqCst)) {
+                if partitioned.load(SeqCst) {
+                    continue;
+                }
                 let Ok(runtime) = TcpStream::connect(("127.0.0.1", target)) else { continue };
                 let link = Arc::new(Link { ends: [client, runtime], held: Default::default(), rate: 0.into() });
                 links.lock().unwrap().push(link.clone());
@@ -75,6 +79,18 @@ impl Proxy {
     pub fn stall(&self) {
         self.hold_requests();
         self.hold_replies();
+    }
+
+    /// Stalls, and turns new connections away too.
+    pub fn partition(&self) {
+        self.partitioned.store(true, SeqCst);
+        self.stall();
+    }
+
+    /// Ends a partition.
+    pub fn heal(&self) {
+        self.partitioned.store(false, SeqCst);
+        self.release();
     }
 
     /// Lets through what was held back.

@@ -66,6 +66,7 @@ impl Register {
 
 /// What a host says of itself.
 #[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Announcement {
     pub spaces: usize,
     pub running: usize,
