@@ -31,21 +31,21 @@ pub fn run(arguments: &[String]) -> Result<()> {
     let endpoint: Value =
         serde_json::from_str(&endpoint.context("name the state directory in ALWITH_RUNTIME_JOURNAL")?)?;
     let field = |name: &str| endpoint[name].as_str().with_context(|| format!("endpoint.json has no {name}"));
-    let encoded = |text: &str| utf8_percent_encode(text, NON_ALPHANUMERIC).to_string();
-    let page = format!(
-        "{}/#token={}&cwd={}",
-        field("url")?.replacen("ws", "http", 1),
-        encoded(field("token")?),
-        encoded(&std::env::current_dir()?.to_string_lossy())
-    );
-    println!("WorkBuddy is at {page}\nCtrl-C ends it, and its agents.");
-    if no_open.is_empty()
-        && let Err(error) = open::that_detached(&page)
-    {
-        eprintln!("cannot open a browser ({error}); open that address yourself");
-    }
+    let cwd = std::env::current_dir()?;
+    show(field("url")?, &[("token", field("token")?), ("cwd", &cwd.to_string_lossy())], no_open.is_empty());
     ensure!(runtime.wait()?.success(), "the runtime failed");
     Ok(())
+}
+
+/// Prints WorkBuddy's address at the WebSocket `url`, and perhaps opens it.
+pub fn show(url: &str, fragment: &[(&str, &str)], opens: bool) {
+    let fields =
+        fragment.iter().map(|(name, value)| format!("{name}={}", utf8_percent_encode(value, NON_ALPHANUMERIC)));
+    let page = format!("{}/#{}", url.replacen("ws", "http", 1), Vec::from_iter(fields).join("&"));
+    println!("WorkBuddy is at {page}\nCtrl-C ends it, and its agents.");
+    if opens && let Err(error) = open::that_detached(&page) {
+        eprintln!("cannot open a browser ({error}); open that address yourself");
+    }
 }
 
 /// The runtime's own default, where the command line looks for it too.

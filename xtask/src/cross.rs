@@ -31,7 +31,7 @@ pub fn run() -> Result<()> {
         C_LIBRARIES.map(|library| format!("--config=target.{target}.{library}.rustc-link-lib=['{library}']"))
     });
     // The other crates are the tests and benchmarks, for Linux.
-    let crates = ["-palwith-runtime", "-palwith-api", "-pxtask"];
+    let crates = ["-palwith-runtime", "-palwith-api", "-palwith-server", "-pxtask"];
     cmd!(sh, "cargo check --locked {crates...} --no-default-features {targets...} {unbuilt...}")
         .env("CARGO_TARGET_DIR", &directory)
         .env("RUSTC", toolchain.join("bin/rustc"))

@@ -19,6 +19,10 @@ pub fn run() -> Result<()> {
     let sh = workspace::shell()?;
     versions::check(&sh)?;
     cmd!(sh, "cargo build --release --locked --package alwith-runtime").run()?;
+    // Apart, so that the server's features add nothing to the runtime's dependencies.
+    if cfg!(target_os = "linux") {
+        cmd!(sh, "cargo build --release --locked --package alwith-server").run()?;
+    }
     pack(&sh, "release")
 }
 
@@ -43,6 +47,21 @@ fn pack(sh: &Shell, profile: &str) -> Result<()> {
         let tarball = workspace::npm(sh)?.args(["pack", "--loglevel=warn", "--pack-destination"]).arg(&dist).read()?;
         println!("dist/{tarball}");
     }
+    if cfg!(target_os = "linux") {
+        pack_server(sh, &stage, profile)?;
+    }
+    Ok(())
+}
+
+/// An archive of the server's executable, which holds a runtime too.
+fn pack_server(sh: &Shell, stage: &Path, profile: &str) -> Result<()> {
+    let name = format!("alwith-server-{}-linux-{}", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
+    let directory = sh.create_dir(stage.join(&name))?;
+    sh.copy_file(workspace::executable(sh, profile, "alwith-server"), &directory)?;
+    sh.copy_file("LICENSE", &directory)?;
+    sh.write_file(directory.join(NOTICES), notices::executable(sh, "alwith-server")?)?;
+    cmd!(sh, "tar -C {stage} --owner=0 --group=0 -czf dist/{name}.tar.gz {name}").quiet().run()?;
+    println!("dist/{name}.tar.gz");
     Ok(())
 }
 
@@ -90,7 +109,7 @@ fn stage_runtime(sh: &Shell, stage: &Path, profile: &str) -> Result<PathBuf> {
     let platform = cmd!(sh, "node --print").arg("process.platform + '-' + process.arch").read()?;
     let directory = sh.create_dir(package.join("bin").join(platform))?;
     sh.copy_file(workspace::executable(sh, profile, "alwith-runtime"), directory)?;
-    sh.write_file(package.join(NOTICES), notices::runtime(sh)?)?;
+    sh.write_file(package.join(NOTICES), notices::executable(sh, "alwith-runtime")?)?;
     Ok(package)
 }
 

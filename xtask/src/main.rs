@@ -4,6 +4,8 @@ mod agents;
 mod ahead;
 mod app;
 mod bench;
+#[cfg(target_os = "linux")]
+mod cluster;
 mod cross;
 mod demo;
 mod dist;
@@ -18,6 +20,7 @@ usage: cargo xtask TASK
 
   demo [--engine NAME] [PROMPT]  run one turn through the TypeScript SDK
   app [--no-open] [FLAG...]      build, start and open WorkBuddy; flags go to the runtime
+  cluster [--no-open] [FLAG...]  the same behind three NATS servers, two gateways and three hosts; flags go to the hosts
   test [STAGE...]                run every check, or only: lint, rust, cross, sdk, e2e, upgrade, packages, tauri
   bench [PART...]                measure everything, or only the parts named in docs/performance.md
   dist [--deb]                   write release builds to target/release and npm tarballs to dist/;
@@ -29,6 +32,10 @@ fn main() -> ExitCode {
     let done = match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("demo", rest)) => demo::run(rest),
         Some(("app", rest)) => app::run(rest),
+        #[cfg(target_os = "linux")]
+        Some(("cluster", rest)) => cluster::run(rest),
+        #[cfg(not(target_os = "linux"))]
+        Some(("cluster", _)) => Err(anyhow::anyhow!("alwith-server runs on Linux only")),
         Some(("test", rest)) => test::run(rest),
         Some(("bench", rest)) => bench::run(rest),
         Some(("dist", [])) => dist::run(),

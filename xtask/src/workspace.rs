@@ -29,6 +29,11 @@ pub fn npm(sh: &Shell) -> Result<Cmd<'_>> {
     Ok(sh.cmd(which::which("npm").context("npm is not on PATH; install Node 20 or later")?))
 }
 
+/// Finds a program, also where Debian keeps those that a user's PATH does not have.
+pub fn system_program(name: &str) -> Option<PathBuf> {
+    which::which(name).or_else(|_| which::which(Path::new("/usr/sbin").join(name))).ok()
+}
+
 /// Runs `npm` with `args` in `dir`, unless it has already succeeded there for today's content of `manifest`.
 pub fn install(sh: &Shell, dir: &str, manifest: &str, args: &[&str]) -> Result<()> {
     let _dir = sh.push_dir(dir);

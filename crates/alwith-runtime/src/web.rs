@@ -82,8 +82,10 @@ pub fn say_ready(address: SocketAddr) {
 }
 
 /// Serves `listener` for ever.
-pub async fn serve<L: Listener, F>(listener: L, answer: impl Fn(Request<Incoming>, L::Peer) -> F + Send + Sync + 'static)
-where
+pub async fn serve<L: Listener, F>(
+    listener: L,
+    answer: impl Fn(Request<Incoming>, L::Peer) -> F + Send + Sync + 'static,
+) where
     F: Future<Output = std::io::Result<Reply>> + Send + 'static,
 {
     let (answer, plain_sockets) = (Arc::new(answer), Arc::new(Semaphore::new(PLAIN_SOCKETS)));

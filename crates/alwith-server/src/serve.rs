@@ -14,9 +14,9 @@ use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
 use crate::cluster::{self, Member, Router};
-use crate::link::Refusal;
 use crate::gateway::{Gateway, Spaces};
 use crate::host::Host;
+use crate::link::Refusal;
 use crate::sandbox::program::Program;
 use crate::store::Store;
 use crate::tokens::Verifier;
@@ -78,7 +78,10 @@ pub async fn run(options: Options, given: &ArgMatches) -> Result<()> {
     if let Some(ui) = options.ui.as_ref().filter(|ui| !ui.is_dir()) {
         bail!("cannot serve the UI in {}: there is no such directory; build it first", ui.display());
     }
-    ensure!(options.role.is_none() || options.cluster.is_given(), "--role needs --nats, the address of the NATS servers");
+    ensure!(
+        options.role.is_none() || options.cluster.is_given(),
+        "--role needs --nats, the address of the NATS servers"
+    );
     let store = open_store(&options)?;
     let _held = store.as_ref().map(|store| hold(&store.root)).transpose()?;
     let serve = async {
@@ -168,7 +171,9 @@ fn make_host(options: &Options, given: &ArgMatches, store: Arc<Store>) -> Result
 /// The runtime's limits that the operator has set, as flags for each space's runtime.
 fn given_limits(given: &ArgMatches) -> Vec<String> {
     let limits = embedding::Limits::augment_args(clap::Command::new("limits"));
-    let set = limits.get_arguments().filter(|flag| given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine));
+    let set = limits
+        .get_arguments()
+        .filter(|flag| given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine));
     set.filter_map(|flag| {
         let value = given.get_raw(flag.get_id().as_str())?.next()?;
         Some(format!("--{}={}", flag.get_long()?, value.display()))
@@ -190,7 +195,8 @@ fn hold(root: &Path) -> Result<File> {
 
 /// Port 0 takes the last port again, so that clients find a server that was restarted.
 async fn listen(url: &str, store: Option<&Store>) -> Result<TcpListener> {
-    let named = url.strip_prefix("ws://").with_context(|| format!("cannot listen on {url:?}: expected ws://[host:port]"))?;
+    let named =
+        url.strip_prefix("ws://").with_context(|| format!("cannot listen on {url:?}: expected ws://[host:port]"))?;
     let address: SocketAddr = web::resolve(named, "127.0.0.1:0")?;
     let file = store.map(|store| store.root.join("port"));
     let last = file.as_ref().and_then(|file| std::fs::read_to_string(file).ok()?.trim().parse().ok());

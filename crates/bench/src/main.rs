@@ -8,6 +8,7 @@ mod parts;
 mod peers;
 mod process;
 mod report;
+mod server;
 mod socket;
 mod tally;
 

@@ -1,10 +1,7 @@
 //! The runtime with its default settings, and a client that subscribes as the SDK does.
 
-use std::io::{BufRead, BufReader};
-use std::process::Stdio;
-
 use anyhow::{Context, Result};
-use serde_json::{Value, json};
+use serde_json::json;
 use tempfile::TempDir;
 
 use crate::process::Process;
@@ -53,23 +50,16 @@ impl Runtime {
         let mut command = Process::command(binary, home.path());
         command.env("ALWITH_RUNTIME_ENGINES", json!({"bench": {"command": own}}).to_string());
         command.env("ALWITH_RUNTIME_TOKEN", TOKEN).args(["--listen", "ws://"]).args(flags);
-        let mut process = Process(command.stdout(Stdio::piped()).stderr(Stdio::inherit()).spawn()?);
-        let mut ready = String::new();
-        BufReader::new(process.0.stdout.take().context("no stdout")?).read_line(&mut ready)?;
-        let port = serde_json::from_str::<Value>(&ready)?["port"].as_u64().context("the runtime did not start")?;
-        Ok((process, port as u16))
+        Process::start_listening(&mut command)
     }
 
     pub fn connect(&self, events: &[&str]) -> Result<Socket> {
-        let mut socket = Socket::open(self.port, &["alwith-runtime-v1", &format!("alwith-auth.{TOKEN}")])?;
-        let client = format!("client-at-{}", socket.address()?);
-        socket.call("resume", json!({"client": client, "events": events}))?;
-        Ok(socket)
+        Socket::resume(self.port, TOKEN, events)
     }
 
     /// The runtime and the keepers that it started.
     pub fn pids(&self) -> Result<Vec<u32>> {
-        Ok([vec![self.process.0.id()], self.process.children()?].concat())
+        Ok([vec![self.process.0.id()], crate::process::children(self.process.0.id())?].concat())
     }
 }
 

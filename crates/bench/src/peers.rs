@@ -74,6 +74,14 @@ impl Turn {
         feeds.push(Box::new(owner));
         Ok(Self { feeds, ..turn })
     }
+
+    /// The turn of a fresh agent behind a relay that the caller keeps.
+    pub fn through(mut socket: Socket, load: Load) -> Result<Self> {
+        let prompt = socket.start(&format!("agent-{}", fastrand::u64(..)), load)?;
+        let turn = Self::about_to_begin(Vec::new(), ());
+        socket.ask("prompt", prompt)?;
+        Ok(Self { feeds: vec![Box::new(socket)], ..turn })
+    }
 }
 
 /// `initialize`, `session/new` and `session/prompt`.

@@ -1,12 +1,14 @@
 //! Starting a program apart from the user's environment, and reading what it costs.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use serde_json::Value;
 
 fn read_clock(id: libc::clockid_t) -> Duration {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
@@ -41,6 +43,21 @@ pub fn memory(pids: &[u32], name: &str) -> Result<f64> {
     pids.iter().map(of).sum()
 }
 
+pub fn children(pid: u32) -> Result<Vec<u32>> {
+    let mut children = Vec::new();
+    for task in fs::read_dir(format!("/proc/{pid}/task"))? {
+        let text = fs::read_to_string(task?.path().join("children")).unwrap_or_default();
+        children.extend(text.split_whitespace().filter_map(|pid| pid.parse::<u32>().ok()));
+    }
+    Ok(children)
+}
+
+pub fn descendants(pid: u32) -> Result<Vec<u32>> {
+    let children = children(pid)?;
+    let below = children.iter().map(|child| descendants(*child)).collect::<Result<Vec<_>>>()?;
+    Ok([children, below.concat()].concat())
+}
+
 /// A process in a group of its own, which ends with this value.
 pub struct Process(pub Child);
 
@@ -53,13 +70,13 @@ impl Process {
         command
     }
 
-    pub fn children(&self) -> Result<Vec<u32>> {
-        let mut children = Vec::new();
-        for task in fs::read_dir(format!("/proc/{}/task", self.0.id()))? {
-            let text = fs::read_to_string(task?.path().join("children")).unwrap_or_default();
-            children.extend(text.split_whitespace().filter_map(|pid| pid.parse::<u32>().ok()));
-        }
-        Ok(children)
+    /// Starts a runtime or a server, and gives the port in its ready line.
+    pub fn start_listening(command: &mut Command) -> Result<(Self, u16)> {
+        let mut process = Self(command.stdout(Stdio::piped()).stderr(Stdio::inherit()).spawn()?);
+        let mut ready = String::new();
+        BufReader::new(process.0.stdout.take().context("no stdout")?).read_line(&mut ready)?;
+        let port = serde_json::from_str::<Value>(&ready).ok().and_then(|ready| ready["port"].as_u64());
+        Ok((process, port.context("it did not start")? as u16))
     }
 
     /// Signals the group and waits for the process.

@@ -1,6 +1,6 @@
 //! A WebSocket client, and the requests that the runtime takes over it.
 
-use std::net::{SocketAddr, TcpStream};
+use std::net::TcpStream;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -33,8 +33,11 @@ impl Socket {
         Ok(Self { socket, message: Bytes::new(), last_id: 0 })
     }
 
-    pub fn address(&self) -> Result<SocketAddr> {
-        Ok(self.socket.get_ref().local_addr()?)
+    /// A client of a runtime that subscribes to `events`.
+    pub fn resume(port: u16, token: &str, events: &[&str]) -> Result<Self> {
+        let mut socket = Self::open(port, &["alwith-runtime-v1", &format!("alwith-auth.{token}")])?;
+        socket.call("resume", json!({"client": format!("client-{:032x}", fastrand::u128(..)), "events": events}))?;
+        Ok(socket)
     }
 
     pub fn send(&mut self, frame: &Value) -> Result<()> {

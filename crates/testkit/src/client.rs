@@ -146,7 +146,9 @@ impl Client {
                 match socket.read() {
                     Ok(Message::Text(text)) => return Ok(text.to_string()),
                     Ok(Message::Binary(_)) => panic!("the runtime sent a binary message"),
-                    Ok(Message::Close(frame)) => self.closed_with = frame.map(|frame| (frame.code.into(), frame.reason.to_string())),
+                    Ok(Message::Close(frame)) => {
+                        self.closed_with = frame.map(|frame| (frame.code.into(), frame.reason.to_string()))
+                    }
                     Ok(_) => {}
                     Err(Error::Io(error)) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
                     }

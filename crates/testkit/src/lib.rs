@@ -66,6 +66,7 @@ mod client;
 pub mod process;
 mod proxy;
 mod puppet;
+mod receiver;
 mod runtime;
 mod sandbox;
 
@@ -75,6 +76,7 @@ pub use binary::{agent_binary, runtime_binary};
 pub use client::{Client, parse, said};
 pub use proxy::Proxy;
 pub use puppet::Puppet;
+pub use receiver::{Post, Receiver, WEBHOOK_SECRET};
 pub use runtime::{Launcher, Runtime, TOKEN};
 pub use sandbox::Sandbox;
 

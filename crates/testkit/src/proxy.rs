@@ -28,7 +28,12 @@ impl Proxy {
     /// Forwards to a port on loopback. While nothing listens there, connections are closed at once.
     pub fn new(target: u16) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let proxy = Self { port: listener.local_addr().unwrap().port(), links: Arc::default(), closed: Arc::default(), partitioned: Arc::default() };
+        let proxy = Self {
+            port: listener.local_addr().unwrap().port(),
+            links: Arc::default(),
+            closed: Arc::default(),
+            partitioned: Arc::default(),
+        };
         let (links, closed, partitioned) = (proxy.links.clone(), proxy.closed.clone(), proxy.partitioned.clone());
         thread::spawn(move || {
             for client in listener.incoming().flatten().take_while(|_| !closed.load(SeqCst)) {

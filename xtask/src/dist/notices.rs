@@ -32,11 +32,11 @@ const STANDARD_LIBRARY: &str =
     "the Rust standard library (MIT OR Apache-2.0,\ncopyright the Rust Project Contributors)";
 
 /// Every crate that is linked into this platform's executable.
-pub fn runtime(sh: &Shell) -> Result<String> {
-    let parts = linked_crates(sh, "Cargo.toml", "alwith-runtime")?;
+pub fn executable(sh: &Shell, name: &str) -> Result<String> {
+    let parts = linked_crates(sh, "Cargo.toml", name)?;
     let list = list(sh, parts)?;
     Ok(format!(
-        "alwith-runtime contains SQLite, which is in the public domain; {STANDARD_LIBRARY}; and these crates.\n\n{list}"
+        "{name} contains SQLite, which is in the public domain; {STANDARD_LIBRARY}; and these crates.\n\n{list}"
     ))
 }
 

@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 
 use alwith_api::Launch;
 use anyhow::{Context, Result, anyhow, ensure};
-use serde::{Deserialize, Serialize};
 use serde::de::value::MapAccessDeserializer;
 use serde::de::{DeserializeSeed, Error, MapAccess, Visitor};
+use serde::{Deserialize, Serialize};
 
 use super::environment::inherited;
 

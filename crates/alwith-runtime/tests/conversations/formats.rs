@@ -2,9 +2,9 @@
 //! fails here needs a migration. That of format 1 is with the tests of the lower levels.
 
 use crate::metrics::metric;
-use crate::receiver::Receiver;
 use crate::search::{size_of_index, turns};
 use crate::stage::*;
+use testkit::Receiver;
 
 /// Written by the scripted agent, and left by a kill while one turn waited for an answer and another behind it. It has
 /// blocks, a floor that retention raised, and a conversation of two sessions.
@@ -51,7 +51,7 @@ fn a_journal_of_format_2_opens_whole() {
 #[test]
 fn a_journal_of_format_3_opens_whole() {
     let receiver = Receiver::new();
-    let (mut stage, _) = receiver.stage(&["--max-awake", "1"]);
+    let (mut stage, _) = stage_with_webhook(&receiver, &["--max-awake", "1"]);
     let mut client = restart_with(&mut stage, FORMAT_3);
     let [ruled, asking, in_line] = ["ruled", "asking", "in line"].map(|key| client.open_with(json!({"key": key})));
 

@@ -19,7 +19,6 @@ mod options;
 mod owners;
 mod places;
 mod questions;
-mod receiver;
 mod repository;
 mod restarts;
 mod rewinding;

@@ -39,7 +39,7 @@ impl Stage {
             "puppet": engine(json!(["--puppet", self.listener.local_addr().unwrap().to_string()])),
         });
         let launcher = self.sandbox.runtime().args(&self.flags).env("ALWITH_RUNTIME_ENGINES", engines.to_string());
-        self.runtime = Some(launcher.env("ALWITH_RUNTIME_WEBHOOK_SECRET", crate::receiver::WEBHOOK_SECRET).ws());
+        self.runtime = Some(launcher.env("ALWITH_RUNTIME_WEBHOOK_SECRET", testkit::WEBHOOK_SECRET).ws());
         self.connect()
     }
 
@@ -272,4 +272,10 @@ impl Converse for Client {
     fn listed(&mut self, filter: Value) -> Value {
         pluck(items(&self.call("conversations", filter)["items"]), "conversationId")
     }
+}
+
+/// A runtime that posts to `receiver` and has these further flags, and a client of it.
+#[track_caller]
+pub fn stage_with_webhook(receiver: &testkit::Receiver, flags: &[&str]) -> (Stage, Client) {
+    stage(&[&["--webhook", &receiver.url()], flags].concat())
 }

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::time::{Duration, Instant};
 
 use crate::metrics::metric;
-use crate::receiver::{Receiver, WEBHOOK_SECRET};
 use crate::stage::*;
+use testkit::{Receiver, WEBHOOK_SECRET};
 
 const VARIABLE: &str = "ALWITH_RUNTIME_WEBHOOK_SECRET";
 
@@ -18,7 +18,7 @@ fn gist(event: &Value) -> String {
 #[test]
 fn every_end_of_a_turn_is_posted_with_its_outcome() {
     let receiver = Receiver::new();
-    let (_stage, mut client) = receiver.stage(&[]);
+    let (_stage, mut client) = stage_with_webhook(&receiver, &[]);
     let id = client.open_with(json!({"key": "ticket", "launch": {"engine": "v2"}, "labels": {"user": "u7"}}));
     let turn = client.run(&id, "hello");
     let post = receiver.next();
@@ -46,7 +46,7 @@ fn every_end_of_a_turn_is_posted_with_its_outcome() {
 #[test]
 fn each_question_is_posted_once_also_through_a_restart() {
     let receiver = Receiver::new();
-    let (mut stage, mut client) = receiver.stage(&[]);
+    let (mut stage, mut client) = stage_with_webhook(&receiver, &[]);
     let (id, mut puppet, prompt) = stage.running(&mut client, 1);
     puppet.ask("s", 1);
     let first = client.question(&id)["questionId"].take();
@@ -67,7 +67,7 @@ fn each_question_is_posted_once_also_through_a_restart() {
 #[test]
 fn a_question_that_a_rule_settles_is_not_posted() {
     let receiver = Receiver::new();
-    let (_stage, mut client) = receiver.stage(&[]);
+    let (_stage, mut client) = stage_with_webhook(&receiver, &[]);
     let id = client.open_with(json!({"launch": {"engine": "v1"}, "rules": [{"then": "deny"}]}));
     assert_eq!(client.run(&id, "ask")["text"], "reject");
     assert_eq!(gist(&receiver.take()), "turn.ended completed");
@@ -76,7 +76,7 @@ fn a_question_that_a_rule_settles_is_not_posted() {
 #[test]
 fn a_login_an_option_and_a_launch_need_a_person_too() {
     let receiver = Receiver::new();
-    let (mut stage, mut client) = receiver.stage(&[]);
+    let (mut stage, mut client) = stage_with_webhook(&receiver, &[]);
     let with_secrets = client.open_with(json!({"launch": {"engine": "v1", "env": {"KEY": "hush-hush"}}}));
     // Asleep, it needs nobody yet.
     client = stage.restart();
@@ -93,7 +93,7 @@ fn a_login_an_option_and_a_launch_need_a_person_too() {
 #[test]
 fn a_failed_post_is_repeated_under_its_id_and_nothing_overtakes_it() {
     let receiver = Receiver::new();
-    let (stage, mut client) = receiver.stage(&[]);
+    let (stage, mut client) = stage_with_webhook(&receiver, &[]);
     let id = client.open("v1");
     client.run(&id, "one");
     client.run(&id, "two");
@@ -123,7 +123,7 @@ fn a_failed_post_is_repeated_under_its_id_and_nothing_overtakes_it() {
 #[test]
 fn an_answer_that_never_ends_holds_up_no_later_post() {
     let receiver = Receiver::new();
-    let (_stage, mut client) = receiver.stage(&["--webhook-timeout", "2s"]);
+    let (_stage, mut client) = stage_with_webhook(&receiver, &["--webhook-timeout", "2s"]);
     let id = client.open("v1");
     client.run(&id, "one");
     client.run(&id, "two");
@@ -162,7 +162,7 @@ fn a_silent_receiver_holds_up_neither_turns_nor_the_end() {
 #[test]
 fn an_end_that_cannot_be_stored_is_posted_only_once_it_is() {
     let receiver = Receiver::new();
-    let (stage, mut client) = receiver.stage(&[]);
+    let (stage, mut client) = stage_with_webhook(&receiver, &[]);
     let (id, mut puppet, prompt) = stage.running(&mut client, 1);
     process::limit_file_size(stage.pid(), Some(0));
     end_turn(&mut puppet, 1, &prompt);
@@ -181,7 +181,8 @@ fn an_end_that_cannot_be_stored_is_posted_only_once_it_is() {
 #[test]
 fn a_full_outbox_drops_its_oldest_events_and_says_so() {
     let receiver = Receiver::new();
-    let (stage, mut client) = receiver.stage(&["--max-webhook-backlog", "2000", "--webhook-timeout", "1h"]);
+    let (stage, mut client) =
+        stage_with_webhook(&receiver, &["--max-webhook-backlog", "2000", "--webhook-timeout", "1h"]);
     let id = client.open("v1");
     client.run(&id, "0");
     let held = receiver.next();
@@ -201,7 +202,7 @@ fn a_full_outbox_drops_its_oldest_events_and_says_so() {
 #[test]
 fn deleting_a_conversation_takes_its_events_along() {
     let receiver = Receiver::new();
-    let (stage, mut client) = receiver.stage(&["--webhook-timeout", "1h"]);
+    let (stage, mut client) = stage_with_webhook(&receiver, &["--webhook-timeout", "1h"]);
     let id = client.open_with(json!({"key": "gone-key", "launch": {"engine": "v1"}, "labels": {"a": "gone-label"}}));
     client.run(&id, "title gone-title; stderr gone-stderr; exit 1");
     let held = receiver.next();

@@ -57,7 +57,8 @@ pub async fn print_all(options: &cluster::Options, as_json: bool) -> Result<()> 
     if as_json {
         return Ok(writeln!(io::stdout(), "{}", sanitize::json(&rows))?);
     }
-    let cells = rows.iter().map(|row| vec![sanitize::line(&row.host), row.generation.to_string(), sanitize::line(&row.name)]);
+    let cells =
+        rows.iter().map(|row| vec![sanitize::line(&row.host), row.generation.to_string(), sanitize::line(&row.name)]);
     Ok(print_table(&["HOST", "GENERATION", "SPACE"], cells)?)
 }
 

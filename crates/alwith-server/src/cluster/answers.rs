@@ -44,7 +44,8 @@ impl Member {
     }
 
     async fn serve(self: Arc<Self>, open: Open, reply: Subject) {
-        let mut pipe = self.relay.pipe(&messages::relay_of("gateway", &open.gateway), open.generation, &open.connection);
+        let mut pipe =
+            self.relay.pipe(&messages::relay_of("gateway", &open.gateway), open.generation, &open.connection);
         self.reply(reply, &()).await;
         // On a task of its own, so that a client's leaving does not break off the start of a space.
         let member = self.clone();
@@ -64,7 +65,9 @@ impl Member {
 
     async fn open(&self, open: &Open) -> Result<Link, Refusal> {
         if !self.is_serving() || open.passed_over > self.identity().caught_up {
-            return Err(Reason::Away.because(format!("the space's host {} is rejoining the others; try again", self.name)));
+            return Err(
+                Reason::Away.because(format!("the space's host {} is rejoining the others; try again", self.name))
+            );
         }
         if self.claim(&open.grant.space).await? != open.generation {
             return Err(moved());

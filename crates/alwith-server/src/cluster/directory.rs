@@ -84,7 +84,10 @@ pub struct Directory {
 
 impl Directory {
     pub fn new(nats: &Nats) -> Self {
-        Self { spaces: Bucket::new(nats, "alwith-spaces", Duration::ZERO), hosts: Bucket::new(nats, "alwith-hosts", LEASE) }
+        Self {
+            spaces: Bucket::new(nats, "alwith-spaces", Duration::ZERO),
+            hosts: Bucket::new(nats, "alwith-hosts", LEASE),
+        }
     }
 
     pub async fn make_buckets(&self, replicas: usize) -> Result<()> {

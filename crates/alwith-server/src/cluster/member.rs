@@ -96,7 +96,8 @@ impl Member {
                 }
                 Err(error) => {
                     let is_clustered = self.nats.client.server_info().cluster.is_some();
-                    let made = self.directory.make_buckets(self.replicas.unwrap_or(if is_clustered { 3 } else { 1 })).await;
+                    let made =
+                        self.directory.make_buckets(self.replicas.unwrap_or(if is_clustered { 3 } else { 1 })).await;
                     // The first host of a cluster has no bucket to find.
                     if let Some(error) = made.err().or(joined.is_none().then_some(error)) {
                         tracing::warn!(cause = format!("{error:#}"), "cannot use the directory");
@@ -170,7 +171,10 @@ impl Member {
         if self.identity().is_behind() {
             self.lease.send_replace(began);
             if let Some(host) = register.awaited().find(|host| *host != self.name) {
-                tracing::warn!(awaited = host, "serving nobody: a space has moved away, and the directory is not whole");
+                tracing::warn!(
+                    awaited = host,
+                    "serving nobody: a space has moved away, and the directory is not whole"
+                );
             }
         } else {
             self.lease.send_replace(began + LEASE);

@@ -61,7 +61,8 @@ impl Relay {
 
     /// This end of a pipe to the relay with the prefix `peer`.
     pub fn pipe(&self, peer: &str, generation: u64, connection: &str) -> Pipe {
-        let [own, peer] = [&self.prefix, peer].map(|prefix| Subject::from(format!("{prefix}.{generation}.{connection}")));
+        let [own, peer] =
+            [&self.prefix, peer].map(|prefix| Subject::from(format!("{prefix}.{generation}.{connection}")));
         let (sender, pieces) = mpsc::unbounded_channel();
         self.pipes.lock().unwrap_or_else(PoisonError::into_inner).insert(own.clone(), sender);
         Pipe {
@@ -97,7 +98,8 @@ impl Sending {
     async fn send(&mut self, passed_on: u64, data: &[u8]) -> Result<()> {
         let piece = [&self.next.to_be_bytes(), &passed_on.to_be_bytes(), data].concat();
         self.next += 1;
-        Ok(timeout(SILENCE, self.client.publish_with_reply(self.peer.clone(), self.own.clone(), piece.into())).await??)
+        Ok(timeout(SILENCE, self.client.publish_with_reply(self.peer.clone(), self.own.clone(), piece.into()))
+            .await??)
     }
 }
 
@@ -201,7 +203,11 @@ async fn take_in(receiving: &mut Receiving, flow: &Flow, queue: mpsc::UnboundedS
     }
 }
 
-async fn pass_on(mut queued: mpsc::UnboundedReceiver<Bytes>, flow: &Flow, mut sink: impl AsyncWrite + Unpin) -> Result<()> {
+async fn pass_on(
+    mut queued: mpsc::UnboundedReceiver<Bytes>,
+    flow: &Flow,
+    mut sink: impl AsyncWrite + Unpin,
+) -> Result<()> {
     while let Some(data) = queued.recv().await {
         sink.write_all(&data).await?;
         flow.passed_on_here.fetch_add(cost(&data), Relaxed);

@@ -77,7 +77,9 @@ impl Router {
         let deadline = Instant::now() + PATIENCE;
         loop {
             match self.try_open(grant).await {
-                Err(refusal) if matches!(refusal.reason, Reason::Moved | Reason::Directory) && Instant::now() < deadline => {
+                Err(refusal)
+                    if matches!(refusal.reason, Reason::Moved | Reason::Directory) && Instant::now() < deadline =>
+                {
                     tokio::time::sleep(PAUSE).await;
                 }
                 opened => return opened,
@@ -98,7 +100,9 @@ impl Router {
         let open = Request::Open(Open { grant: grant.clone(), generation, gateway, connection, passed_over });
         if messages::ask::<()>(&self.nats, &host, &open).await.is_err() {
             return Err(match standing.state {
-                State::Forgotten => Reason::Away.because("the space's host is gone; an operator can import or delete the space"),
+                State::Forgotten => {
+                    Reason::Away.because("the space's host is gone; an operator can import or delete the space")
+                }
                 _ => away(&host),
             });
         }
@@ -117,7 +121,9 @@ impl Router {
         let present = Vec::from_iter(announced.await.map_err(Refusal::directory)?.into_iter().flatten());
         let request = Request::Offer { space: space.into() };
         let asked = join_all(present.iter().map(|(host, _)| messages::ask::<Offer>(&self.nats, host, &request))).await;
-        let offers = Vec::from_iter(present.iter().zip(asked).filter_map(|((host, said), offer)| Some((*host, said, offer.ok()?))));
+        let offers = Vec::from_iter(
+            present.iter().zip(asked).filter_map(|((host, said), offer)| Some((*host, said, offer.ok()?))),
+        );
         let copies = offers.iter().filter_map(|(host, _, offer)| Some((offer.has?, *host)));
         if let Some((generation, host)) = copies.filter(|(generation, _)| ended == 0 || *generation > ended).max() {
             return Ok(Destination { host: host.into(), generation, _arriving: None });
@@ -128,14 +134,16 @@ impl Router {
         let is_open = |host: &str| register.roster.standing(host).state == State::Open;
         let roomy = Vec::from_iter(offers.iter().filter(|(host, _, offer)| offer.room > 0 && is_open(host)));
         if roomy.is_empty() {
-            return Err(Reason::Full.because("there is no room for a new space: every host is full (--max-spaces), closed or away"));
+            return Err(Reason::Full
+                .because("there is no room for a new space: every host is full (--max-spaces), closed or away"));
         }
         // A host gets spaces only once the others would miss it.
         let known = roomy.iter().filter(|(host, ..)| offers.iter().all(|(_, said, _)| said.knows.contains(*host)));
         let mut arriving = self.arriving.lock().unwrap_or_else(PoisonError::into_inner);
         let on_the_way = |host: &str| arriving.get(host).map_or(0, |token| Arc::strong_count(token) - 1);
         let best = known.max_by_key(|(host, _, offer)| offer.room.saturating_sub(on_the_way(host)));
-        let (host, ..) = best.ok_or_else(|| Reason::Directory.because("the hosts are still finding each other; try again"))?;
+        let (host, ..) =
+            best.ok_or_else(|| Reason::Directory.because("the hosts are still finding each other; try again"))?;
         let token = arriving.entry(host.to_string()).or_default().clone();
         Ok(Destination { host: host.to_string(), generation: ended + 1, _arriving: Some(token) })
     }
@@ -145,7 +153,8 @@ impl Router {
         let read = self.directory.register().await;
         self.can_read.store(matches!(read, Ok(Some(_))), Ordering::Relaxed);
         let read = read.map_err(Refusal::directory)?;
-        let mut register = read.ok_or_else(|| Reason::Directory.because("no host has come to the directory yet; try again"))?;
+        let mut register =
+            read.ok_or_else(|| Reason::Directory.because("no host has come to the directory yet; try again"))?;
         let mut roster = self.roster.lock().unwrap_or_else(PoisonError::into_inner);
         roster.merge(&register.roster);
         register.roster = roster.clone();

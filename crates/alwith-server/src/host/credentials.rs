@@ -28,7 +28,8 @@ pub async fn ask(program: &Path, space: &str) -> Result<BTreeMap<String, String>
     // The parser's error could quote a key.
     let variables: BTreeMap<String, String> =
         serde_json::from_slice(&output.stdout).ok().context("it did not print a JSON object of strings")?;
-    let is_fit = |(name, value): (&String, &String)| !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
+    let is_fit =
+        |(name, value): (&String, &String)| !name.is_empty() && !name.contains(['=', '\0']) && !value.contains('\0');
     ensure!(variables.iter().all(is_fit), "a variable's name is empty or has = in it, or it holds a NUL character");
     Ok(variables)
 }

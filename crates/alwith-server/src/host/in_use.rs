@@ -54,7 +54,8 @@ impl InUse {
     /// The runtime has this limit too, but a space could answer in its runtime's place.
     pub fn take_place(&self, space: &Space) -> Result<OwnedSemaphorePermit, Refusal> {
         let most = self.max_connections;
-        let refuse = |_| Reason::Limit.because(format!("the limit of {most} connections is reached (--max-connections)"));
+        let refuse =
+            |_| Reason::Limit.because(format!("the limit of {most} connections is reached (--max-connections)"));
         space.places.clone().try_acquire_owned().map_err(refuse)
     }
 }

@@ -39,7 +39,8 @@ pub async fn open(store: &Store, key: Key, grant: &Grant) -> Result<Result<Box<d
         .header(header::SEC_WEBSOCKET_PROTOCOL, SUBPROTOCOL)
         .header("alwith-access", alwith_runtime::embedding::word(&grant.access));
     if let Some(conversation) = &grant.conversation {
-        upgrade = upgrade.header("alwith-conversation", utf8_percent_encode(conversation, NON_ALPHANUMERIC).to_string());
+        upgrade =
+            upgrade.header("alwith-conversation", utf8_percent_encode(conversation, NON_ALPHANUMERIC).to_string());
     }
     let response = request(store, key, upgrade).await?;
     Ok(match response.status() {

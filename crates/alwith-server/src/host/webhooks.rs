@@ -52,7 +52,8 @@ async fn deliver_next(store: &Store, space: &str, webhook: &Arc<Webhook>, failur
     let (head, body) = runtime::request(store, key, Request::get("/outbox")).await?.into_parts();
     ensure!(head.status == StatusCode::OK, "the runtime has answered HTTP {}", head.status);
     let header = |name: &str| head.headers.get(name).and_then(|value| value.to_str().ok());
-    let number: u64 = header("alwith-event-number").and_then(|number| number.parse().ok()).context("it has no number")?;
+    let number: u64 =
+        header("alwith-event-number").and_then(|number| number.parse().ok()).context("it has no number")?;
     // No space can take the id of another's event, which a receiver would then skip as a repeat.
     let id = format!("msg_{:.32x}", Sha256::digest(format!("{key} {}", header("webhook-id").unwrap_or_default())));
     let event = match Limited::new(body, MAX_EVENT_BYTES).collect().await {

@@ -60,7 +60,11 @@ fn obey_supervisor() {
         if let Some(runtime) = *RUNTIME.lock().unwrap_or_else(PoisonError::into_inner) {
             let _ = rustix::process::kill_process(runtime, Signal::TERM);
         }
-        let _ = rustix::net::sockopt::set_socket_timeout(io::stdin(), rustix::net::sockopt::Timeout::Recv, Some(STOP_GRACE));
+        let _ = rustix::net::sockopt::set_socket_timeout(
+            io::stdin(),
+            rustix::net::sockopt::Timeout::Recv,
+            Some(STOP_GRACE),
+        );
         let _ = io::stdin().read_exact(&mut [0]);
     }
     std::process::exit(0);

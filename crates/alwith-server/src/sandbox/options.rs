@@ -56,7 +56,9 @@ fn network(text: &str) -> Result<Ipv4Net, String> {
     let network = text.parse().or_else(|_| text.parse::<Ipv4Addr>().map(Ipv4Net::from));
     let network = network.map_err(|_| "expected IPv4 addresses such as 10.1.2.0/24")?;
     if network.addr().is_loopback() {
-        return Err("a space has a loopback of its own; let the service listen on another address, and allow that".into());
+        return Err(
+            "a space has a loopback of its own; let the service listen on another address, and allow that".into()
+        );
     }
     Ok(network)
 }
@@ -100,7 +102,9 @@ impl Options {
         let slirp = which::which("slirp4netns").ok();
         let slirp = slirp.context("slirp4netns is not on PATH; install that package, or use --network none")?;
         if std::fs::read_to_string("/proc/sys/net/ipv4/ip_nonlocal_bind").is_ok_and(|value| value.trim() != "0") {
-            tracing::warn!("with net.ipv4.ip_nonlocal_bind every address counts as this machine's: spaces reach only --allow-net");
+            tracing::warn!(
+                "with net.ipv4.ip_nonlocal_bind every address counts as this machine's: spaces reach only --allow-net"
+            );
         }
         Ok(Some(Outbound { slirp: slirp.canonicalize()?, allowed: self.allow_net.clone() }))
     }
@@ -125,7 +129,11 @@ impl Options {
             let command = std::path::absolute(&engine.command)?;
             engine.command = command.to_string_lossy().into_owned();
             if command.canonicalize().is_ok_and(|real| bubblewrap::shown_around(&real, mounts).is_none()) {
-                tracing::warn!(engine = name, command = engine.command, "spaces cannot see a command; --mount its folder");
+                tracing::warn!(
+                    engine = name,
+                    command = engine.command,
+                    "spaces cannot see a command; --mount its folder"
+                );
             }
         }
         Ok(serde_json::to_string(&table)?)
@@ -139,7 +147,12 @@ fn check_mount(path: &Path) -> Result<PathBuf> {
     let named = std::path::absolute(path)?;
     let named = if named.components().any(|part| part == std::path::Component::ParentDir) { real } else { named };
     for own in [HOME, STATE, BIN, "/proc", "/dev"].map(Path::new) {
-        ensure!(!own.starts_with(&named) && !named.starts_with(own), "{}: a space has its own {}", cannot(), own.display());
+        ensure!(
+            !own.starts_with(&named) && !named.starts_with(own),
+            "{}: a space has its own {}",
+            cannot(),
+            own.display()
+        );
     }
     ensure!(named != Path::new("/tmp"), "{}: a space has its own", cannot());
     Ok(named)

@@ -149,7 +149,8 @@ impl Sandbox {
 fn hear_ready(init: &UnixStream) -> io::Result<Option<OwnedFd>> {
     let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
     let mut attached = RecvAncillaryBuffer::new(&mut room);
-    if rustix::net::recvmsg(init, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?.bytes == 0 {
+    if rustix::net::recvmsg(init, &mut [IoSliceMut::new(&mut [0])], &mut attached, RecvFlags::CMSG_CLOEXEC)?.bytes == 0
+    {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
     Ok(attached.drain().find_map(|message| match message {

@@ -64,11 +64,13 @@ fn play(gateways: &[SocketAddr], hosts: &[Machine], mut fault: impl FnMut(&mut R
     for host in hosts {
         assert!(!host.dir().join("aside").exists(), "a space was made twice");
         assert!(!host.scratch.log().contains("panicked"));
-        let all = Vec::from_iter(host.spaces().iter().flat_map(|space| host.processes_of(space["name"].as_str().unwrap())));
+        let all =
+            Vec::from_iter(host.spaces().iter().flat_map(|space| host.processes_of(space["name"].as_str().unwrap())));
         host.run(&["spaces", "stop", "--all"]).unwrap();
         eventually("no process is left", || all.iter().all(|(pid, _)| !process::is_alive(*pid)));
     }
-    let [turns, chunks, resumptions] = [&shared.turns, &shared.chunks, &shared.resumptions].map(|count| count.load(SeqCst));
+    let [turns, chunks, resumptions] =
+        [&shared.turns, &shared.chunks, &shared.resumptions].map(|count| count.load(SeqCst));
     assert!(resumptions > 0, "no fault has reached a client");
     println!("{tally:#?}\n{turns} turns, {chunks} chunks, {resumptions} resumptions");
 }
@@ -137,7 +139,11 @@ fn a_cluster_keeps_the_promises_whatever_dies_or_is_cut_off() {
         });
         let urls = |port: u16| [0, 1, 2].map(|node| format!("nats://{}:{port}", address(node))).join(",");
         let mut nats = [0, 1, 2].map(|node| {
-            let flags = format!("--name n{node} --cluster_name test --cluster nats://{}:6222 --routes {}", address(node), urls(6222));
+            let flags = format!(
+                "--name n{node} --cluster_name test --cluster nats://{}:6222 --routes {}",
+                address(node),
+                urls(6222)
+            );
             Nats::new(&network[node].under, words(&flags))
         });
         let machines = [3, 4, 5, 6, 7].map(|node| {

@@ -39,7 +39,10 @@ fn hosts(machine: &Machine) -> Vec<Value> {
 fn a_raced_space_is_made_once_and_new_ones_spread_until_all_are_full() {
     let (_nats, port) = Nats::alone(Vec::new());
     let (machines, fronts) = ([at(port), at(port), at(port)], [at(port), at(port)]);
-    let _hosts = machines.each_ref().map(|machine| machine.spawn(&["--role", "host", "--max-spaces", "2"])).map(|host| host.ready());
+    let _hosts = machines
+        .each_ref()
+        .map(|machine| machine.spawn(&["--role", "host", "--max-spaces", "2"]))
+        .map(|host| host.ready());
     let gateways = fronts.each_ref().map(gateway);
     let journals: Vec<Value> = thread::scope(|scope| {
         let racers = Vec::from_iter(gateways.iter().cycle().take(20).enumerate().map(|(number, gateway)| {
@@ -64,7 +67,8 @@ fn a_raced_space_is_made_once_and_new_ones_spread_until_all_are_full() {
     assert_eq!(gateways[1].connect("f").call("conversationTurn", turn)["text"], "hello");
     assert_has(&gateways[1].refusal("g"), "every host is full");
 
-    let listed = fronts[0].command().env_remove("ALWITH_SERVER_DIR").args(["spaces", "list", "--json"]).output().unwrap();
+    let listed =
+        fronts[0].command().env_remove("ALWITH_SERVER_DIR").args(["spaces", "list", "--json"]).output().unwrap();
     let listed = parse(&String::from_utf8(listed.stdout).unwrap());
     assert_eq!(listed[4], json!({"name": "f", "host": name(&machines[0]), "generation": 1}));
     assert_has(&machines[1].run(&["spaces", "delete", "f"]).unwrap_err(), "delete it there");
@@ -134,7 +138,9 @@ fn after_nats_has_lost_its_data_nobody_gets_an_empty_space() {
     drop(second);
     nats.lose_data();
     nats.start();
-    eventually("it is awaited", || hosts(&front).iter().any(|host| host["awaited"] == true && host["present"] == false));
+    eventually("it is awaited", || {
+        hosts(&front).iter().any(|host| host["awaited"] == true && host["present"] == false)
+    });
     front.run(&["hosts", "forget", &name(&machines[1])]).unwrap();
     say(&mut gateway.connect_patiently("cy"), "new");
 }
@@ -167,7 +173,9 @@ fn a_host_that_comes_back_serves_nothing_stale_and_deletes_nothing() {
     nats.lose_data();
     nats.start();
     line.heal();
-    eventually("it has registered", || hosts(&front).iter().any(|host| host["name"] == name(&former) && host["awaited"] == false));
+    eventually("it has registered", || {
+        hosts(&front).iter().any(|host| host["name"] == name(&former) && host["awaited"] == false)
+    });
     assert_has(&gateway.refusal("ann"), "rejoining");
     let _taker = host(&later);
     assert_eq!(gateway.connect_patiently("ann").call("conversationTurn", after)["text"], "after");

@@ -48,8 +48,15 @@ pub struct Machine {
 
 impl Machine {
     pub fn new() -> Self {
-        let variables = vec![("ALWITH_SERVER_SECRET", SECRET.into()), ("ALWITH_SERVER_METRICS_TOKEN", METRICS_TOKEN.into())];
-        Self { scratch: Sandbox::new(), under: Vec::new(), program: SERVER.into(), agent: agent_binary().into(), variables }
+        let variables =
+            vec![("ALWITH_SERVER_SECRET", SECRET.into()), ("ALWITH_SERVER_METRICS_TOKEN", METRICS_TOKEN.into())];
+        Self {
+            scratch: Sandbox::new(),
+            under: Vec::new(),
+            program: SERVER.into(),
+            agent: agent_binary().into(),
+            variables,
+        }
     }
 
     pub fn dir(&self) -> PathBuf {
@@ -219,7 +226,10 @@ impl Server {
 pub fn send(client: &mut Client, key: &str, script: &str) -> Value {
     let opened = client.call("conversationOpen", json!({"key": key, "launch": {"engine": "scripted"}}));
     let (id, turn) = (&opened["conversationId"], format!("turn-{}", fastrand::u64(..)));
-    client.call("conversationSend", json!({"conversationId": id, "id": turn, "prompt": [{"type": "text", "text": script}]}));
+    client.call(
+        "conversationSend",
+        json!({"conversationId": id, "id": turn, "prompt": [{"type": "text", "text": script}]}),
+    );
     json!({"conversationId": id, "turnId": turn, "wait": true})
 }
 

@@ -126,7 +126,10 @@ fn without_user_namespaces_it_refuses_and_says_why() {
     let forbid = "echo 0 >/proc/sys/user/max_user_namespaces && exec \"$0\" \"$@\"";
     machine.under = [words("unshare --user --map-root-user sh -c"), vec![forbid.into()]].concat();
     let server = machine.start(&[]);
-    assert_has(&server.refusal("ann"), "user namespaces are forbidden here; allow them (sysctl user.max_user_namespaces");
+    assert_has(
+        &server.refusal("ann"),
+        "user namespaces are forbidden here; allow them (sysctl user.max_user_namespaces",
+    );
     assert!(server.get("/readyz", "").starts_with("HTTP/1.1 503"));
     assert_eq!(machine.space("ann")["running"], false);
 }

@@ -46,7 +46,8 @@ fn a_bad_token_gets_a_401_and_starts_nothing() {
         (sign(&with("access", json!("root")), SECRET), "needs the claims"),
         (sign(&with("conversation", json!("c1")), SECRET), "only a watch token"),
     ];
-    let lacking = ["sub", "exp", "aud", "access"].map(|name| (sign(&with(name, Value::Null), SECRET), "needs the claims"));
+    let lacking =
+        ["sub", "exp", "aud", "access"].map(|name| (sign(&with(name, Value::Null), SECRET), "needs the claims"));
     for (token, cause) in bad.iter().chain(&lacking) {
         assert_refused(&server, token, cause);
         assert!(!machine.scratch.log().contains(token));
@@ -82,7 +83,8 @@ fn a_socket_has_the_access_of_its_token_and_ends_with_it() {
 /// A private key, and its public one in PEM form.
 fn key_pair(machine: &Machine, name: &str) -> (EncodingKey, String) {
     let openssl = |line: String| {
-        let output = Command::new("openssl").args(line.split(' ')).current_dir(machine.scratch.root()).output().unwrap();
+        let output =
+            Command::new("openssl").args(line.split(' ')).current_dir(machine.scratch.root()).output().unwrap();
         String::from_utf8(output.stdout).unwrap()
     };
     let private = openssl("genpkey -algorithm EC -pkeyopt ec_paramgen_curve:P-256".into());

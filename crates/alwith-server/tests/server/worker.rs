@@ -93,7 +93,12 @@ impl<'a> Worker<'a> {
         match self.socket.as_mut()?.read_within(DEADLINE) {
             Ok(text) => Some(parse(&text)),
             Err(error) => {
-                assert_eq!(error, std::sync::mpsc::RecvTimeoutError::Disconnected, "the socket of {} hangs", self.space);
+                assert_eq!(
+                    error,
+                    std::sync::mpsc::RecvTimeoutError::Disconnected,
+                    "the socket of {} hangs",
+                    self.space
+                );
                 self.last_refusal = self.socket.take()?.closed_with.unwrap_or_default().1;
                 None
             }

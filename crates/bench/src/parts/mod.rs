@@ -1,12 +1,14 @@
 //! What is measured.
 
 mod checkpoints;
+mod cluster;
 mod conversations;
 mod footprint;
 mod journal;
 mod places;
 mod search;
 mod sessions;
+mod spaces;
 mod streams;
 
 use std::time::Duration;
@@ -17,7 +19,7 @@ use crate::report::Report;
 
 type Part = fn(&mut Report) -> Result<()>;
 
-pub const ALL: [(&str, Part); 18] = [
+pub const ALL: [(&str, Part); 22] = [
     ("flood", streams::flood),
     ("fanout", streams::fanout),
     ("steady", streams::steady),
@@ -36,6 +38,10 @@ pub const ALL: [(&str, Part); 18] = [
     ("awake", places::crowd),
     ("search", search::search),
     ("checkpoints", checkpoints::checkpoints),
+    ("spaces", spaces::costs),
+    ("gateway", spaces::streams),
+    ("cluster", cluster::streams),
+    ("capacity", cluster::costs),
 ];
 
 const FLOOD_RATE: &str = "Flood to 1 client, thousand frames/s";

@@ -14,10 +14,10 @@ use crate::{process, tally};
 
 /// How a turn went.
 pub struct Outcome {
-    time: Duration,
+    pub time: Duration,
     cpu_per_frame: f64,
     /// What an average client got.
-    thousands_per_second: f64,
+    pub thousands_per_second: f64,
     lost_percent: f64,
     delays: Vec<f64>,
 }

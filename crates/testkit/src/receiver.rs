@@ -4,8 +4,11 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 
-use crate::stage::*;
+use serde_json::Value;
 
+use crate::{DEADLINE, eventually, parse};
+
+/// What the tests' webhooks are signed with.
 pub const WEBHOOK_SECRET: &str = "whsec_dGhlIGtleSBvZiB0aGUgdGVzdHMsIDMyIGJ5dGVzISE=";
 
 /// It holds its port from the start. Posts wait unanswered until the test takes them.
@@ -20,6 +23,7 @@ pub struct Post {
 }
 
 impl Receiver {
+    #[allow(clippy::new_without_default)]
     pub fn new() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         listener.set_nonblocking(true).unwrap();
@@ -28,12 +32,6 @@ impl Receiver {
 
     pub fn url(&self) -> String {
         format!("http://{}/hook", self.0.local_addr().unwrap())
-    }
-
-    /// A runtime that posts here and has these further flags, and a client of it.
-    #[track_caller]
-    pub fn stage(&self, flags: &[&str]) -> (Stage, Client) {
-        stage(&[&["--webhook", &self.url()], flags].concat())
     }
 
     #[track_caller]
