@@ -16,7 +16,8 @@ jobs:
     container:
       image: rust:1.95-bookworm
       # The tests kill parents on purpose, and something has to reap the orphans.
-      options: --init
+      # The server's tests make namespaces.
+      options: --init --privileged
     steps:
       - uses: actions/checkout@v5
         with:
@@ -34,7 +35,7 @@ jobs:
       - uses: actions/upload-artifact@v4
         with:
           name: packages-Linux-X64
-          path: dist/*.tgz
+          path: dist/*gz
           if-no-files-found: error
 
   # The other suites inspect processes through /proc. The package tests run whole turns anywhere.

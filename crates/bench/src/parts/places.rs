@@ -19,7 +19,7 @@ const PLACES: usize = 8;
 /// The agent processes that are alive at one moment. All are found first and then checked, so that one which has left
 /// is not counted beside the one that took its place.
 fn count_agents(runtime: &Runtime) -> usize {
-    let keepers = runtime.process.children().unwrap_or_default();
+    let keepers = crate::process::children(runtime.process.0.id()).unwrap_or_default();
     let children = keepers.iter().filter_map(|pid| fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).ok());
     let agents = Vec::from_iter(children.flat_map(|pids| Vec::from_iter(pids.split_whitespace().map(String::from))));
     agents.iter().filter(|pid| fs::exists(format!("/proc/{pid}")).unwrap_or(false)).count()
