@@ -64,7 +64,8 @@ pub struct Found<'a> {
 
 impl Found<'_> {
     pub fn line(&self) -> Cow<'_, str> {
-        String::from_utf8_lossy(self.entry.text)
+        // The strict check is many times as fast.
+        str::from_utf8(self.entry.text).map_or_else(|_| String::from_utf8_lossy(self.entry.text), Cow::Borrowed)
     }
 
     /// For a `session/update`: its kind.

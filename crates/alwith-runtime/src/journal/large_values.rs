@@ -3,6 +3,8 @@
 use std::ops::ControlFlow;
 
 use alwith_api::{ConversationContentParams, Reason, ResponseError};
+use serde::Deserialize;
+use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
 use super::conversation_reads::existing;
@@ -24,48 +26,114 @@ pub struct Origin<'a> {
     pub sequence: u64,
 }
 
-/// `line` with a link for each value of over `limit` bytes; `None` if it has none.
-pub fn with_links(line: &str, limit: usize, origin: &Origin) -> Option<String> {
-    let mut frame: Value = frame::read(Some(line).filter(|_| line.len() > limit && check_values("", line).is_ok())?)?;
-    let mut has_changed = false;
-    for pointer in places(&frame) {
-        let Some(value) = frame.pointer_mut(&pointer) else { continue };
-        let size = value.to_string().len();
-        if size > limit {
-            let SessionRef { id, epoch, .. } = origin.session;
-            *value = link(value, size, format!("{SCHEME}{epoch}:{}:{pointer}:{id}", origin.sequence));
-            has_changed = true;
-        }
-    }
-    has_changed.then(|| frame.to_string())
+/// The parts of a frame that may be large. They stay slices of its text, since to copy an image takes longer than to read it.
+#[derive(Deserialize)]
+struct Call<'a> {
+    #[serde(borrow)]
+    params: Params<'a>,
 }
 
-/// Where a frame has values that may be left out: what a tool has put out, and whatever in a message is no text.
-fn places(frame: &Value) -> Vec<String> {
-    let list = |pointer: &str| {
-        let length = frame.pointer(pointer).and_then(Value::as_array).map_or(0, Vec::len);
-        Vec::from_iter((0..length).map(|index| format!("{pointer}/{index}")))
-    };
-    let update = &frame["params"]["update"];
-    let mut content = list("/params/update/content");
-    content.extend(update["content"].is_object().then(|| "/params/update/content".to_owned()));
-    if update["toolCallId"].is_string() {
-        let outputs = content.into_iter().map(|entry| entry + "/content");
-        return outputs.chain(["/params/update/rawOutput".to_owned()]).collect();
+#[derive(Deserialize)]
+struct Params<'a> {
+    #[serde(borrow)]
+    prompt: Option<Vec<&'a RawValue>>,
+    #[serde(borrow)]
+    update: Option<Fields<'a>>,
+}
+
+/// What is looked at in an update, in an entry of a tool's content, or in a block.
+#[derive(Default, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Fields<'a> {
+    #[serde(borrow)]
+    tool_call_id: Option<&'a RawValue>,
+    content: Option<&'a RawValue>,
+    raw_output: Option<&'a RawValue>,
+    r#type: Option<&'a RawValue>,
+    mime_type: Option<&'a RawValue>,
+    text: Option<&'a RawValue>,
+}
+
+impl<'a> Fields<'a> {
+    /// None is set unless `value` is an object.
+    fn of(value: &'a RawValue) -> Self {
+        let object = Some(value.get()).filter(|json| json.starts_with('{'));
+        object.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default()
     }
-    content.extend(list("/params/prompt"));
-    content.retain(|pointer| frame.pointer(pointer).is_some_and(|block| block["type"] != "text"));
-    content
+}
+
+/// A value in a frame, and its JSON pointer.
+struct Place<'a> {
+    pointer: String,
+    value: &'a RawValue,
+    /// A message's text is always shown, and a tool's need not be.
+    is_output: bool,
+}
+
+/// `line` with a link for each value of over `limit` bytes; `None` if it has none.
+pub fn with_links(line: &str, limit: usize, origin: &Origin) -> Option<String> {
+    if line.len() <= limit || check_values("", line).is_err() {
+        return None;
+    }
+    let Call { params } = serde_json::from_str(line).ok()?;
+    let mut places = places(params);
+    places.retain(|place| place.value.get().len() > limit);
+    places.sort_by_key(|place| place.value.get().as_ptr());
+    let SessionRef { id, epoch, .. } = origin.session;
+    let (mut linked, mut copied) = (String::new(), 0);
+    for Place { pointer, value, is_output } in places {
+        let fields = Fields::of(value);
+        if !is_output && string(fields.r#type).as_deref() == Some("text") {
+            continue;
+        }
+        let start = value.get().as_ptr().addr() - line.as_ptr().addr();
+        linked += &line[copied..start];
+        linked += &link(value, &fields, format!("{SCHEME}{epoch}:{}:{pointer}:{id}", origin.sequence)).to_string();
+        copied = start + value.get().len();
+    }
+    (copied > 0).then(|| linked + &line[copied..])
+}
+
+/// Where a frame has values that may be left out: what a tool has put out, and the blocks of a message.
+fn places(Params { prompt, update }: Params<'_>) -> Vec<Place<'_>> {
+    let update = update.unwrap_or_default();
+    let pointer = "/params/update/content";
+    let mut content = match update.content {
+        Some(value) if value.get().starts_with('{') => vec![Place { pointer: pointer.into(), value, is_output: false }],
+        Some(list) => blocks(pointer, serde_json::from_str(list.get()).unwrap_or_default()),
+        None => Vec::new(),
+    };
+    if string(update.tool_call_id).is_none() {
+        content.extend(blocks("/params/prompt", prompt.unwrap_or_default()));
+        return content;
+    }
+    let output = |pointer, value| Place { pointer, value, is_output: true };
+    let mut outputs = Vec::new();
+    for Place { pointer, value, .. } in content {
+        outputs.extend(Fields::of(value).content.map(|value| output(pointer + "/content", value)));
+    }
+    outputs.extend(update.raw_output.map(|value| output("/params/update/rawOutput".into(), value)));
+    outputs
+}
+
+fn blocks<'a>(pointer: &str, list: Vec<&'a RawValue>) -> Vec<Place<'a>> {
+    let place = |(index, value)| Place { pointer: format!("{pointer}/{index}"), value, is_output: false };
+    list.into_iter().enumerate().map(place).collect()
+}
+
+fn string(value: Option<&RawValue>) -> Option<String> {
+    frame::read(value.map(RawValue::get).filter(|json| json.starts_with('"'))?)
 }
 
 /// An ACP `resource_link`, so that an application which knows nothing of this still shows something.
-fn link(value: &Value, size: usize, uri: String) -> Value {
-    let name = value["type"].as_str().filter(|name| name.len() < 32).unwrap_or("output");
+fn link(value: &RawValue, fields: &Fields, uri: String) -> Value {
+    let name = string(fields.r#type).filter(|name| name.len() < 32).unwrap_or_else(|| "output".into());
+    let size = value.get().len();
     let mut link = json!({"type": "resource_link", "uri": uri, "name": name, "size": size, "_meta": {"alwith": {"deferred": true}}});
-    if let Some(mime_type) = value["mimeType"].as_str() {
+    if let Some(mime_type) = string(fields.mime_type) {
         link["mimeType"] = format!("{mime_type:.256}").into();
     }
-    if let Some(text) = value["text"].as_str().or(value.as_str()) {
+    if let Some(text) = string(fields.text.or(Some(value))) {
         link["description"] = format!("{text:.PREVIEW_CHARS$}").into();
     }
     link
