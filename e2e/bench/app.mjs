@@ -173,7 +173,9 @@ async function typeDuring(page, work) {
 }
 
 async function stream(port, page, conversationId) {
-  await port.conversationSend({ conversationId, prompt: `stream ${RATE * SECONDS} ${RATE}` })
+  const { turnId } = await port.conversationSend({ conversationId, prompt: `stream ${RATE * SECONDS} ${RATE}` })
+  // Looking for the end makes the page draw 60 frames a second, so it begins only when the agent has ended.
+  await port.conversationTurn({ conversationId, turnId, wait: true })
   await page.evaluate(answerShows("The stream has ended."))
 }
 
