@@ -53,17 +53,19 @@ export function useSnapshot(chat: Conversation) {
   const [snapshot, setSnapshot] = useState(chat.snapshot)
   useEffect(() => {
     let timer: ReturnType<typeof setTimeout> | undefined
-    let drawnAt = 0
+    let unsubscribe = () => {}
     function draw() {
-      timer = undefined
-      drawnAt = performance.now()
-      setSnapshot(chat.snapshot())
+      const drawn = chat.snapshot()
+      const drawnAt = performance.now()
+      setSnapshot(drawn)
+      unsubscribe = chat.subscribe((latest) => {
+        if (latest === drawn) return
+        // While it has a subscriber, a conversation makes a snapshot for every chunk.
+        unsubscribe()
+        timer = setTimeout(draw, drawnAt + PACE - performance.now())
+      })
     }
-    function drawSoon() {
-      timer ??= setTimeout(draw, drawnAt + PACE - performance.now())
-    }
-    const unsubscribe = chat.subscribe(drawSoon)
-    drawSoon()
+    draw()
     return () => {
       unsubscribe()
       clearTimeout(timer)

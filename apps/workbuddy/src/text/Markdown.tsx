@@ -30,7 +30,7 @@ export const Markdown = memo(({ text }: { text: string }) => {
 const Piece = memo(({ text, parsed }: { text: string; parsed?: Map<string, ReactNode> | undefined }) => {
   const elements = parsed?.get(text) ?? ReactMarkdown({ ...OPTIONS, children: text })
   parsed?.set(text, elements)
-  return elements
+  return <div className="piece">{elements}</div>
 })
 
 const components: Components = {
