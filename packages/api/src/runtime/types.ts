@@ -38,7 +38,7 @@ export interface RuntimeGap {
   to: number
 }
 
-export type RuntimeAccess = { level: "full" | "watch"; conversationId?: string }
+export type RuntimeAccess = wire.AccessInfo
 
 /** How the runtime's process ended. */
 export interface RuntimeProcessExit {
