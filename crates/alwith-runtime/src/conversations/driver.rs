@@ -2,7 +2,7 @@
 
 use alwith_api::{Reason, Request, ResponseError};
 
-use super::folder_rows::{Checkout, Forgetting, Opening};
+use super::folder_rows::{Forgetting, Opening, WorktreeState};
 use super::rows::{Conversation, Json, Until, Waiter};
 use super::tables::Tables;
 use super::{Layer, Response};
@@ -137,7 +137,7 @@ impl<'a> Driver<'a> {
             self.closing_checkpoint_taken(outcome);
         } else if self.it.chore.as_ref().is_some_and(|chore| chore.request == id) {
             self.chore_advanced(outcome);
-        } else if self.it.checkout == Checkout::Making(id) {
+        } else if self.it.checkout == WorktreeState::Making(id) {
             self.worktree_made(outcome);
         } else if self.it.forgetting == Forgetting::Asked(id) {
             self.it.forgetting = Forgetting::Done;

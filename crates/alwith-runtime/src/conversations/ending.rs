@@ -4,7 +4,7 @@ use alwith_api::{Reason, ResponseError, RuntimeEvent, TurnState};
 
 use super::commands::Reply;
 use super::driver::Driver;
-use super::folder_rows::Checkout;
+use super::folder_rows::WorktreeState;
 use super::rows::{Configuring, Conversation, Import, Until};
 use crate::core::state::{AgentKey, Caller};
 use crate::core::{Directive, foreign_error, no_conversation, to_json};
@@ -127,7 +127,7 @@ impl Driver<'_> {
         if let Some(Import::Failed(error)) = self.it.import.take() {
             self.answer_waiters(Until::Imported, &Err(foreign_error(&error.0)));
         }
-        if let Checkout::Failed(error) = &self.it.checkout {
+        if let WorktreeState::Failed(error) = &self.it.checkout {
             self.answer_waiters(Until::Opened, &Err(foreign_error(&error.0)));
         }
         // If its last session was deleted, nobody waits for its folder's part.

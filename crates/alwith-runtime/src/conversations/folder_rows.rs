@@ -9,7 +9,7 @@ use crate::workspace::{Checkpoint, Folder, Step};
 
 /// Whose checkout it works in.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub enum Checkout {
+pub enum WorktreeState {
     /// Its folder is the user's own.
     #[default]
     Shared,

@@ -5,7 +5,7 @@ use alwith_api::{ConversationCommitParams, ConversationOpenParams, ResponseError
 use super::checkpoints::result_of;
 use super::commands::{Handled, Reply};
 use super::driver::Driver;
-use super::folder_rows::{Checkout, Chore, ChoreKind, Forgetting};
+use super::folder_rows::{Chore, ChoreKind, Forgetting, WorktreeState};
 use super::rows::{Conversation, Json, Until};
 use super::settings::{check_name, check_size};
 use super::{Response, recorded};
@@ -20,7 +20,7 @@ pub(super) fn check_worktree(
     existing: Option<&Conversation>,
 ) -> Result<(), ResponseError> {
     let Some(worktree) = &params.worktree else { return Ok(()) };
-    if existing.map_or(params.session_id.is_some(), |it| it.checkout == Checkout::Shared) {
+    if existing.map_or(params.session_id.is_some(), |it| it.checkout == WorktreeState::Shared) {
         let why = "only a new conversation can get one, and this one was made without";
         return Err(invalid(format!("bad params for {method}: worktree: {why}")));
     }
@@ -30,8 +30,8 @@ pub(super) fn check_worktree(
 impl Driver<'_> {
     /// Answers `conversationOpen`, at once unless a worktree has yet to be made.
     pub fn answer_open(&mut self, caller: Caller, worktree: Option<alwith_api::WorktreeParams>) {
-        if let (Some(worktree), Checkout::Shared) = (worktree, &self.it.checkout) {
-            self.it.checkout = Checkout::Making(self.ask_of_folder(Task::AddWorktree { base: worktree.base }));
+        if let (Some(worktree), WorktreeState::Shared) = (worktree, &self.it.checkout) {
+            self.it.checkout = WorktreeState::Making(self.ask_of_folder(Task::AddWorktree { base: worktree.base }));
         }
         if self.it.awaits_worktree() {
             self.wait(caller, Until::Opened);
@@ -45,11 +45,11 @@ impl Driver<'_> {
         let (worktree, cwd): (Worktree, String) = match result_of(outcome) {
             Ok(made) => made,
             Err(error) => {
-                self.it.checkout = Checkout::Failed(Json::of(&error));
+                self.it.checkout = WorktreeState::Failed(Json::of(&error));
                 return self.discard();
             }
         };
-        self.it.checkout = Checkout::Made(worktree);
+        self.it.checkout = WorktreeState::Made(worktree);
         self.it.settings.launch.cwd = Some(cwd.clone());
         self.edit_secrets(|secrets| {
             if let Some(launch) = &mut secrets.launch {
@@ -89,7 +89,7 @@ impl Driver<'_> {
 
     /// Whether its checkpoints and its worktree are gone. If not, that is asked for once nothing is at work on them.
     pub fn has_forgotten_folder(&mut self) -> bool {
-        if self.it.chore.is_some() || matches!(self.it.checkout, Checkout::Making(_)) {
+        if self.it.chore.is_some() || matches!(self.it.checkout, WorktreeState::Making(_)) {
             return false;
         }
         if self.it.has_folder_data && matches!(self.it.forgetting, Forgetting::Due | Forgetting::DueByForce) {

@@ -10,7 +10,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::folder_rows::{Checkout, Chore, Closing, Forgetting, Opening, Rewind};
+use super::folder_rows::{Chore, Closing, Forgetting, Opening, Rewind, WorktreeState};
 use super::footprint::Footprint;
 use super::recorded::Files;
 use crate::core::state::{AgentKey, Caller, Cost, Millis, Owner, SessionRef};
@@ -63,7 +63,7 @@ pub struct Conversation {
     pub import: Option<Import>,
     /// Whether a client has opened it or sent it a turn. If not, it is no more than its session.
     pub is_used: bool,
-    pub checkout: Checkout,
+    pub checkout: WorktreeState,
     /// Whether there may be checkpoints or a worktree to remove with it.
     pub has_folder_data: bool,
     /// The rewinds that can be undone, the latest last.
@@ -322,11 +322,11 @@ impl Conversation {
     }
 
     pub fn worktree(&self) -> Option<&Worktree> {
-        if let Checkout::Made(worktree) = &self.checkout { Some(worktree) } else { None }
+        if let WorktreeState::Made(worktree) = &self.checkout { Some(worktree) } else { None }
     }
 
     pub fn awaits_worktree(&self) -> bool {
-        matches!(self.checkout, Checkout::Making(_) | Checkout::Failed(_))
+        matches!(self.checkout, WorktreeState::Making(_) | WorktreeState::Failed(_))
     }
 
     /// The turn that has gone to the agent and has not ended.

@@ -131,12 +131,13 @@ impl Checkout {
 
     /// Runs a command to its end. Its streams are files, since what a hook leaves running would hold a pipe open.
     pub fn attempt(&self, args: &[&str], input: &[u8]) -> Result<Output, ResponseError> {
-        let broken = |error: io::Error| git::failed(format!("cannot run git: {error}"));
         let (stdin, stdout, stderr) = (file_of(input), file_of(b""), file_of(b""));
-        let (stdout, stderr) = (stdout.map_err(broken)?, stderr.map_err(broken)?);
+        let (stdout, stderr) = (stdout.map_err(git::cannot_run)?, stderr.map_err(git::cannot_run)?);
         let mut command = self.command(args);
-        command.stdin(stdin.map_err(broken)?);
-        command.stdout(stdout.try_clone().map_err(broken)?).stderr(stderr.try_clone().map_err(broken)?);
+        command.stdin(stdin.map_err(git::cannot_run)?);
+        command
+            .stdout(stdout.try_clone().map_err(git::cannot_run)?)
+            .stderr(stderr.try_clone().map_err(git::cannot_run)?);
         let mut child = command.spawn().map_err(git::unstarted)?;
         let is_flooding = || [&stdout, &stderr].iter().any(|it| it.metadata().is_ok_and(|it| it.len() > MAX_OUTPUT));
         let Some(status) = wait(&mut child, self.timeout, is_flooding) else {
@@ -152,7 +153,11 @@ impl Checkout {
                 ),
             }));
         };
-        Ok(Output { status, stdout: content(stdout).map_err(broken)?, stderr: content(stderr).map_err(broken)? })
+        Ok(Output {
+            status,
+            stdout: content(stdout).map_err(git::cannot_run)?,
+            stderr: content(stderr).map_err(git::cannot_run)?,
+        })
     }
 
     fn command(&self, args: &[&str]) -> Command {

@@ -39,8 +39,12 @@ pub fn run(git: &mut Command, input: &[u8]) -> Result<Vec<u8>, ResponseError> {
 pub fn unstarted(error: std::io::Error) -> ResponseError {
     match error.kind() {
         ErrorKind::NotFound => failed("git is not on the runtime's PATH; install it".into()),
-        _ => failed(format!("cannot run git: {error}")),
+        _ => cannot_run(error),
     }
+}
+
+pub fn cannot_run(error: std::io::Error) -> ResponseError {
+    failed(format!("cannot run git: {error}"))
 }
 
 pub fn failed(message: String) -> ResponseError {
