@@ -19,6 +19,9 @@ pub fn export(store: &Store, lock: &Lock, file: &Path) -> Result<()> {
     let mut archive = tar::Builder::new(compressed);
     archive.follow_symlinks(false);
     let space = store.space(lock.key);
+    if crate::sandbox::other_user().is_none() {
+        tree::make_readable(&space)?;
+    }
     for entry in [RECORD, HOME, STATE].into_iter().flat_map(|name| WalkDir::new(space.join(name))) {
         let entry = entry?;
         let kind = entry.file_type();

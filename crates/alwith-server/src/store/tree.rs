@@ -18,6 +18,16 @@ pub fn remove(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Lets the owner read all of the tree, which a server that is not root needs for an export.
+pub fn make_readable(path: &Path) -> Result<()> {
+    // Only where it is needed, since a change of mode makes a file look changed to git.
+    let mut command = Command::new("find");
+    command.arg(path).args(["!", "-type", "l", "(", "!", "-readable", "-o", "-type", "d", "!", "-executable", ")"]);
+    let status = command.args(["-exec", "chmod", "u+rX", "{}", ";"]).status().context("cannot run find")?;
+    ensure!(status.success(), "some of its files cannot be read");
+    Ok(())
+}
+
 /// Gives the tree to the user, and the group, with this id.
 pub fn give(path: &Path, id: u32) -> Result<()> {
     run("chown", &["-R", "-h", &format!("{id}:{id}")], path)

@@ -73,7 +73,7 @@ fn a_raced_space_is_made_once_and_new_ones_spread_until_all_are_full() {
     assert_eq!(listed[4], json!({"name": "f", "host": name(&machines[0]), "generation": 1}));
     assert_has(&machines[1].run(&["spaces", "delete", "f"]).unwrap_err(), "delete it there");
     machines[0].run(&["spaces", "delete", "f"]).unwrap();
-    assert_eq!(gateways[1].connect("f").call("conversationList", json!({}))["conversations"], json!([]));
+    assert_eq!(gateways[1].connect("f").call("conversations", json!({}))["conversations"], json!([]));
 }
 
 #[test]
@@ -92,11 +92,27 @@ fn large_frames_pass_both_ways_and_a_stalled_reader_loses_nothing() {
     let image = |frame: &Value| frame["params"]["update"]["content"]["data"].as_str().map(str::len);
     assert_eq!(client.frames.iter().find_map(image), Some(30_000_000));
     let large = json!({"text": "x".repeat(3_000_000)});
-    assert!(client.call("request", json!({"agentId": "a", "method": "_echo", "params": large})) == large);
+    assert!(client.call("acpRequest", json!({"agentId": "a", "method": "_echo", "params": large})) == large);
     say(&mut server.connect("bob"), "not held up");
     stalled.catch_up();
     assert_eq!((stalled.frames.iter().find_map(image), stalled.text()), (Some(30_000_000), client.text()));
     assert!(!both.scratch.log().contains("p%40ss"));
+}
+
+#[test]
+fn nats_is_reached_over_tls_with_an_authority_of_ones_own() {
+    let keys = testkit::Sandbox::new();
+    let key = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256";
+    let signed = "-CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
+    for (name, more) in [("ca", ""), ("other", ""), ("nats", signed)] {
+        let line = format!("{key} -subj /CN={name} -keyout {name}.key -out {name}.pem {more}");
+        assert!(keys.command("openssl").args(words(&line)).output().unwrap().status.success());
+    }
+    let path = |name| keys.path(name).display().to_string();
+    let (_nats, port) = Nats::alone(words(&format!("--tls --tlscert {} --tlskey {}", path("nats.pem"), path("nats.key"))));
+    let both = machine(&format!("tls://127.0.0.1:{port}"));
+    assert_has(&both.run(&["hosts", "list", "--nats-ca", &path("other.pem")]).unwrap_err(), "certificate");
+    both.start(&["--nats-ca", &path("ca.pem")]).connect("ann");
 }
 
 #[test]

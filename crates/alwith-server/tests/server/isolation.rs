@@ -24,7 +24,7 @@ fn a_space_sees_nothing_of_another_or_of_the_server() {
     assert!(!own.contains(SECRET) && !own.contains("TESTKIT_SANDBOX"));
     bob.catch_up();
     assert!(bob.frames.iter().all(|frame| !frame.to_string().contains("listen")));
-    assert_eq!(bob.call("conversationList", json!({}))["conversations"], json!([]));
+    assert_eq!(bob.call("conversations", json!({}))["conversations"], json!([]));
 
     let dir = machine.dir().display().to_string();
     let tries = format!(

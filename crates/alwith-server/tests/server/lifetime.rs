@@ -9,6 +9,10 @@ use testkit::{Receiver, WEBHOOK_SECRET, eventually};
 
 use crate::harness::{Machine, assert_has, say, send, words};
 
+fn sleep_at_once(client: &mut testkit::Client) {
+    client.call("conversationOpen", json!({"key": "chat", "launch": {"engine": "scripted"}, "sleepAfterMs": 0}));
+}
+
 #[test]
 fn killing_the_server_or_the_runtime_interrupts_no_turn() {
     let machine = Machine::new();
@@ -31,8 +35,9 @@ fn killing_the_server_or_the_runtime_interrupts_no_turn() {
 #[test]
 fn an_idle_space_stops_and_leaves_no_process() {
     let machine = Machine::new();
-    let server = machine.start(&["--stop-after", "200ms", "--sleep-after", "200ms"]);
+    let server = machine.start(&["--stop-after", "200ms"]);
     let mut client = server.connect("ann");
+    sleep_at_once(&mut client);
     let turn = send(&mut client, "chat", "say one; wait go; say two");
     client.chunk();
     machine.shell(&mut client, "ann", "echo kept >file; echo gone >/tmp/file; env -i setsid sleep 1000 &");
@@ -62,10 +67,11 @@ fn a_space_whose_supervisor_is_killed_ends_whole_and_starts_again() {
 fn webhooks_name_the_space_and_wait_for_a_server() {
     let (mut machine, receiver) = (Machine::new(), Receiver::new());
     machine.variables.push(("ALWITH_RUNTIME_WEBHOOK_SECRET", WEBHOOK_SECRET.into()));
-    let flags = ["--webhook", &receiver.url(), "--stop-after", "100ms", "--sleep-after", "100ms"];
+    let flags = ["--webhook", &receiver.url(), "--stop-after", "100ms"];
     let server = machine.start(&flags);
     let mut client = server.connect("ann ☃");
     assert!(!machine.shell(&mut client, "ann ☃", "cat /proc/*/environ /proc/*/cmdline").contains(WEBHOOK_SECRET));
+    sleep_at_once(&mut client);
     let turn = say(&mut client, "hello");
     let unanswered = receiver.next();
     drop((client, server));

@@ -29,7 +29,8 @@ fn a_space_moves_to_another_server_and_its_open_turns_do_not_run() {
     assert_ne!(client.call("resume", json!({"client": "a client of the test"}))["journal"], journal);
     assert_eq!(client.call("conversationTurn", done)["text"], "before");
     for turn in [open, waiting] {
-        assert_eq!(client.call("conversationTurn", turn)["state"], "interrupted");
+        let result = client.call("conversationTurn", turn);
+        assert!(result["state"] == "failed" && result["text"] != "never", "{result}");
     }
     say(&mut client, "after");
     assert_eq!(there.shell(&mut client, "ann", "echo >>tool; ./link"), "ran\n");
@@ -58,7 +59,7 @@ fn spaces_are_listed_stopped_and_deleted_whatever_their_names() {
     let mut left = walkdir::WalkDir::new(machine.dir()).into_iter().flatten();
     assert!(left.all(|entry| entry.file_name() != "large"));
     assert_eq!(machine.space("")["running"], true);
-    assert_eq!(server.connect(name).call("conversationList", json!({}))["conversations"], json!([]));
+    assert_eq!(server.connect(name).call("conversations", json!({}))["conversations"], json!([]));
 }
 
 #[test]
