@@ -8,6 +8,7 @@ use tokio::task::JoinHandle;
 
 use crate::link::{Reason, Refusal};
 use crate::store::Key;
+use crate::tokens::Level;
 
 type Table = Arc<Mutex<HashMap<Key, Weak<Space>>>>;
 
@@ -21,6 +22,8 @@ pub struct Space {
     /// Held while the directory of a cluster is asked about the space.
     pub claiming: tokio::sync::Mutex<()>,
     places: Arc<Semaphore>,
+    /// A watcher needs one of these too, so that a popular link cannot lock the owner out.
+    places_to_watch: Arc<Semaphore>,
     table: Table,
 }
 
@@ -44,6 +47,7 @@ impl InUse {
                 watcher: Default::default(),
                 claiming: Default::default(),
                 places: Arc::new(Semaphore::new(self.max_connections)),
+                places_to_watch: Arc::new(Semaphore::new(self.max_watchers())),
                 table: self.table.clone(),
             });
             table.insert(key, Arc::downgrade(&space));
@@ -51,12 +55,23 @@ impl InUse {
         })
     }
 
-    /// The runtime has this limit too, but a space could answer in its runtime's place.
-    pub fn take_place(&self, space: &Space) -> Result<OwnedSemaphorePermit, Refusal> {
-        let most = self.max_connections;
-        let refuse =
-            |_| Reason::Limit.because(format!("the limit of {most} connections is reached (--max-connections)"));
-        space.places.clone().try_acquire_owned().map_err(refuse)
+    fn max_watchers(&self) -> usize {
+        self.max_connections.div_ceil(2)
+    }
+
+    /// The runtime has `--max-connections` too, but a space could answer in its runtime's place.
+    pub fn take_place(&self, space: &Space, level: Level) -> Result<Vec<OwnedSemaphorePermit>, Refusal> {
+        let take = |places: &Arc<Semaphore>, most: usize, what: &str| {
+            let refuse =
+                |_| Reason::Limit.because(format!("the limit of {most} {what} is reached (--max-connections)"));
+            places.clone().try_acquire_owned().map_err(refuse)
+        };
+        let mut taken = Vec::new();
+        if level == Level::Watch {
+            taken.push(take(&space.places_to_watch, self.max_watchers(), "watchers")?);
+        }
+        taken.push(take(&space.places, self.max_connections, "connections")?);
+        Ok(taken)
     }
 }
 

@@ -150,7 +150,7 @@ impl Host {
     /// Opens a connection to the runtime of a space that exists, and starts it if need be.
     pub async fn connect(&self, grant: &Grant) -> Result<Link, Refusal> {
         let space = self.in_use.enter(&grant.space);
-        let place = self.in_use.take_place(&space)?;
+        let place = self.in_use.take_place(&space, grant.access)?;
         let (mut starts, deadline) = (0, Instant::now() + HANDSHAKE);
         // A runtime that ends or dies at this moment breaks the connection. One that cannot start does so every time.
         while starts < 2 && Instant::now() < deadline {

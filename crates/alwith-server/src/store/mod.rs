@@ -31,6 +31,13 @@ pub const STATE: &str = "state";
 pub const TMP: &str = "tmp";
 const FOLDERS: [&str; 3] = [HOME, STATE, TMP];
 
+/// The home is also where conversations work unless they name a folder.
+const IGNORED_IN_HOME: &str = "\
+# Agents keep their logins and transcripts in hidden files here. Without this line those would count among a turn's
+# changes, which a shared link can read and an undo takes back.
+/.*
+";
+
 /// What the space's runtime has written to stderr.
 pub const LOG: &str = "runtime.log";
 
@@ -174,6 +181,9 @@ impl Store {
     pub fn make(&self, record: &Record, most: usize, lock: &Lock) -> Result<bool> {
         let prepared = self.scratch(lock)?;
         prepare(&prepared, record)?;
+        let (ignore, owner) = (prepared.join(HOME).join(".gitignore"), crate::sandbox::other_user());
+        fs::write(&ignore, IGNORED_IN_HOME)?;
+        std::os::unix::fs::chown(ignore, owner, owner)?;
         let mut counted = self.counted.lock().unwrap_or_else(PoisonError::into_inner);
         let count = self.recount(&mut counted)?;
         if count >= most {

@@ -73,7 +73,7 @@ fn a_raced_space_is_made_once_and_new_ones_spread_until_all_are_full() {
     assert_eq!(listed[4], json!({"name": "f", "host": name(&machines[0]), "generation": 1}));
     assert_has(&machines[1].run(&["spaces", "delete", "f"]).unwrap_err(), "delete it there");
     machines[0].run(&["spaces", "delete", "f"]).unwrap();
-    assert_eq!(gateways[1].connect("f").call("conversations", json!({}))["conversations"], json!([]));
+    assert_eq!(gateways[1].connect("f").call("conversations", json!({}))["items"], json!([]));
 }
 
 #[test]
@@ -109,7 +109,8 @@ fn nats_is_reached_over_tls_with_an_authority_of_ones_own() {
         assert!(keys.command("openssl").args(words(&line)).output().unwrap().status.success());
     }
     let path = |name| keys.path(name).display().to_string();
-    let (_nats, port) = Nats::alone(words(&format!("--tls --tlscert {} --tlskey {}", path("nats.pem"), path("nats.key"))));
+    let (_nats, port) =
+        Nats::alone(words(&format!("--tls --tlscert {} --tlskey {}", path("nats.pem"), path("nats.key"))));
     let both = machine(&format!("tls://127.0.0.1:{port}"));
     assert_has(&both.run(&["hosts", "list", "--nats-ca", &path("other.pem")]).unwrap_err(), "certificate");
     both.start(&["--nats-ca", &path("ca.pem")]).connect("ann");

@@ -24,7 +24,7 @@ fn a_space_sees_nothing_of_another_or_of_the_server() {
     assert!(!own.contains(SECRET) && !own.contains("TESTKIT_SANDBOX"));
     bob.catch_up();
     assert!(bob.frames.iter().all(|frame| !frame.to_string().contains("listen")));
-    assert_eq!(bob.call("conversations", json!({}))["conversations"], json!([]));
+    assert_eq!(bob.call("conversations", json!({}))["items"], json!([]));
 
     let dir = machine.dir().display().to_string();
     let tries = format!(
@@ -66,6 +66,19 @@ fn links_and_garbage_harm_only_the_space_that_has_them() {
     assert_eq!(fs::read_to_string(outside).unwrap(), "of the machine");
     assert_eq!(bob.call("conversationTurn", turn)["text"], "of bob");
     say(&mut server.connect("bob"), "still here");
+}
+
+#[test]
+fn an_agents_own_files_are_no_changes_for_a_link_to_read() {
+    let machine = Machine::new();
+    let server = machine.start(&[]);
+    let mut client = server.connect("ann");
+    let turn = send(&mut client, "chat", "say begun; wait work.txt");
+    client.chunk();
+    machine.shell(&mut client, "ann", "mkdir .agent; echo key >.agent/login; echo work >work.txt");
+    client.call("conversationTurn", turn.clone());
+    let changes = client.call("conversationChanges", json!({"conversationId": turn["conversationId"]})).to_string();
+    assert!(changes.contains("work.txt") && !changes.contains(".agent"), "{changes}");
 }
 
 #[test]

@@ -59,7 +59,7 @@ fn spaces_are_listed_stopped_and_deleted_whatever_their_names() {
     let mut left = walkdir::WalkDir::new(machine.dir()).into_iter().flatten();
     assert!(left.all(|entry| entry.file_name() != "large"));
     assert_eq!(machine.space("")["running"], true);
-    assert_eq!(server.connect(name).call("conversations", json!({}))["conversations"], json!([]));
+    assert_eq!(server.connect(name).call("conversations", json!({}))["items"], json!([]));
 }
 
 #[test]

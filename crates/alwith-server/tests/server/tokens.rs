@@ -68,16 +68,20 @@ fn a_bad_token_gets_a_401_and_starts_nothing() {
 fn a_socket_has_the_access_of_its_token_and_ends_with_it() {
     let mut machine = Machine::new();
     machine.variables.clear();
-    let server = machine.start(&[]);
+    let server = machine.start(&["--max-connections", "2"]);
     let connect = |flags: &[&str]| {
         let token = machine.run(&[&["token", "ann"], flags].concat()).unwrap();
         Client::connect_at(server.address, token.trim()).unwrap()
     };
-    assert_eq!(connect(&[]).call("access", json!({}))["level"], "full");
     let mut link = connect(&["--access", "watch", "--conversation", "a b/ü\r\n"]);
     assert_eq!(link.call("access", json!({})), json!({"level": "watch", "conversationId": "a b/ü\r\n"}));
     link.refused("start", json!({"agentId": "a", "launch": {"engine": "sh"}}), "forbidden");
-    connect(&["--expires", "3s"]).read_to_end();
+    let mut one_too_many = connect(&["--access", "watch"]);
+    one_too_many.read_to_end();
+    assert_has(&one_too_many.closed_with.unwrap().1, "limit of 1 watchers");
+    let mut owner = connect(&["--expires", "5s"]);
+    assert_eq!(owner.call("access", json!({}))["level"], "full");
+    owner.read_to_end();
 }
 
 /// A private key, and its public one in PEM form.
