@@ -2,7 +2,7 @@
 
 import type { ConversationSnapshot, ConversationTurn, Session } from "@alwith/api"
 import { ArrowLeftRight, LoaderCircle } from "lucide-react"
-import { Fragment, type MouseEvent, useDeferredValue, useEffect, useMemo, useState } from "react"
+import { Fragment, type MouseEvent, useEffect, useMemo, useState } from "react"
 import { TURNS, useChat } from "../chat"
 import { engineName } from "../names"
 import { useAction } from "../parts/action"
@@ -11,16 +11,16 @@ import { useShownTurn } from "../shell/route"
 import { Output } from "../text/Output"
 import { Card } from "./Card"
 import { Surroundings } from "./Entry"
+import { useGradual } from "./gradual"
 import { Scroller } from "./Scroller"
 import { Notices, TurnView } from "./Turn"
 import { t } from "./words"
 
 export function Transcript({ snapshot }: { snapshot: ConversationSnapshot }) {
   const { session, pending, subagents, hasEarlier, earlierRemoved, carried, engine } = snapshot
-  // The end, which is what the window shows, is drawn first.
-  const whole = useDeferredValue(true, false)
   const all = snapshot.sessions.filter((view) => view.turns.length > 0 || view.session === session)
-  const sessions = whole ? all : all.slice(-1).map((view) => ({ ...view, turns: view.turns.slice(-2) }))
+  const sessions = useGradual(all)
+  const whole = sessions === all
   const first = sessions[0]?.turns[0]
   const sought = useSought()
   const found = whole && snapshot.turns.some((turn) => turn.turnId === sought.turnId) ? sought.turnId : null
