@@ -48,6 +48,7 @@ export class Ownership {
   /** Throws unless this conversation may act without taking the agent from anybody. */
   check(method: string): void {
     if (!this.readOnly) return
+    if (this.#mirror.onlyWatches) throw refusal(method, "forbidden", "this connection's token only allows watching")
     const { sessionId, conversationId } = this.#mirror.info
     const what = sessionId ? `session ${sessionId}` : `conversation ${conversationId}`
     const why = this.watching ? "is only being watched" : "was taken over by another connection"
