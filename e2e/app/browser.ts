@@ -8,10 +8,10 @@ import { type Browser, type BrowserContextOptions, chromium, type Page } from "p
 import { afterAll, afterEach, beforeAll, describe, expect, test } from "vitest"
 import { Rig, ROOT } from "../harness/index.ts"
 
-const DIST = join(ROOT, "apps/workbuddy/dist")
+export const DIST = join(ROOT, "apps/workbuddy/dist")
 const STAGE = join(ROOT, "e2e/app/stage-agent.mjs")
 const AXE = readFileSync(createRequire(import.meta.url).resolve("axe-core/axe.min.js"), "utf8")
-const CHROMIUM = (process.env.PATH ?? "")
+export const CHROMIUM = (process.env.PATH ?? "")
   .split(delimiter)
   .map((directory) => join(directory, "chromium"))
   .find(existsSync)
@@ -25,11 +25,23 @@ const ENGINES = {
   missing: { command: "agent-that-is-not-installed" },
 }
 
-export class Site {
-  rig!: Rig
+export class Profiles {
   browser!: Browser
   /** Uncaught exceptions and violations of the content security policy, in any page. */
   readonly faults: string[] = []
+
+  /** A page in a browser profile of its own. */
+  async blank(options: BrowserContextOptions = {}) {
+    const context = await this.browser.newContext({ viewport: { width: 1200, height: 800 }, ...options })
+    context.setDefaultTimeout(TIMEOUT_MS)
+    context.on("weberror", (error) => this.faults.push(String(error.error().stack)))
+    context.on("console", (line) => /Content Security Policy/.test(line.text()) && this.faults.push(line.text()))
+    return context.newPage()
+  }
+}
+
+export class Site extends Profiles {
+  rig!: Rig
 
   #port: WebSocketRuntimeClient | undefined
 
@@ -41,15 +53,6 @@ export class Site {
 
   get origin() {
     return this.rig.url.replace("ws", "http")
-  }
-
-  /** A page in a browser profile of its own. */
-  async blank(options: BrowserContextOptions = {}) {
-    const context = await this.browser.newContext({ viewport: { width: 1200, height: 800 }, ...options })
-    context.setDefaultTimeout(TIMEOUT_MS)
-    context.on("weberror", (error) => this.faults.push(String(error.error().stack)))
-    context.on("console", (line) => /Content Security Policy/.test(line.text()) && this.faults.push(line.text()))
-    return context.newPage()
   }
 
   /** Opens the address that `cargo xtask app` would, and chooses an engine. */

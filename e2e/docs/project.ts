@@ -65,16 +65,20 @@ export class Project {
   }
 
   /** Runs a compiled sample in a process of its own. */
-  run({ stem }: Sample, rig: Rig) {
+  run(sample: Sample, rig: Rig) {
     const cwd = rig.folder()
-    const runner = fileURLToPath(new URL("runner.mjs", import.meta.url))
-    const given = JSON.stringify({ url: rig.url, token: rig.token, cwd, binary: BINARY })
     const PATH = `${join(this.dir, "bin")}:${rig.env.PATH}`
     // So that `connect()` finds the rig's runtime where a daemon keeps its state by default.
     const XDG_DATA_HOME = rig.folder()
     symlinkSync(rig.state, join(XDG_DATA_HOME, "alwith-runtime"))
     const env = { ...rig.env, ...RECEIVER, PATH, XDG_DATA_HOME, ALWITH_RUNTIME_ENGINES: JSON.stringify(rig.engines) }
-    return node([runner, join(this.dir, `${stem}.js`), given], { cwd, env })
+    return this.runWith(sample, { url: rig.url, token: rig.token, cwd, binary: BINARY }, { cwd, env })
+  }
+
+  /** As `run`, with the values of the free names. */
+  runWith({ stem }: Sample, given: Record<string, string>, options: { cwd: string; env?: NodeJS.ProcessEnv }) {
+    const runner = fileURLToPath(new URL("runner.mjs", import.meta.url))
+    return node([runner, join(this.dir, `${stem}.js`), JSON.stringify(given)], options)
   }
 
   /** Bundles a compiled sample into a page of the site, and gives the page's path. */

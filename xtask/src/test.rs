@@ -10,12 +10,13 @@ use crate::{agents, ahead, released};
 
 type Stage = fn(&Shell) -> Result<()>;
 
-const STAGES: [(&str, Stage); 8] = [
+const STAGES: [(&str, Stage); 9] = [
     ("lint", lint),
     ("rust", rust),
     ("cross", |_| crate::cross::run()),
     ("sdk", sdk),
     ("e2e", e2e),
+    ("server", server),
     ("upgrade", upgrade),
     ("packages", packages),
     ("tauri", tauri),
@@ -87,7 +88,17 @@ fn sdk(sh: &Shell) -> Result<()> {
 fn e2e(sh: &Shell) -> Result<()> {
     let _skipped = sh.push_env("ALWITH_TEST_SKIPPED_AGENTS", agents::install_all(sh)?.join(","));
     install(sh, "e2e/cli/acpx", "package.json", &["install", "--no-package-lock"])?;
-    vitest(sh, "e2e", &["--exclude", "packages/**", "--exclude", "tauri/**", "--exclude", "upgrade/**"])
+    vitest(sh, "e2e", &["--exclude", "{packages,server,tauri,upgrade}/**"])
+}
+
+fn server(sh: &Shell) -> Result<()> {
+    if let Some(missing) = ["bwrap", "slirp4netns", "ip", "unshare"].iter().find(|name| which::which(name).is_err()) {
+        return skip("the server with real agents", &format!("it needs Linux, and {missing} on PATH"));
+    }
+    agents::install_from_npm(sh)?;
+    cmd!(sh, "cargo build --locked --workspace --bins --examples").run()?;
+    let _dir = sh.push_dir("e2e");
+    Ok(cmd!(sh, "sh server/isolated.sh npm exec --no -- vitest run server/").run()?)
 }
 
 fn upgrade(sh: &Shell) -> Result<()> {
