@@ -18,12 +18,12 @@ const USERS = [
 const allow = (page: Page) => page.getByRole("region", { name: "Permission request" }).locator("button.primary")
 const shownIn = (page: Page) => new URLSearchParams(new URL(page.url()).hash.slice(1)).get("conversation") ?? ""
 
-/** The names of the page's controls, but for those that only copy or unfold. */
+/** The names of the page's controls, but for those that only copy. */
 async function controls(page: Page) {
   const names = await page
     .locator("button:visible, a:visible, input:visible, textarea:visible, select:visible")
     .evaluateAll((all) => all.map((control) => control.ariaLabel ?? control.textContent?.trim() ?? ""))
-  return names.filter((name) => !/^(Copy|Show all)/.test(name))
+  return names.filter((name) => !name.startsWith("Copy"))
 }
 
 describeHost("the hosted example", (host) => {
@@ -144,6 +144,9 @@ describeHost("the hosted example", (host) => {
     await viewer.getByRole("dialog").getByText("notes.txt").click()
     await viewer.getByRole("dialog").getByText("written by the mock").waitFor()
     expect(await controls(viewer)).toEqual(["Changes", "Close"])
+    // The folder is the home, where the agent also keeps its login and its other conversations.
+    const { files } = await (await clientOf(viewer)).conversationChanges({ conversationId: shownIn(owner) })
+    expect(files.map(({ path }) => path)).toEqual(["notes.txt"])
     const chinese = await host.blank(CHINESE)
     await chinese.goto(link)
     await chinese.getByText("只读").waitFor()
