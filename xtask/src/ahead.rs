@@ -1,31 +1,56 @@
 //! Builds what the last stages of the tests need while the earlier ones, which mostly wait, leave a core free.
 
-use std::process::{Command, Stdio};
-use std::thread::{self, JoinHandle};
+use std::process::{Child, Command, Stdio};
 
-use xshell::Shell;
+use anyhow::Result;
+use xshell::cmd;
 
-/// Starts the builds of those of `stages` that have long ones. Each stage runs its own again, and reports any failure.
-pub fn build(sh: &Shell, stages: &[&str]) -> JoinHandle<()> {
-    let root = sh.current_dir();
-    let cargo = |directory: &str, arguments: &str| {
-        let mut command = Command::new("nice");
-        command.args(["-n", "19", "cargo"]).args(arguments.split(' ')).current_dir(root.join(directory));
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        command
-    };
-    let mut commands = Vec::new();
-    if stages.contains(&"packages") && !crate::test::packs_debug_build() {
-        commands.push(cargo(".", "build --release --locked --package alwith-runtime"));
+use crate::{released, test, workspace};
+
+pub const TASK: &str = "build-ahead";
+
+/// A process at the lowest priority. Dropping this waits for it.
+pub struct Ahead(Option<Child>);
+
+impl Ahead {
+    /// Starts the builds of `stages`. Each stage runs its own again, and reports any failure.
+    pub fn start(stages: &[&str]) -> Self {
+        let spawn = |own| {
+            let mut command = Command::new("nice");
+            command.args(["-n", "19"]).arg(own).arg(TASK).args(stages);
+            command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null()).spawn()
+        };
+        // The file itself may have been replaced by a build since.
+        Self(spawn(format!("/proc/{}/exe", std::process::id())).ok())
     }
-    if stages.contains(&"tauri") {
-        let mut command = cargo("crates/alwith-tauri", "build --locked --workspace --all-targets");
-        command.env("CARGO_TARGET_DIR", root.join("target/tauri")).envs(crate::test::WITH_CLIPPY);
-        commands.push(command);
-    }
-    thread::spawn(move || {
-        for mut command in commands {
-            let _ = command.status();
+}
+
+impl Drop for Ahead {
+    fn drop(&mut self) {
+        if let Some(process) = &mut self.0 {
+            let _ = process.wait();
         }
-    })
+    }
+}
+
+/// That process.
+pub fn build(stages: &[String]) -> Result<()> {
+    let sh = workspace::shell()?;
+    for stage in stages {
+        let _ = match stage.as_str() {
+            "tauri" => test::build_tauri(&sh),
+            "upgrade" => released::build(&sh),
+            "packages" => {
+                if !test::packs_debug_build() {
+                    let _ = crate::dist::build(&sh);
+                }
+                // The dependencies as `cargo install` wants them, where e2e/packages/project.ts looks for them.
+                let install = cmd!(sh, "cargo build --locked --package alwith-runtime --target-dir target/packages");
+                install.env("CARGO_BUILD_BUILD_DIR", workspace::target(&sh)).run().map_err(Into::into)
+            }
+            "lint" => test::clippy(&sh),
+            _ => Ok(()),
+        };
+    }
+    Ok(())
 }

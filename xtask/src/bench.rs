@@ -26,9 +26,7 @@ pub fn run(arguments: &[String]) -> Result<()> {
         "package.json",
         &["install", "--ignore-scripts", "--no-package-lock"],
     )?;
-    // Alone, so that the runtime is built exactly as `cargo xtask dist` builds it.
-    cmd!(sh, "cargo build --release -p alwith-runtime").run()?;
-    cmd!(sh, "cargo build --release -p alwith-server").run()?;
+    crate::dist::build(&sh)?;
     cmd!(sh, "cargo build --release -p bench -p testkit").run()?;
     let built = |name| workspace::executable(&sh, "release", name);
     sh.set_var("ALWITH_TEST_RUNTIME", built("alwith-runtime"));

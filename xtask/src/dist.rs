@@ -18,12 +18,17 @@ const NOTICES: &str = "THIRD-PARTY-NOTICES.txt";
 pub fn run() -> Result<()> {
     let sh = workspace::shell()?;
     versions::check(&sh)?;
+    build(&sh)?;
+    pack(&sh, "release")
+}
+
+/// The release builds. They are made apart, so that the server's features add nothing to the runtime's dependencies.
+pub fn build(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo build --release --locked --package alwith-runtime").run()?;
-    // Apart, so that the server's features add nothing to the runtime's dependencies.
     if cfg!(target_os = "linux") {
         cmd!(sh, "cargo build --release --locked --package alwith-server").run()?;
     }
-    pack(&sh, "release")
+    Ok(())
 }
 
 /// The same around the debug build that the tests have made.

@@ -21,7 +21,7 @@ usage: cargo xtask TASK
   demo [--engine NAME] [PROMPT]  run one turn through the TypeScript SDK
   app [--no-open] [FLAG...]      build, start and open WorkBuddy; flags go to the runtime
   cluster [--no-open] [FLAG...]  the same behind three NATS servers, two gateways and three hosts; flags go to the hosts
-  test [STAGE...]                run every check, or only: lint, rust, cross, sdk, e2e, server, upgrade, packages, tauri
+  test [STAGE...]                run every check, or only: rust, cross, sdk, e2e, server, upgrade, packages, tauri, lint
   bench [PART...]                measure everything, or only the parts named in docs/performance.md
   dist [--deb]                   write release builds to target/release and npm tarballs to dist/;
                                  with --deb, also WorkBuddy as a Debian package
@@ -37,6 +37,7 @@ fn main() -> ExitCode {
         #[cfg(not(target_os = "linux"))]
         Some(("cluster", _)) => Err(anyhow::anyhow!("alwith-server runs on Linux only")),
         Some(("test", rest)) => test::run(rest),
+        Some((ahead::TASK, stages)) => ahead::build(stages),
         Some(("bench", rest)) => bench::run(rest),
         Some(("dist", [])) => dist::run(),
         Some(("dist", [flag])) if flag == "--deb" => dist::run_with_deb(),

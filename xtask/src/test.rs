@@ -1,17 +1,18 @@
 //! `cargo xtask test`: every check, in stages that can be run alone.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
-use xshell::{Shell, cmd};
+use xshell::{Cmd, Shell, cmd};
 
+use crate::ahead::Ahead;
 use crate::workspace::{self, install, npm, skip};
-use crate::{agents, ahead, released};
+use crate::{agents, released};
 
 type Stage = fn(&Shell) -> Result<()>;
 
 const STAGES: [(&str, Stage); 9] = [
-    ("lint", lint),
     ("rust", rust),
     ("cross", |_| crate::cross::run()),
     ("sdk", sdk),
@@ -20,6 +21,7 @@ const STAGES: [(&str, Stage); 9] = [
     ("upgrade", upgrade),
     ("packages", packages),
     ("tauri", tauri),
+    ("lint", lint),
 ];
 
 pub fn run(wanted: &[String]) -> Result<()> {
@@ -30,15 +32,22 @@ pub fn run(wanted: &[String]) -> Result<()> {
     let sh = workspace::shell()?;
     workspace::page(&sh)?;
     let chosen = Vec::from_iter(names.into_iter().filter(|name| wanted.is_empty() || wanted.iter().any(|w| w == name)));
-    let builds = chosen.contains(&"e2e").then(|| ahead::build(&sh, &chosen));
+    let ahead = |stages: &[&str]| {
+        let wanted = Vec::from_iter(stages.iter().copied().filter(|stage| chosen.contains(stage)));
+        chosen.contains(&"e2e").then(|| Ahead::start(&wanted))
+    };
+    let (_tauri, mut others) = (ahead(&["tauri"]), None);
     let mut outcomes = Vec::new();
     for (name, stage) in STAGES.iter().filter(|(name, _)| chosen.contains(name)) {
         eprintln!("\n=== {name} ===");
         let started = Instant::now();
+        match *name {
+            // These hold the lock of the target directory, for which no earlier stage should wait.
+            "e2e" if build_programs(&sh).is_ok() => others = ahead(&["upgrade", "packages", "lint"]),
+            "server" => {}
+            _ => drop(others.take()),
+        }
         outcomes.push((name, stage(&sh), started.elapsed().as_secs()));
-    }
-    if let Some(builds) = builds {
-        let _ = builds.join();
     }
     eprintln!();
     for (name, outcome, seconds) in &outcomes {
@@ -54,8 +63,13 @@ fn lint(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
     npm(sh)?.args(["exec", "--no", "--", "biome", "check", "--error-on-warnings"]).run()?;
     npm(sh)?.args(["run", "--silent", "typecheck", "-w", "apps/workbuddy"]).run()?;
-    cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
     cmd!(sh, "cargo fmt --manifest-path fuzz/Cargo.toml -p alwith-fuzz --check").run()?;
+    clippy(sh)
+}
+
+pub fn clippy(sh: &Shell) -> Result<()> {
+    cmd!(sh, "cargo clippy --locked --workspace --all-targets -- -D warnings").run()?;
+    cmd!(sh, "cargo clippy --locked --workspace --test server -- -D warnings").run()?;
     // This crate has no tests. Those of the runtime's modules that it includes build only in the runtime.
     Ok(cmd!(sh, "cargo clippy --locked --manifest-path fuzz/Cargo.toml --lib --bins -- -D warnings").run()?)
 }
@@ -70,8 +84,18 @@ fn rust(sh: &Shell) -> Result<()> {
     Ok(cmd!(sh, "cargo test --locked -p alwith-api --no-default-features --features typescript --lib").run()?)
 }
 
+/// Builds what the TypeScript tests run. That is done once, since asking Cargo again could mean waiting for [`Ahead`].
+fn build_programs(sh: &Shell) -> Result<()> {
+    static IS_BUILT: AtomicBool = AtomicBool::new(false);
+    if !IS_BUILT.load(Ordering::Relaxed) {
+        cmd!(sh, "cargo build --locked --workspace --bins --examples").run()?;
+        IS_BUILT.store(true, Ordering::Relaxed);
+    }
+    Ok(())
+}
+
 fn vitest(sh: &Shell, dir: &str, arguments: &[&str]) -> Result<()> {
-    cmd!(sh, "cargo build --locked --workspace --bins --examples").run()?;
+    build_programs(sh)?;
     let _dir = sh.push_dir(dir);
     Ok(npm(sh)?.args(["exec", "--no", "--", "vitest", "run"]).args(arguments).run()?)
 }
@@ -92,13 +116,19 @@ fn e2e(sh: &Shell) -> Result<()> {
 }
 
 fn server(sh: &Shell) -> Result<()> {
-    if let Some(missing) = ["bwrap", "slirp4netns", "ip", "unshare"].iter().find(|name| which::which(name).is_err()) {
-        return skip("the server with real agents", &format!("it needs Linux, and {missing} on PATH"));
+    let needed = ["bwrap", "slirp4netns", "nats-server", "ip", "unshare", "openssl"];
+    if let Some(missing) = needed.iter().find(|name| workspace::system_program(name).is_none()) {
+        return skip("the tests of the server", &format!("they need Linux, and {missing} on PATH"));
     }
     agents::install_from_npm(sh)?;
-    cmd!(sh, "cargo build --locked --workspace --bins --examples").run()?;
-    let _dir = sh.push_dir("e2e");
-    Ok(cmd!(sh, "sh server/isolated.sh npm exec --no -- vitest run server/").run()?)
+    build_programs(sh)?;
+    let with_agents = {
+        let _dir = sh.push_dir("e2e");
+        cmd!(sh, "sh server/isolated.sh npm exec --no -- vitest run server/").run()
+    };
+    // They mostly wait, for leases and elections.
+    cmd!(sh, "cargo test --locked --workspace --test server -- --test-threads 5").run()?;
+    Ok(with_agents?)
 }
 
 fn upgrade(sh: &Shell) -> Result<()> {
@@ -127,26 +157,30 @@ fn packages(sh: &Shell) -> Result<()> {
 }
 
 /// Has clippy compile a workspace's own crates. `cargo clippy` would go through all of Tauri's dependencies a second time.
-pub const WITH_CLIPPY: [(&str, &str); 2] =
-    [("RUSTC_WORKSPACE_WRAPPER", "clippy-driver"), ("CLIPPY_ARGS", "-Dwarnings")];
+const WITH_CLIPPY: [(&str, &str); 2] = [("RUSTC_WORKSPACE_WRAPPER", "clippy-driver"), ("CLIPPY_ARGS", "-Dwarnings")];
+
+fn cargo_for_tauri<'a>(sh: &'a Shell, command: &str) -> Cmd<'a> {
+    let place = ["--manifest-path", "crates/alwith-tauri/Cargo.toml", "--target-dir", "target/tauri"];
+    cmd!(sh, "cargo {command} --locked --workspace {place...}").envs(WITH_CLIPPY)
+}
+
+pub fn build_tauri(sh: &Shell) -> Result<()> {
+    Ok(cargo_for_tauri(sh, "build").arg("--all-targets").run()?)
+}
 
 fn tauri(sh: &Shell) -> Result<()> {
     if cmd!(sh, "pkg-config --exists webkit2gtk-4.1").quiet().run().is_err() {
         return skip("the Tauri crate and app", "they need libwebkit2gtk-4.1-dev");
     }
-    {
-        let _target = sh.push_env("CARGO_TARGET_DIR", sh.current_dir().join("target/tauri"));
-        let _dir = sh.push_dir("crates/alwith-tauri");
-        cmd!(sh, "cargo fmt -p alwith-tauri -p workbuddy --check").run()?;
-        cmd!(sh, "cargo build --locked --workspace --all-targets").envs(WITH_CLIPPY).run()?;
-        cmd!(sh, "cargo test --locked --workspace").envs(WITH_CLIPPY).run()?;
-    }
+    cmd!(sh, "cargo fmt --manifest-path crates/alwith-tauri/Cargo.toml -p alwith-tauri -p workbuddy --check").run()?;
+    build_tauri(sh)?;
+    cargo_for_tauri(sh, "test").run()?;
     if which::which("dpkg-shlibdeps").is_err() {
         skip("the Debian package", "it needs dpkg-dev")?;
         return vitest(sh, "e2e", &["tauri/app"]);
     }
     // A release build of Tauri takes too long, so the package has the debug builds.
-    cmd!(sh, "cargo build --locked --workspace --bins --examples").run()?;
+    build_programs(sh)?;
     let runtime = workspace::executable(sh, "debug", "alwith-runtime");
     crate::dist::deb::pack(sh, "target/tauri/debug/workbuddy".as_ref(), &runtime)?;
     vitest(sh, "e2e", &["tauri/"])

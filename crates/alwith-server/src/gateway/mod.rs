@@ -26,7 +26,7 @@ pub enum Spaces {
 
 enum Way {
     Direct(Link),
-    Relayed(Pipe),
+    Relayed(Box<Pipe>),
 }
 
 impl Spaces {
@@ -36,7 +36,7 @@ impl Spaces {
                 host.make(&grant.space, 1).await?;
                 host.connect(grant).await.map(Way::Direct)
             }
-            Self::Cluster(router) => router.open(grant).await.map(Way::Relayed),
+            Self::Cluster(router) => router.open(grant).await.map(|pipe| Way::Relayed(Box::new(pipe))),
         }
     }
 }
