@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::abridged::{self, Abridged};
 use super::conversation_reads::existing;
 use super::history::{self, END, Selection};
 use super::{Reader, rows};
@@ -19,6 +20,7 @@ const SCHEME: &str = "alwith:";
 
 /// How much of a text its link shows.
 const PREVIEW_CHARS: usize = 2000;
+const _: () = assert!(4 * PREVIEW_CHARS < abridged::KEPT);
 
 /// The entry that a value is in.
 pub struct Origin<'a> {
@@ -26,7 +28,7 @@ pub struct Origin<'a> {
     pub sequence: u64,
 }
 
-/// The parts of a frame that may be large. They stay slices of its text, since to copy an image takes longer than to read it.
+/// The parts of a frame that may be large. They stay slices of its text, which tells where they lie.
 #[derive(Deserialize)]
 struct Call<'a> {
     #[serde(borrow)]
@@ -72,24 +74,28 @@ struct Place<'a> {
 
 /// `line` with a link for each value of over `limit` bytes; `None` if it has none.
 pub fn with_links(line: &str, limit: usize, origin: &Origin) -> Option<String> {
-    if line.len() <= limit || check_values("", line).is_err() {
+    if line.len() <= limit {
         return None;
     }
-    let Call { params } = serde_json::from_str(line).ok()?;
+    let abridged = Abridged::of(line);
+    check_values("", &abridged.text).ok()?;
+    let Call { params } = serde_json::from_str(&abridged.text).ok()?;
     let mut places = places(params);
-    places.retain(|place| place.value.get().len() > limit);
     places.sort_by_key(|place| place.value.get().as_ptr());
     let SessionRef { id, epoch, .. } = origin.session;
     let (mut linked, mut copied) = (String::new(), 0);
     for Place { pointer, value, is_output } in places {
-        let fields = Fields::of(value);
-        if !is_output && string(fields.r#type).as_deref() == Some("text") {
+        let range = abridged.range_of(value.get());
+        if range.len() <= limit {
             continue;
         }
-        let start = value.get().as_ptr().addr() - line.as_ptr().addr();
-        linked += &line[copied..start];
-        linked += &link(value, &fields, format!("{SCHEME}{epoch}:{}:{pointer}:{id}", origin.sequence)).to_string();
-        copied = start + value.get().len();
+        let fields = Fields::of(value);
+        if is_output || string(fields.r#type).as_deref() != Some("text") {
+            let uri = format!("{SCHEME}{epoch}:{}:{pointer}:{id}", origin.sequence);
+            linked += &line[copied..range.start];
+            linked += &link(value, &fields, range.len(), uri).to_string();
+            copied = range.end;
+        }
     }
     (copied > 0).then(|| linked + &line[copied..])
 }
@@ -126,9 +132,8 @@ fn string(value: Option<&RawValue>) -> Option<String> {
 }
 
 /// An ACP `resource_link`, so that an application which knows nothing of this still shows something.
-fn link(value: &RawValue, fields: &Fields, uri: String) -> Value {
+fn link(value: &RawValue, fields: &Fields, size: usize, uri: String) -> Value {
     let name = string(fields.r#type).filter(|name| name.len() < 32).unwrap_or_else(|| "output".into());
-    let size = value.get().len();
     let mut link = json!({"type": "resource_link", "uri": uri, "name": name, "size": size, "_meta": {"alwith": {"deferred": true}}});
     if let Some(mime_type) = string(fields.mime_type) {
         link["mimeType"] = format!("{mime_type:.256}").into();

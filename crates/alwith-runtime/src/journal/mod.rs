@@ -4,6 +4,7 @@
 //! record of a keeper) is in the rows of the log too, so the tables are written only at a *snapshot*: when something
 //! else changed, or now and then.
 
+mod abridged;
 mod archive;
 mod blocks;
 mod checkpoint;
