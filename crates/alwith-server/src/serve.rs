@@ -9,7 +9,6 @@ use alwith_runtime::embedding::{self, Limits, Webhook, install, logging, web, we
 use anyhow::{Context, Result, bail, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, ValueEnum};
-use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::net::TcpListener;
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -73,7 +72,6 @@ enum Role {
 pub async fn run(options: Options, given: &ArgMatches) -> Result<()> {
     logging::start(&options.log, false);
     tokio::spawn(logging::keep_time());
-    raise_open_file_limit();
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     if let Some(ui) = options.ui.as_ref().filter(|ui| !ui.is_dir()) {
         bail!("cannot serve the UI in {}: there is no such directory; build it first", ui.display());
@@ -115,7 +113,7 @@ fn open_store(options: &Options) -> Result<Option<Arc<Store>>> {
     }
     ensure!(
         options.cluster.is_given() || !cluster::is_member(&store),
-        "{} is a host's in a cluster, where its spaces may have moved; give --nats, or remove its cluster.json",
+        "{} is a host's in a cluster, where its spaces may have moved; give --nats",
         store.root.display()
     );
     Ok(Some(Arc::new(store)))
@@ -135,6 +133,7 @@ async fn assemble(options: Options, given: &ArgMatches, store: Option<Arc<Store>
     let mut killed = Vec::new();
     if let Some(host) = host.clone() {
         killed = host.adopt().await?;
+        host.clone().keep_trying_sandboxes().await;
         tokio::task::spawn_blocking(move || host.store.clear_scratch().map_err(Refusal::storage));
     }
     let (mut member, mut spaces) = (None, host.clone().map(Spaces::Here));
@@ -206,11 +205,4 @@ async fn listen(url: &str, store: Option<&Store>) -> Result<TcpListener> {
         let _ = std::fs::write(file, listener.local_addr()?.port().to_string());
     }
     Ok(listener)
-}
-
-/// Each connection takes two descriptors, and each running space one or two.
-fn raise_open_file_limit() {
-    let mut limit = getrlimit(Resource::Nofile);
-    limit.current = limit.maximum;
-    let _ = setrlimit(Resource::Nofile, limit);
 }

@@ -6,6 +6,7 @@ use alwith_runtime::embedding::{ProcessTable, print_table, sanitize};
 use anyhow::Result;
 use bytesize::ByteSize;
 use serde::Serialize;
+use serde_json::json;
 
 use crate::cluster;
 use crate::cluster::operator::Cluster;
@@ -40,6 +41,9 @@ pub async fn print(store: &Store, as_json: bool) -> Result<()> {
     if as_json {
         return Ok(writeln!(io::stdout(), "{}", sanitize::json(&rows))?);
     }
+    if !store.copies_aside().is_empty() {
+        eprintln!("Some copies were set aside; --aside lists them.");
+    }
     let cells = rows.into_iter().map(|row| {
         let (state, memory) = match row.running {
             true => ("running", ByteSize::b(row.memory_bytes).to_string()),
@@ -51,9 +55,31 @@ pub async fn print(store: &Store, as_json: bool) -> Result<()> {
     Ok(print_table(&["STATE", "DISK", "MEMORY", "LAST USED", "SPACE"], cells)?)
 }
 
+pub fn print_aside(store: &Store, as_json: bool) -> Result<()> {
+    let copies = store.copies_aside();
+    if as_json {
+        let rows = copies.iter().map(|(record, directory)| {
+            json!({"name": record.name, "generation": record.generation, "directory": directory.display().to_string()})
+        });
+        return Ok(writeln!(io::stdout(), "{}", sanitize::json(&Vec::from_iter(rows)))?);
+    }
+    let cells = copies.iter().map(|(record, directory)| {
+        vec![
+            record.generation.to_string(),
+            ByteSize::b(tree::size(directory)).to_string(),
+            sanitize::line(&record.name),
+        ]
+    });
+    Ok(print_table(&["GENERATION", "DISK", "SPACE"], cells)?)
+}
+
 /// The spaces of all hosts, as the directory has them.
 pub async fn print_all(options: &cluster::Options, as_json: bool) -> Result<()> {
-    let rows = Cluster::connect(options).await?.spaces().await?;
+    let cluster = Cluster::connect(options).await?;
+    if let Some(host) = cluster.awaited().await? {
+        eprintln!("The directory is not whole: it waits for the host {}.", sanitize::line(&host));
+    }
+    let rows = cluster.spaces().await?;
     if as_json {
         return Ok(writeln!(io::stdout(), "{}", sanitize::json(&rows))?);
     }

@@ -5,8 +5,11 @@ mod listing;
 mod spaces;
 mod token;
 
+use std::io;
+
 use anyhow::Result;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use rustix::process::{Resource, getrlimit, setrlimit};
 
 use crate::serve;
 
@@ -37,6 +40,7 @@ enum Command {
 pub fn run() -> Result<()> {
     // SAFETY: there is no other thread yet.
     unsafe { alwith_runtime::embedding::unset_empty_settings() };
+    raise_open_file_limit();
     let given = Arguments::command().get_matches();
     let arguments = Arguments::from_arg_matches(&given)?;
     let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
@@ -50,5 +54,16 @@ pub fn run() -> Result<()> {
     });
     // A webhook's post may be under way.
     runtime.shutdown_background();
-    ended
+    // A reader such as `head` has had enough.
+    let is_cut_off = |error: &anyhow::Error| {
+        error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
+    };
+    ended.or_else(|error| if is_cut_off(&error) { Ok(()) } else { Err(error) })
+}
+
+/// Each connection takes two descriptors, and each running space one or two.
+fn raise_open_file_limit() {
+    let mut limit = getrlimit(Resource::Nofile);
+    limit.current = limit.maximum;
+    let _ = setrlimit(Resource::Nofile, limit);
 }

@@ -23,6 +23,9 @@ pub enum Command {
         /// The server's directory
         #[arg(long, env = DIR_VARIABLE, value_name = "DIR", required_unless_present = "nats")]
         dir: Option<PathBuf>,
+        /// List the copies that were set aside
+        #[arg(long, requires = "dir")]
+        aside: bool,
         /// Print a JSON array
         #[arg(long)]
         json: bool,
@@ -51,6 +54,9 @@ pub enum Command {
         place: Place,
         space: String,
         file: PathBuf,
+        /// Export the copy of it that was last set aside
+        #[arg(long)]
+        aside: bool,
     },
     /// Make a space of an archive
     Import {
@@ -97,8 +103,11 @@ impl Place {
 
 pub async fn run(command: Command) -> Result<()> {
     let done = match command {
+        Command::List { dir: Some(dir), aside: true, json, .. } => {
+            return listing::print_aside(&Store::open(&dir)?, json);
+        }
         Command::List { dir: Some(dir), json, .. } => return listing::print(&Store::open(&dir)?, json).await,
-        Command::List { dir: None, json, cluster } => return listing::print_all(&cluster, json).await,
+        Command::List { dir: None, json, cluster, .. } => return listing::print_all(&cluster, json).await,
         Command::Log { place, space } => log(&place, &space)?,
         Command::Stop { place, space: Some(space), .. } => {
             let (store, key) = place.find(&space)?;
@@ -109,11 +118,9 @@ pub async fn run(command: Command) -> Result<()> {
             let stopped = join_all(store.keys_left_running()?.into_iter().map(|key| stop(&store, key))).await;
             format!("Spaces stopped: {}.", stopped.into_iter().filter(|ran| *ran).count())
         }
-        Command::Export { place, space, file } => {
-            let (store, key) = place.find(&space)?;
-            let lock = stop_and_lock(&store, key).await?;
-            archive::export(&store, &lock, &file).with_context(|| format!("cannot write {}", file.display()))?;
-            format!("Exported {space:?} to {}.", file.display())
+        Command::Export { place, space, file, aside } => {
+            let exported = export(&place, &space, &file, aside).await;
+            exported.with_context(|| format!("cannot export to {}", file.display()))?
         }
         Command::Import { place, space, file, replace, cluster } => {
             let imported = import(&place, &space, &file, replace, &cluster).await;
@@ -148,37 +155,63 @@ async fn membership(store: &Store, options: &cluster::Options) -> Result<Option<
     Ok(Some((Cluster::connect(options).await?, operator::host_of(store)?)))
 }
 
+async fn export(place: &Place, space: &str, file: &Path, aside: bool) -> Result<String> {
+    if aside {
+        let store = place.open()?;
+        let copy = store.copies_aside().into_iter().rfind(|(record, _)| record.name == space);
+        let (record, directory) = copy.with_context(|| format!("no copy of {space:?} was set aside here"))?;
+        archive::Export::begin(file)?.write(&directory, &stop_and_lock(&store, record.key()).await?)?;
+    } else {
+        let (store, key) = place.find(space)?;
+        archive::Export::begin(file)?.write(&store.space(key), &stop_and_lock(&store, key).await?)?;
+    }
+    Ok(format!("Exported {space:?} to {}.", file.display()))
+}
+
 async fn import(place: &Place, space: &str, file: &Path, replace: bool, options: &cluster::Options) -> Result<String> {
-    // A mistyped name must not cost a running space its turns.
     std::fs::File::open(file)?;
+    let is_new = Store::open(&place.dir).is_err();
     let (store, key) = (Arc::new(Store::create(&place.dir)?), Key::of(space));
     let membership = membership(&store, options).await?;
-    let refuse_to_replace = async || {
-        if replace {
-            return Ok(());
-        }
-        if let Some((cluster, _)) = &membership
-            && let Some(found) = cluster.find(space).await?
-        {
-            bail!("the host {} has a space {space:?} already; --replace sets it aside", found.host);
-        }
-        ensure!(!store.space(key).exists(), "there is a space {space:?} already; --replace sets it aside");
-        Ok(())
-    };
-    refuse_to_replace().await?;
+    let check = async || if replace { Ok(()) } else { require_free(&store, membership.as_ref(), space).await };
+    check().await?;
+    store.clear_scratch()?;
+    // First, so that a bad archive costs a running space no turn.
+    let unpacked = archive::unpack(&store, file)?;
+    check().await?;
     let lock = stop_and_lock(&store, key).await?;
-    let unpacked = archive::unpack(&store, &lock, file)?;
-    refuse_to_replace().await?;
+    check().await?;
     let here = store.record(key).ok().flatten().map_or(0, |record| record.generation);
-    let generation = unpacked.record.generation.max(here).saturating_add(1);
-    let record = match &membership {
-        Some((cluster, host)) => cluster.move_space(space, host, generation).await?,
-        None => Record::new(space, generation),
-    };
-    Ok(match unpacked.install(&record)? {
+    let mut record = Record::new(space, unpacked.record.generation.max(here).saturating_add(1));
+    let mut former_host = None;
+    if let Some((cluster, _)) = &membership {
+        record.generation = record.generation.max(cluster.next_generation(space).await?);
+        former_host = cluster.find(space).await?.map(|found| found.host);
+    }
+    // On the disk before the directory names it, so that an import which is broken off leaves its user a space.
+    let replaced = unpacked.install(&record, &lock)?;
+    if let Some((cluster, host)) = &membership {
+        eprintln!("Taking {space:?} from any other host. One that does not answer is waited for, up to 15 s.");
+        let moved = cluster.move_space(&record, host, former_host).await;
+        moved.context("it is on this host's disk, but another may still serve the space; import it again")?;
+    }
+    Ok(match replaced {
         Some(former) => format!("Imported {space:?}. Its former data is in {}.", former.display()),
+        None if is_new => format!("Imported {space:?} into {}, which no server has used yet.", store.root.display()),
         None => format!("Imported {space:?}."),
     })
+}
+
+async fn require_free(store: &Store, membership: Option<&(Cluster, String)>, space: &str) -> Result<()> {
+    ensure!(!store.space(Key::of(space)).exists(), "there is a space {space:?} already; --replace sets it aside");
+    let Some((cluster, _)) = membership else { return Ok(()) };
+    if let Some(found) = cluster.find(space).await? {
+        bail!("the host {} has a space {space:?} already; --replace sets it aside", found.host);
+    }
+    if let Some(host) = cluster.awaited().await? {
+        bail!("the directory waits for the host {host}, which may have a space {space:?}; --replace sets that aside");
+    }
+    Ok(())
 }
 
 async fn delete(place: &Place, space: &str, options: &cluster::Options) -> Result<String> {

@@ -37,7 +37,13 @@ pub struct Options {
 
 pub fn run(options: Options) -> Result<()> {
     let store = options.dir.as_deref().map(Store::create).transpose()?;
-    let secret = tokens::secret(store.as_ref())?;
+    let has_secret = || store.as_ref().is_some_and(|store| store.root.join(tokens::SECRET_FILE).exists());
+    let (had_secret, secret) = (has_secret(), tokens::secret(store.as_ref())?);
+    if has_secret() && !had_secret {
+        eprintln!(
+            "That --dir had no secret, so one was made. A server with another --dir, or with ALWITH_SERVER_SECRET, refuses this token."
+        );
+    }
     let grant = Grant { space: options.space, access: options.access, conversation: options.conversation };
     let token = tokens::sign(&grant, options.expires, &options.audience, options.issuer.as_deref(), &secret)?;
     Ok(writeln!(io::stdout(), "{token}")?)

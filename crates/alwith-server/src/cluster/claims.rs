@@ -3,6 +3,7 @@
 use super::Member;
 use super::buckets::Read;
 use super::directory::Entry;
+use super::messages::{self, Request};
 use super::roster::State;
 use crate::link::{Reason, Refusal};
 use crate::store::{Key, Record};
@@ -29,7 +30,7 @@ impl Member {
             match copy {
                 None => self.make(name, read).await?,
                 Some(copy) if read.value.as_ref().is_none_or(|entry| entry.allows(&copy, &self.name)) => {
-                    if self.swap(space.key, read.revision, &Entry::of(&copy, &self.name)).await? {
+                    if self.enter(&copy, read).await.map_err(Refusal::directory)? {
                         return Ok(copy.generation);
                     }
                 }
@@ -51,11 +52,22 @@ impl Member {
             if read.value.as_ref().is_some_and(|entry| !entry.allows(&copy, &self.name)) {
                 return self.host.set_aside(&copy).await.map(|()| false);
             }
-            if read.value.as_ref() == Some(&ours) || self.directory.swap_entry(key, read.revision, &ours).await? {
+            if read.value.as_ref() == Some(&ours) || self.enter(&copy, read).await? {
                 return Ok(true);
             }
         }
         anyhow::bail!("the entry of a space keeps changing")
+    }
+
+    /// Writes this host's copy over what was read, and tells whether that was still there.
+    async fn enter(&self, copy: &Record, read: Read<Entry>) -> anyhow::Result<bool> {
+        let is_entered = self.directory.swap_entry(copy.key(), read.revision, &Entry::of(copy, &self.name)).await?;
+        // As after an import that was broken off before it reached the directory.
+        let displaced = read.value.and_then(|entry| entry.host).filter(|host| is_entered && *host != self.name);
+        if let Some(host) = displaced {
+            let _ = messages::ask::<bool>(&self.nats, &host, &Request::Release { space: copy.name.clone() }).await;
+        }
+        Ok(is_entered)
     }
 
     /// Takes the next step with a space that is not on this disk: first its entry is written, and then it is made.
@@ -77,13 +89,15 @@ impl Member {
             Some(_) => {
                 // Again, since the entry may have gone into a new and empty bucket.
                 self.require_whole_directory().await?;
-                match self.host.make(name, entry.generation).await {
-                    Err(refusal) if refusal.reason == Reason::Full => {
-                        self.swap(key, read.revision, &Entry::deleted(entry.generation - 1)).await?;
-                        Err(moved())
-                    }
-                    made => made,
+                let made = self.host.make(name, entry.generation).await;
+                // Another host can have it, unless this one is only waiting for an import.
+                if made.as_ref().is_err_and(|refusal| refusal.reason != Reason::Busy)
+                    && !self.host.store.space(key).exists()
+                {
+                    self.swap(key, read.revision, &Entry::deleted(entry.generation - 1)).await?;
+                    return Err(moved());
                 }
+                made
             }
         }
     }

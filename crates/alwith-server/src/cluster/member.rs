@@ -9,12 +9,12 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 use super::directory::{AT_ONCE, Announcement, Directory, Register};
-use super::identity::Identity;
+use super::identity::{Identity, is_member};
 use super::messages::{self, Offer, Request};
 use super::nats::Nats;
 use super::relay::Relay;
 use super::roster::State;
-use super::{LEASE, TICK};
+use super::{LEASE, TICK, newcomer};
 use crate::host::Host;
 use crate::metrics::METRICS;
 
@@ -24,7 +24,7 @@ pub struct Member {
     pub(super) nats: Nats,
     pub(super) directory: Directory,
     pub(super) relay: Relay,
-    replicas: Option<usize>,
+    replicas: usize,
     identity: Mutex<Identity>,
     /// Until when it may serve clients.
     lease: watch::Sender<Instant>,
@@ -33,6 +33,11 @@ pub struct Member {
 impl Member {
     /// Returns once the host has been through the directory for the first time.
     pub async fn join(nats: Nats, host: Arc<Host>, replicas: Option<usize>) -> Result<Arc<Self>> {
+        let replicas = replicas.unwrap_or(if nats.client.server_info().cluster.is_some() { 3 } else { 1 });
+        let directory = Directory::new(&nats);
+        if !is_member(&host.store) {
+            newcomer::check(&host.store, &directory, replicas).await?;
+        }
         let identity = Identity::of(&host.store)?;
         let name = identity.host.clone();
         let twin = messages::ask::<Offer>(&nats, &name, &Request::Offer { space: String::new() }).await;
@@ -41,7 +46,7 @@ impl Member {
         let nudges = nats.client.subscribe(messages::ROSTER_CHANGED).await?;
         let member = Arc::new(Self {
             relay: Relay::start(&nats, messages::relay_of("host", &name)).await?,
-            directory: Directory::new(&nats),
+            directory,
             identity: Mutex::new(identity),
             lease: watch::Sender::new(Instant::now()),
             name,
@@ -95,9 +100,7 @@ impl Member {
                     TICK
                 }
                 Err(error) => {
-                    let is_clustered = self.nats.client.server_info().cluster.is_some();
-                    let made =
-                        self.directory.make_buckets(self.replicas.unwrap_or(if is_clustered { 3 } else { 1 })).await;
+                    let made = self.directory.make_buckets(self.replicas).await;
                     // The first host of a cluster has no bucket to find.
                     if let Some(error) = made.err().or(joined.is_none().then_some(error)) {
                         tracing::warn!(cause = format!("{error:#}"), "cannot use the directory");
@@ -138,7 +141,7 @@ impl Member {
         };
         ensure!(self.directory.change_register(enter).await?.birth == register.birth, "NATS has lost the directory");
         if can_catch_up {
-            self.remember(|identity| identity.caught_up = register.roster.standing(&self.name).passed_over)?;
+            self.remember(|identity| identity.caught_up = register.roster.standing(&self.name).passed_over);
         }
         tracing::info!(host = self.name, spaces, "spaces registered");
         self.renew().await?;
@@ -165,7 +168,7 @@ impl Member {
         };
         let register = self.directory.change_register(join).await?;
         if register.roster != before.roster {
-            self.remember(|identity| identity.roster.merge(&register.roster))?;
+            self.remember(|identity| identity.roster.merge(&register.roster));
             self.announce().await?;
         }
         if self.identity().is_behind() {
@@ -194,11 +197,13 @@ impl Member {
         self.directory.announce(&self.name, &announcement).await
     }
 
-    fn remember(&self, change: impl FnOnce(&mut Identity)) -> Result<()> {
+    /// On a full disk the host goes on with what is in memory, so that its users can make room.
+    fn remember(&self, change: impl FnOnce(&mut Identity)) {
         let mut identity = self.identity();
         change(&mut identity);
-        tokio::task::block_in_place(|| identity.save(&self.host.store))?;
+        if let Err(error) = tokio::task::block_in_place(|| identity.save(&self.host.store)) {
+            tracing::error!(cause = format!("{error:#}"), "cannot keep the roster");
+        }
         *self.identity.lock().unwrap_or_else(PoisonError::into_inner) = identity;
-        Ok(())
     }
 }

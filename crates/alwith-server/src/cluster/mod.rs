@@ -10,6 +10,7 @@ mod identity;
 mod member;
 mod messages;
 mod nats;
+mod newcomer;
 pub mod operator;
 mod relay;
 mod roster;

@@ -109,25 +109,33 @@ impl Cluster {
         Ok(())
     }
 
-    /// Makes `host` the place of a space, with a generation of `least` or more, and gives its record. When this
-    /// returns, no other host serves that space.
-    pub async fn move_space(&self, space: &str, host: &str, least: u64) -> Result<Record> {
-        let key = Key::of(space);
-        let (record, former) = loop {
+    /// A host whose spaces the directory may lack.
+    pub async fn awaited(&self) -> Result<Option<String>> {
+        Ok(self.register().await?.awaited().next().map(String::from))
+    }
+
+    /// A generation above all that a space has had. The clock outdoes those that only a host which is away knows of.
+    pub async fn next_generation(&self, space: &str) -> Result<u64> {
+        let entered = self.directory.entry(Key::of(space)).await?.value.map_or(0, |entry| entry.generation);
+        Ok((entered + 1).max(crate::tokens::now().as_secs()))
+    }
+
+    /// Enters the copy on the disk of `host`. When this returns, no other host serves that space.
+    pub async fn move_space(&self, copy: &Record, host: &str, former: Option<String>) -> Result<()> {
+        let (key, space) = (copy.key(), &copy.name);
+        loop {
             let read = self.directory.entry(key).await?;
-            let before = read.value.unwrap_or(Entry::deleted(0));
-            // The clock outdoes generations that only a lost directory, or a host that is away, knows of.
-            let record = Record::new(space, least.max(before.generation + 1).max(crate::tokens::now().as_secs()));
-            if self.directory.swap_entry(key, read.revision, &Entry::of(&record, host)).await? {
-                break (record, before.host);
+            ensure!(read.value.is_none_or(|entry| entry.allows(copy, host)), "another import has overtaken this one");
+            if self.directory.swap_entry(key, read.revision, &Entry::of(copy, host)).await? {
+                break;
             }
-        };
+        }
         let register = self.register().await?;
         let mut others = Vec::from_iter(register.awaited().chain(former.as_deref()).filter(|other| *other != host));
         others.sort_unstable();
         others.dedup();
         try_join_all(others.into_iter().map(|other| self.take_from(other, space))).await?;
-        Ok(record)
+        Ok(())
     }
 
     /// Returns once `host` has set its copy aside, or its lease has run out and cannot be renewed until it has.

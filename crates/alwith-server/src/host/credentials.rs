@@ -1,7 +1,7 @@
 //! Asks the operator's program for a space's own variables, such as a key for a model. They are never stored.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -10,6 +10,10 @@ use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+
+pub fn find(program: &str) -> Result<PathBuf, &'static str> {
+    which::which(program).map_err(|_| "there is no such program, or it is not executable")
+}
 
 /// The name goes to stdin, since any string is one: as an argument it could be taken for a flag.
 pub async fn ask(program: &Path, space: &str) -> Result<BTreeMap<String, String>> {

@@ -3,6 +3,7 @@
 mod credentials;
 mod in_use;
 mod runtime;
+mod trial;
 mod webhooks;
 
 use std::path::PathBuf;
@@ -14,7 +15,7 @@ use alwith_runtime::embedding::Webhook;
 use alwith_runtime::embedding::logging::EVERY;
 use anyhow::Result;
 use clap::Args;
-use tokio::sync::Semaphore;
+use tokio::sync::{Notify, Semaphore};
 
 use self::in_use::{InUse, Use};
 use crate::link::{Link, Reason, Refusal};
@@ -32,6 +33,8 @@ const POLL: Duration = Duration::from_millis(10);
 /// How long a runtime may take to answer. One that was killed first adopts its agents.
 const HANDSHAKE: Duration = Duration::from_secs(15);
 
+const BETWEEN_TRIALS: Duration = Duration::from_secs(10);
+
 /// How many sandboxes are made at once, as after a reboot.
 const STARTS: usize = 8;
 
@@ -44,7 +47,7 @@ pub struct Options {
     #[arg(long, value_name = "N", default_value_t = 100_000)]
     max_spaces: usize,
     /// Run this at each start of a space, with the name on stdin; it prints that space's variables as a JSON object
-    #[arg(long, value_name = "PROGRAM")]
+    #[arg(long, value_name = "PROGRAM", value_parser = credentials::find)]
     credentials: Option<PathBuf>,
 }
 
@@ -56,7 +59,9 @@ pub struct Host {
     webhook: Option<Arc<Webhook>>,
     in_use: InUse,
     starts: Semaphore,
-    last_start_worked: AtomicBool,
+    last_trial_worked: AtomicBool,
+    /// Notified when a space could not be made or started, which may be its own fault or the machine's.
+    doubt: Notify,
 }
 
 impl Host {
@@ -76,17 +81,41 @@ impl Host {
             webhook: webhook.map(Arc::new),
             in_use: InUse::new(max_connections),
             starts: Semaphore::new(STARTS),
-            last_start_worked: AtomicBool::new(true),
+            last_trial_worked: AtomicBool::new(false),
+            doubt: Notify::new(),
         }
     }
 
     pub fn can_make_sandboxes(&self) -> bool {
-        self.last_start_worked.load(Ordering::Relaxed)
+        self.last_trial_worked.load(Ordering::Relaxed)
     }
 
-    /// How many more spaces fit.
+    /// Makes a trial sandbox now, and again whenever there is doubt.
+    pub async fn keep_trying_sandboxes(self: Arc<Self>) {
+        self.try_sandbox().await;
+        tokio::spawn(async move {
+            loop {
+                if self.can_make_sandboxes() {
+                    self.doubt.notified().await;
+                }
+                self.try_sandbox().await;
+                tokio::time::sleep(BETWEEN_TRIALS).await;
+            }
+        });
+    }
+
+    async fn try_sandbox(&self) {
+        let tried = trial::run(&self.program, &self.plan).await;
+        self.last_trial_worked.store(tried.is_ok(), Ordering::Relaxed);
+        if let Err(error) = tried {
+            tracing::error!(cause = format!("{error:#}"), "cannot make a trial sandbox");
+        }
+    }
+
+    /// How many more spaces it can take.
     pub fn room(&self) -> usize {
-        self.store.count().map_or(0, |count| self.options.max_spaces.saturating_sub(count))
+        let count = self.store.count().ok().filter(|_| self.can_make_sandboxes());
+        count.map_or(0, |count| self.options.max_spaces.saturating_sub(count))
     }
 
     pub fn enter(&self, name: &str) -> Use {
@@ -139,8 +168,9 @@ impl Host {
                 break;
             }
             let most = self.options.max_spaces;
-            if !tokio::task::block_in_place(|| self.store.make(&record, most, &lock)).map_err(Refusal::storage)? {
-                return Err(Reason::Full.because(format!("the server is full: it has {most} spaces (--max-spaces)")));
+            let made = tokio::task::block_in_place(|| self.store.make(&record, most, &lock));
+            if !made.inspect_err(|_| self.doubt.notify_one()).map_err(Refusal::storage)? {
+                return Err(Reason::Full.because("the server is full: it has no room for a new space (--max-spaces)"));
             }
             tracing::info!(target: EVERY, space = name, "space made");
         }
@@ -217,8 +247,8 @@ impl Host {
         let _turn = self.starts.acquire().await;
         let began = Instant::now();
         let started = supervisor::start(&self.program, &plan, lock).await;
-        self.last_start_worked.store(started.is_ok(), Ordering::Relaxed);
         if let Err(error) = started {
+            self.doubt.notify_one();
             METRICS.start_failures.inc();
             tracing::error!(space = name, cause = format!("{error:#}"), "cannot make a sandbox");
             return Err(Reason::Sandbox.because(format!("no sandbox can be made: {error:#}")));

@@ -7,7 +7,6 @@
 use std::sync::Arc;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::Notify;
@@ -18,30 +17,21 @@ use crate::store::{Key, Lock, Store};
 pub const CONTROL: &str = "control";
 pub const RUNTIME: &str = "runtime";
 
-const PROTOCOL: u32 = 1;
+const GREETING: &str = "{\"protocol\":1}\n";
 const STOP: &str = "stop";
-
-#[derive(Serialize, Deserialize)]
-struct Greeting {
-    protocol: u32,
-    pid: u32,
-}
 
 /// A connection to the supervisor of a running space.
 pub struct Supervisor {
     /// Every process of the space descends from this one.
     pub pid: u32,
-    stream: BufReader<UnixStream>,
+    stream: UnixStream,
 }
 
 impl Supervisor {
-    /// `None` if the space does not run.
+    /// `None` if the space does not run. It does not wait for the greeting, so a supervisor that hangs holds up nobody.
     pub async fn find(store: &Store, key: Key) -> Option<Self> {
-        let mut stream = BufReader::new(UnixStream::connect(store.socket(key, CONTROL)).await.ok()?);
-        let mut line = String::new();
-        stream.read_line(&mut line).await.ok()?;
-        let Greeting { pid, .. } = serde_json::from_str(&line).ok()?;
-        Some(Self { pid, stream })
+        let stream = UnixStream::connect(store.socket(key, CONTROL)).await.ok()?;
+        Some(Self { pid: stream.peer_cred().ok()?.pid()? as u32, stream })
     }
 
     /// Waits until the space has stopped.
@@ -81,8 +71,7 @@ pub async fn serve(listener: UnixListener, stop: Arc<Notify>) {
 }
 
 async fn converse(mut stream: UnixStream, stop: Arc<Notify>) -> Result<()> {
-    let greeting = serde_json::to_string(&Greeting { protocol: PROTOCOL, pid: std::process::id() })?;
-    stream.write_all(format!("{greeting}\n").as_bytes()).await?;
+    stream.write_all(GREETING.as_bytes()).await?;
     let mut lines = BufReader::with_capacity(64, stream).lines();
     while let Some(line) = lines.next_line().await? {
         if line == STOP {

@@ -14,6 +14,9 @@ use crate::store::{Store, private_directory, tree};
 pub const SERVER: &str = crate::NAME;
 pub const RUNTIME: &str = "alwith-runtime";
 
+/// Begins the name of each copy. Nothing else is removed, whatever `--dir` was given.
+const COPY: &str = "alwith-copy-";
+
 const OWN: &str = "/proc/self/exe";
 
 /// The files that a sandbox has in `/etc` in place of the machine's.
@@ -39,17 +42,17 @@ impl Program {
         let all = store.root.join("programs");
         private_directory(&all)?;
         let own = fs::metadata(OWN)?;
-        let directory = all.join(format!("{}-{}-{}", own.ino(), own.mtime(), own.size()));
+        let directory = all.join(format!("{COPY}{}-{}-{}", own.ino(), own.mtime(), own.size()));
         if !directory.exists() {
-            let partial = tempfile::tempdir_in(&all)?;
+            let partial = tempfile::TempDir::with_prefix_in(COPY, &all)?;
             fill(partial.path()).with_context(|| format!("cannot copy the executable to {}", all.display()))?;
             fs::rename(partial.keep(), &directory)?;
         }
         let program = Self::hold(&directory)?;
         for other in fs::read_dir(&all)? {
-            let other = other?.path();
-            if File::open(&other)?.try_lock().is_ok() {
-                tree::remove(&other)?;
+            let other = other?;
+            if other.file_name().to_string_lossy().starts_with(COPY) && File::open(other.path())?.try_lock().is_ok() {
+                tree::remove(&other.path())?;
             }
         }
         Ok(program)

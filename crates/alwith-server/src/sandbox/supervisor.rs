@@ -100,6 +100,7 @@ struct Sandbox {
 
 impl Sandbox {
     async fn make(plan: &Plan, store: &Store, key: Key) -> Result<Self> {
+        store.mend(key)?;
         let _ = fs::remove_dir_all(store.run(key));
         private_directory(&store.run(key))?;
         // The runtime gets this open, so it cannot put anything else in its place; and clients can wait in it while a

@@ -50,6 +50,11 @@ impl Key {
         let digest = Sha256::digest(name);
         Self(u128::from_be_bytes(*digest.first_chunk().expect("a digest has 32 bytes")))
     }
+
+    /// One that is no space's.
+    fn random() -> Self {
+        Self(uuid::Uuid::new_v4().as_u128())
+    }
 }
 
 impl fmt::Display for Key {
@@ -217,11 +222,33 @@ impl Store {
 
     /// Moves a space to where it is kept but never served, and says where that is.
     pub fn set_aside(&self, lock: &Lock) -> Result<PathBuf> {
-        private_directory(&self.aside(lock.key))?;
-        let kept = self.aside(lock.key).join(now().as_millis().to_string());
+        let kept = self.place_aside(lock)?;
         fs::rename(self.space(lock.key), &kept)?;
-        tree::remove(&self.run(lock.key))?;
         Ok(kept)
+    }
+
+    fn place_aside(&self, lock: &Lock) -> Result<PathBuf> {
+        tree::remove(&self.run(lock.key))?;
+        private_directory(&self.aside(lock.key))?;
+        Ok(self.aside(lock.key).join(now().as_millis().to_string()))
+    }
+
+    /// The directories of the copies that were set aside, the oldest of each space first.
+    pub fn copies_aside(&self) -> Vec<(Record, PathBuf)> {
+        let copies = walkdir::WalkDir::new(self.root.join("aside")).min_depth(2).max_depth(2).sort_by_file_name();
+        copies
+            .into_iter()
+            .flatten()
+            .filter_map(|copy| Some((read_record(copy.path()).ok()?, copy.into_path())))
+            .collect()
+    }
+
+    /// Gives a stopped space what it needs to start: a backup may have skipped `tmp`, and a user may have locked
+    /// themselves out.
+    pub fn mend(&self, key: Key) -> Result<()> {
+        let space = self.space(key);
+        make_folder(&space.join(TMP))?;
+        FOLDERS.into_iter().try_for_each(|name| open_to_owner(&space.join(name)))
     }
 
     /// A free path for the lock's holder, on the spaces' file system.
@@ -263,13 +290,21 @@ pub fn private_directory(path: &Path) -> std::io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+fn make_folder(folder: &Path) -> Result<()> {
+    private_directory(folder)?;
+    let owner = crate::sandbox::other_user();
+    Ok(std::os::unix::fs::chown(folder, owner, owner)?)
+}
+
+fn open_to_owner(folder: &Path) -> Result<()> {
+    let set =
+        folder.metadata().and_then(|it| fs::set_permissions(folder, fs::Permissions::from_mode(it.mode() | 0o700)));
+    set.with_context(|| format!("cannot use {}", folder.display()))
+}
+
 /// Makes a space of `directory`: gives it its record, and whichever folders it lacks.
 fn prepare(directory: &Path, record: &Record) -> Result<()> {
-    for folder in FOLDERS.map(|name| directory.join(name)) {
-        private_directory(&folder)?;
-        let owner = crate::sandbox::other_user();
-        std::os::unix::fs::chown(&folder, owner, owner)?;
-    }
+    FOLDERS.into_iter().try_for_each(|name| make_folder(&directory.join(name)))?;
     fs::set_permissions(directory, fs::Permissions::from_mode(0o700))?;
     versioned::write(&directory.join(RECORD), record, FORMAT)
 }

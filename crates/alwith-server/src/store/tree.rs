@@ -1,6 +1,7 @@
 //! Work on a whole tree that a space has made, which may be of any depth and have any permissions. None of it follows a
 //! link.
 
+use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::process::Command;
@@ -22,7 +23,21 @@ pub fn remove(path: &Path) -> Result<()> {
 pub fn make_readable(path: &Path) -> Result<()> {
     // Only where it is needed, since a change of mode makes a file look changed to git.
     let mut command = Command::new("find");
-    command.arg(path).args(["!", "-type", "l", "(", "!", "-readable", "-o", "-type", "d", "!", "-executable", ")"]);
+    // It comes back to its directory, which this user may not be able to enter.
+    command.current_dir("/").arg(path).args([
+        "!",
+        "-type",
+        "l",
+        "(",
+        "!",
+        "-readable",
+        "-o",
+        "-type",
+        "d",
+        "!",
+        "-executable",
+        ")",
+    ]);
     let status = command.args(["-exec", "chmod", "u+rX", "{}", ";"]).status().context("cannot run find")?;
     ensure!(status.success(), "some of its files cannot be read");
     Ok(())
@@ -35,7 +50,12 @@ pub fn give(path: &Path, id: u32) -> Result<()> {
 
 /// The bytes of disk that it takes, as far as it can be read.
 pub fn size(path: &Path) -> u64 {
-    WalkDir::new(path).into_iter().filter_map(|entry| entry.ok()?.metadata().ok()).map(|file| file.blocks() * 512).sum()
+    let mut linked = HashSet::new();
+    let files = WalkDir::new(path).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
+    files
+        .filter(|file| file.is_dir() || file.nlink() == 1 || linked.insert(file.ino()))
+        .map(|file| file.blocks() * 512)
+        .sum()
 }
 
 fn run(program: &str, flags: &[&str], path: &Path) -> Result<()> {

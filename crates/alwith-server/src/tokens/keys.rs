@@ -10,6 +10,7 @@ use super::jwks::KeySet;
 use crate::store::Store;
 
 const SECRET_VARIABLE: &str = "ALWITH_SERVER_SECRET";
+pub const SECRET_FILE: &str = "secret";
 
 /// RFC 7518 asks for a key as long as the hash.
 const MIN_SECRET_BYTES: usize = 32;
@@ -45,7 +46,7 @@ pub fn secret(store: Option<&Store>) -> Result<String> {
         Ok(secret) => secret,
         Err(_) => store
             .with_context(|| format!("there is no key for tokens: set {SECRET_VARIABLE}, --public-key or --jwks"))?
-            .kept_secret("secret")?,
+            .kept_secret(SECRET_FILE)?,
     };
     ensure!(
         secret.len() >= MIN_SECRET_BYTES,

@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use self::keys::Keys;
-pub use self::keys::secret;
+pub use self::keys::{SECRET_FILE, secret};
 use crate::store::Store;
 
 pub const DEFAULT_AUDIENCE: &str = "alwith-server";

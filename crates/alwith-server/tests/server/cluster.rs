@@ -43,6 +43,10 @@ fn a_raced_space_is_made_once_and_new_ones_spread_until_all_are_full() {
         .each_ref()
         .map(|machine| machine.spawn(&["--role", "host", "--max-spaces", "2"]))
         .map(|host| host.ready());
+    // It would have the most room.
+    let mut broken = at(port);
+    broken.forbid_user_namespaces();
+    let _broken = host(&broken);
     let gateways = fronts.each_ref().map(gateway);
     let journals: Vec<Value> = thread::scope(|scope| {
         let racers = Vec::from_iter(gateways.iter().cycle().take(20).enumerate().map(|(number, gateway)| {
@@ -141,6 +145,8 @@ fn after_nats_has_lost_its_data_nobody_gets_an_empty_space() {
     let _first = host(&machines[0]);
     assert_eq!(gateway.connect("ann").call("conversationTurn", of_ann.clone())["text"], "of ann");
     assert_has(&gateway.refusal("bob"), &format!("waits for the host {}", name(&machines[1])));
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/server/samples/space-1.tar.zst");
+    assert_has(&machines[0].run(&["spaces", "import", "bob", sample]).unwrap_err(), "which may have a space");
     assert_eq!(machines[0].spaces().len(), 1);
     let second = host(&machines[1]);
     assert_eq!(gateway.connect("bob").call("conversationTurn", of_bob.clone())["text"], "of bob");
@@ -232,6 +238,14 @@ fn a_lone_server_joins_with_its_spaces_and_format_1_is_read() {
     assert_has(&server.refusal("bob"), "host west-00000002 is away");
     let west = hosts(&machine).into_iter().find(|host| host["name"] == "west-00000002").unwrap();
     assert_eq!(west["state"], "closed");
+
+    let lone = Machine::new();
+    let sample = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/server/samples/space-1.tar.zst");
+    lone.run(&["spaces", "import", "cy", sample]).unwrap();
+    drop(lone.start(&["--nats", &nats]));
+    let namesake = Machine::new();
+    namesake.run(&["spaces", "import", "ann", sample]).unwrap();
+    assert_has(&namesake.run(&["--nats", &nats]).unwrap_err(), "such as [\"ann\"]");
 
     let twin = self::machine(&nats);
     twin.scratch.write("dir/cluster.json", include_str!("samples/cluster-1.json"));

@@ -59,6 +59,11 @@ impl Machine {
         }
     }
 
+    pub fn forbid_user_namespaces(&mut self) {
+        let forbid = "echo 0 >/proc/sys/user/max_user_namespaces && exec \"$0\" \"$@\"";
+        self.under = [words("unshare --user --map-root-user sh -c"), vec![forbid.into()]].concat();
+    }
+
     pub fn dir(&self) -> PathBuf {
         self.scratch.path("dir")
     }

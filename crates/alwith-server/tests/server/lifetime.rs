@@ -121,7 +121,12 @@ fn it_runs_as_a_user_that_is_not_root() {
     let script = "id -un; mkdir -p locked/in; chmod 0 locked; grep CapEff /proc/self/status";
     assert_eq!(machine.shell(&mut client, "ann", script), "user\nCapEff:\t0000000000000000\n");
     let directory = machine.directory_of("ann");
+    machine.run(&["spaces", "stop", "ann"]).unwrap();
+    fs::set_permissions(directory.join("home"), fs::Permissions::from_mode(0o444)).unwrap();
     machine.run(&["spaces", "export", "ann", "ann.tar.zst"]).unwrap();
+    machine.run(&["spaces", "import", "copy", "ann.tar.zst"]).unwrap();
+    fs::remove_dir(directory.join("tmp")).unwrap();
+    say(&mut server.connect("ann"), "let in again");
     machine.run(&["spaces", "delete", "ann"]).unwrap();
     assert!(!directory.exists());
 }
@@ -129,8 +134,7 @@ fn it_runs_as_a_user_that_is_not_root() {
 #[test]
 fn without_user_namespaces_it_refuses_and_says_why() {
     let mut machine = Machine::new();
-    let forbid = "echo 0 >/proc/sys/user/max_user_namespaces && exec \"$0\" \"$@\"";
-    machine.under = [words("unshare --user --map-root-user sh -c"), vec![forbid.into()]].concat();
+    machine.forbid_user_namespaces();
     let server = machine.start(&[]);
     assert_has(
         &server.refusal("ann"),

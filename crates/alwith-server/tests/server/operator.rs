@@ -13,9 +13,14 @@ fn a_space_moves_to_another_server_and_its_open_turns_do_not_run() {
     let mut client = server.connect("ann");
     let journal = client.call("resume", json!({"client": "a client of the test"}))["journal"].take();
     let done = say(&mut client, "before");
-    here.shell(&mut client, "ann", "printf '#!/bin/sh\necho ran' >tool; chmod +x tool; ln -s tool link");
+    here.shell(&mut client, "ann", "printf '#!/bin/sh\necho ran' >tool; chmod +x tool; ln -s tool link; ln tool twin");
     let (open, waiting) = (send(&mut client, "chat", "say begun; hang"), send(&mut client, "chat", "say never"));
     while client.chunk() != "begun" {}
+    here.scratch.write("no-archive", "text");
+    for mistake in ["export ann nowhere/ann.tar.zst", "export ann dir", "import ann no-archive --replace"] {
+        here.run(&Vec::from_iter(["spaces"].into_iter().chain(mistake.split(' ')))).unwrap_err();
+        client.catch_up();
+    }
     let archive = there.scratch.path("ann.tar.zst");
     here.run(&["spaces", "export", "ann", archive.to_str().unwrap()]).unwrap();
     assert_eq!(here.space("ann")["running"], false);
@@ -33,13 +38,15 @@ fn a_space_moves_to_another_server_and_its_open_turns_do_not_run() {
         assert!(result["state"] == "failed" && result["text"] != "never", "{result}");
     }
     say(&mut client, "after");
-    assert_eq!(there.shell(&mut client, "ann", "echo >>tool; ./link"), "ran\n");
+    assert_eq!(there.shell(&mut client, "ann", "echo echo too >>twin; ./link"), "ran\ntoo\n");
 }
 
 #[test]
 fn spaces_are_listed_stopped_and_deleted_whatever_their_names() {
     let machine = Machine::new();
+    let not_the_servers = machine.scratch.write("dir/programs/thesis/main.c", "");
     let server = machine.start(&[]);
+    assert!(not_the_servers.exists());
     let name = "../\u{1b}[2J安";
     let mut client = server.connect(name);
     say(&mut client, "hello");
@@ -55,6 +62,10 @@ fn spaces_are_listed_stopped_and_deleted_whatever_their_names() {
     machine.run(&["spaces", "export", name, "copy.tar.zst"]).unwrap();
     client.read_to_end();
     assert_has(&machine.run(&["spaces", "import", name, "copy.tar.zst", "--replace"]).unwrap(), "former data");
+    assert_has(&machine.run(&["spaces", "list", "--aside"]).unwrap(), "安");
+    machine.run(&["spaces", "export", name, "aside.tar.zst", "--aside"]).unwrap();
+    machine.run(&["spaces", "import", name, "aside.tar.zst", "--replace"]).unwrap();
+    assert!(machine.directory_of(name).join("home/large").exists());
     machine.run(&["spaces", "delete", name]).unwrap();
     let mut left = walkdir::WalkDir::new(machine.dir()).into_iter().flatten();
     assert!(left.all(|entry| entry.file_name() != "large"));
