@@ -69,12 +69,15 @@ test("the notices name the dependencies, with the licence texts of those that ar
   expect(notices).toContain("SQLite")
 })
 
-test.runIf(process.platform === "linux")("the server's archive has an executable that runs, and its notices", async () => {
-  const archive = readdirSync(`${ROOT}/dist`).find((file) => file.startsWith(`alwith-server-${VERSION}-linux-`))
-  await project.tool("tar", "-xzf", `${ROOT}/dist/${archive}`, "--strip-components=1")
-  expect((await project.run(project.path("alwith-server"), "--version")).stdout).toBe(`alwith-server ${VERSION}`)
-  expect(project.read("THIRD-PARTY-NOTICES.txt")).toMatch(/^async-nats v\S+ \(Apache-2.0\)$/m)
-})
+test.runIf(process.platform === "linux")(
+  "the server's archive has an executable that runs, and its notices",
+  async () => {
+    const archive = readdirSync(`${ROOT}/dist`).find((file) => file.startsWith(`alwith-server-${VERSION}-linux-`))
+    await project.tool("tar", "-xzf", `${ROOT}/dist/${archive}`, "--strip-components=1")
+    expect((await project.run(project.path("alwith-server"), "--version")).stdout).toBe(`alwith-server ${VERSION}`)
+    expect(project.read("THIRD-PARTY-NOTICES.txt")).toMatch(/^async-nats v\S+ \(Apache-2.0\)$/m)
+  },
+)
 
 describe("the command", () => {
   const run = (...args: string[]) => project.run(project.path("node_modules/.bin/alwith-runtime"), ...args)
