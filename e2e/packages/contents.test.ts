@@ -41,7 +41,7 @@ describe.each(["typescript-5", "typescript"])("strict %s, checking the libraries
 
   test("accepts a page under bundler resolution, without Node's types", async () => {
     const resolution = ["--module", "esnext", "--moduleResolution", "bundler"]
-    expect(await tsc(...resolution, "--typeRoots", "none", "browser-types.ts")).toBe("")
+    expect(await tsc(...resolution, "--typeRoots", "none", "browser-types.ts", "published-types.ts")).toBe("")
   })
 
   test("accepts every entry under nodenext resolution", async () => {

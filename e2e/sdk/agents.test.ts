@@ -1,8 +1,15 @@
 // `Agents` on a real runtime: one process to a name, and no `await` that outlives its process.
 
-import { type Agent, AgentGoneError, Agents } from "@alwith/api"
+import {
+  type Agent,
+  AgentGoneError,
+  Agents,
+  assertPromptSupported,
+  configOptionRequest,
+  observeRunStates,
+} from "@alwith/api"
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest"
-import { INFO, isAlive, pidOf, Rig, until } from "../harness/index.ts"
+import { INFO, isAlive, pidOf, Rig, text, until } from "../harness/index.ts"
 
 let rig: Rig
 beforeAll(async () => {
@@ -99,4 +106,70 @@ test("an agent is gone when its connection is gone for good", async () => {
   await agent.exited
   expect(agents.get(id)).toBeUndefined()
   await expect(sessionOf(agent)).rejects.toThrow(`agent ${id} is gone (the client was closed)`)
+})
+
+test("adopt gives a running agent that has no session, and says why it cannot", async () => {
+  const { port, agents, id } = setUp()
+  await expect(agents.adopt(id, "v2")).rejects.toThrow(new AgentGoneError(id, "it is not running"))
+  await port.start(id, { engine: "v2" })
+  await expect(setUp().agents.adopt(id, "v2")).rejects.toMatchObject({ data: { reason: "not_owner" } })
+
+  const [agent, again] = await Promise.all([agents.adopt(id, "v2"), agents.adopt(id, "v2")])
+  expect(again).toBe(agent)
+  expect(agent).toMatchObject({ engine: "v2", initialized: { protocolVersion: 2 } })
+  expect((await agent.prompt(await sessionOf(agent), "hello")).stopReason).toBe("end_turn")
+  await port.stop(id)
+  await agent.exited
+  expect(new AgentGoneError(id, "it was closed").message).toBe(`agent ${id} is gone (it was closed)`)
+})
+
+test("a signal cancels its own request, and one that has aborted sends nothing", async () => {
+  const { agents, id } = setUp()
+  const agent = await agents.start(id, { engine: "v2" })
+  const controller = new AbortController()
+  const options = { cancellationSignal: controller.signal }
+  expect(await agent.request("_echo", { n: 1 }, options)).toEqual({ n: 1 })
+  const hanging = agent.request("_hang", {}, options)
+  controller.abort()
+  await expect(hanging).rejects.toMatchObject({ code: -32800 })
+  await expect(agent.request("_echo", {}, options)).rejects.toMatchObject({ code: -32800 })
+})
+
+test.each(["v1", "v2"])(
+  "%s takes the params of configOptionRequest, and the prompts that pass the check",
+  async (engine) => {
+    const { port, agents, id } = setUp()
+    const agent = await agents.start(id, { engine })
+    type Opened = { sessionId: string; configOptions: Parameters<typeof configOptionRequest>[1] }
+    const { sessionId, configOptions } = await agent.request<Opened>("session/new", { cwd: rig.dir, mcpServers: [] })
+    const params = configOptionRequest(sessionId, configOptions, "model", "large")
+    const answer = await agent.request<Opened>("session/set_config_option", params)
+    expect(answer.configOptions).toContainEqual(expect.objectContaining({ currentValue: "large" }))
+
+    for (const type of ["image", "audio"] as const) {
+      const prompt = [...text("hello"), { type, data: "AA==", mimeType: `${type}/x` }]
+      const check = async () => assertPromptSupported(agent.initialized, prompt)
+      const [checked, sent] = await Promise.allSettled([check(), port.prompt(id, sessionId, prompt)])
+      expect(checked.status).toBe(sent.status)
+    }
+  },
+)
+
+test("observeRunStates gives the list and then its changes, and markRead takes a null version", async () => {
+  const { port, agents, id } = setUp()
+  const agent = await agents.start(id, { engine: "v2" })
+  const sessionId = await sessionOf(agent)
+  await agent.prompt(sessionId, "hello")
+  const seen: string[] = []
+  const observer = observeRunStates(port, (states, source) => {
+    seen.push(`${source} ${states.find((state) => state.sessionId === sessionId)?.state}`)
+  })
+  await observer.ready
+  expect(seen).toEqual(["snapshot done"])
+  await port.markRead(sessionId, null)
+  await until(() => seen.includes("event idle"))
+  observer.dispose()
+  const before = [...seen]
+  await agent.prompt(sessionId, "hello")
+  expect(seen).toEqual(before)
 })

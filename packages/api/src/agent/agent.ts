@@ -1,7 +1,7 @@
 // One agent process, from its handshake to its exit.
 
-import type { ContentBlock, InitializeResponse } from "../runtime/acp.js"
-import { needsNoAwait, reasonOf, wasStopped } from "../runtime/errors.js"
+import type { ContentBlock, GivenBlock, GivenHandshake, InitializeResponse } from "../runtime/acp.js"
+import { needsNoAwait, RuntimeRequestError, reasonOf, wasStopped } from "../runtime/errors.js"
 import { Listeners } from "../runtime/listeners.js"
 import type {
   AcpRequestId,
@@ -11,12 +11,28 @@ import type {
   RuntimeResponseError,
   Unsubscribe,
 } from "../runtime/types.js"
+import type { PendingAgentRequest } from "../runtime/wire.js"
 import { PromptTracker } from "../session/index.js"
 import { isSameRequest } from "./identity.js"
 import type { AgentPort } from "./port.js"
+import { randomKey } from "./requests.js"
 
 /** How many requests are kept for a handler that is yet to be registered. */
 const MAX_UNHEARD = 1024
+
+const REQUEST_CANCELLED = { code: -32800, message: "Request cancelled" }
+
+/** How to send a request. */
+export interface AgentRequestOptions {
+  /** An `AbortSignal`. Its abort asks the agent to give the request up, and the agent's answer still settles it. */
+  cancellationSignal?:
+    | {
+        readonly aborted: boolean
+        addEventListener(type: "abort", listener: () => void): void
+        removeEventListener(type: "abort", listener: () => void): void
+      }
+    | undefined
+}
 
 /** The agent's process has ended. The message says that it was stopped, or else holds its last lines of stderr. */
 export class AgentGoneError extends Error {
@@ -25,7 +41,8 @@ export class AgentGoneError extends Error {
   /** Its last lines of stderr, where the port gives them. */
   readonly stderr: string[]
 
-  constructor(agentId: string, exit: Omit<RuntimeExitPayload, "agentId"> = {}) {
+  constructor(agentId: string, exitOrReason: Omit<RuntimeExitPayload, "agentId"> | string = {}) {
+    const exit = typeof exitOrReason === "string" ? { reason: exitOrReason } : exitOrReason
     const cause = exit.reason ?? exit.signal ?? (exit.code == null ? null : `exit code ${exit.code}`)
     const stderr = exit.stderr ?? []
     const gone = [`agent ${agentId} is gone${cause ? ` (${cause})` : ""}`, ...stderr].join("\n")
@@ -46,7 +63,7 @@ export class Agent {
 
   readonly #port: Omit<AgentPort, "start">
   readonly #notifications = new Listeners<[method: string, params: unknown]>()
-  readonly #requests = new Listeners<[RuntimePendingAgentRequest]>()
+  readonly #requests = new Listeners<[PendingAgentRequest]>()
   readonly #goneListeners = new Listeners<[AgentGoneError]>()
   readonly #open = new Set<(error: AgentGoneError) => void>()
   readonly #tracker = new PromptTracker()
@@ -55,15 +72,15 @@ export class Agent {
   #stopping = false
   #gone: AgentGoneError | null = null
   /** Requests that came while there was no handler. */
-  #unheard: RuntimePendingAgentRequest[] = []
+  #unheard: PendingAgentRequest[] = []
   /** Requests that an attach handed out, whose own event may be yet to come. */
-  #listed: RuntimePendingAgentRequest[] = []
+  #listed: PendingAgentRequest[] = []
 
-  constructor(port: Omit<AgentPort, "start">, agentId: string, engine: string, initialized: InitializeResponse) {
+  constructor(port: Omit<AgentPort, "start">, agentId: string, engine: string, initialized: GivenHandshake) {
     this.#port = port
     this.agentId = agentId
     this.engine = engine
-    this.initialized = initialized
+    this.initialized = initialized as InitializeResponse
     this.exited = new Promise((resolve) => this.#open.add(() => resolve()))
   }
 
@@ -86,12 +103,19 @@ export class Agent {
   }
 
   /** Sends an ACP request and gives ACP's own answer, so a v2 `session/prompt` resolves when it is inserted. */
-  request<Result = unknown>(method: string, params?: unknown): Promise<Result> {
-    return this.#whileAlive(() => this.#port.acpRequest<Result>(this.agentId, method, params))
+  request<Result = unknown>(method: string, params?: unknown, options: AgentRequestOptions = {}): Promise<Result> {
+    const signal = options.cancellationSignal
+    if (!signal) return this.#whileAlive(() => this.#port.acpRequest<Result>(this.agentId, method, params))
+    if (signal.aborted) return Promise.reject(new RuntimeRequestError("acpRequest", REQUEST_CANCELLED))
+    const requestId = randomKey()
+    const cancel = () => void this.notify("$/cancel_request", { requestId })
+    signal.addEventListener("abort", cancel)
+    const answer = this.#whileAlive(() => this.#port.acpRequest<Result>(this.agentId, method, params, requestId))
+    return answer.finally(() => signal.removeEventListener("abort", cancel))
   }
 
   /** Runs a turn, and resolves when it ends, in both versions of ACP. */
-  prompt(sessionId: string, content: string | ContentBlock[]): Promise<RuntimePromptResult> {
+  prompt(sessionId: string, content: string | GivenBlock[]): Promise<RuntimePromptResult> {
     const prompt = blocksOf(content)
     return this.#whileAlive(async () => {
       if (this.#port.prompt) return this.#port.prompt(this.agentId, sessionId, prompt)
@@ -137,7 +161,7 @@ export class Agent {
   }
 
   /** Hears the agent's requests. The first handler also gets those that came while there was none. */
-  onAgentRequest(handler: (request: RuntimePendingAgentRequest) => void): Unsubscribe {
+  onAgentRequest(handler: (request: PendingAgentRequest) => void): Unsubscribe {
     const unsubscribe = this.#requests.add(handler)
     for (const request of this.#unheard.splice(0)) this.#requests.emit(request)
     return unsubscribe
@@ -163,7 +187,7 @@ export class Agent {
   }
 
   /** @internal Joins `requests` with those that no handler got, for an attach to hand out; none comes again. */
-  handOut(requests: RuntimePendingAgentRequest[]): RuntimePendingAgentRequest[] {
+  handOut(requests: PendingAgentRequest[]): PendingAgentRequest[] {
     const all = [...requests, ...this.#unheard.splice(0)]
     this.#listed = all.filter((request, at) => all.findIndex((other) => isSameRequest(request, other)) === at)
     return [...this.#listed]
@@ -208,7 +232,7 @@ export class Agent {
     this.#notifications.emit(method, params)
   }
 
-  #hearRequest(request: RuntimePendingAgentRequest): void {
+  #hearRequest(request: PendingAgentRequest): void {
     const listed = this.#listed.find((other) => isSameRequest(request, other))
     if (listed) {
       this.#forget(listed)
@@ -241,12 +265,13 @@ export class Agent {
   }
 }
 
-/** The request within an event. */
-export function requestOf({ id, method, params, position }: RuntimePendingAgentRequest): RuntimePendingAgentRequest {
+/** The request within an event. Its id is only compared and given back, so a port's own kind passes for the runtime's. */
+export function requestOf(event: RuntimePendingAgentRequest): PendingAgentRequest {
+  const { id, method, params, position } = event as PendingAgentRequest
   return position === undefined ? { id, method, params } : { id, method, params, position }
 }
 
 /** A prompt as content blocks. */
-export function blocksOf(content: string | ContentBlock[]): ContentBlock[] {
-  return typeof content === "string" ? [{ type: "text", text: content }] : content
+export function blocksOf(content: string | GivenBlock[]): ContentBlock[] {
+  return typeof content === "string" ? [{ type: "text", text: content }] : (content as ContentBlock[])
 }

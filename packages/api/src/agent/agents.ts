@@ -3,7 +3,8 @@
 import type { ClientCapabilities, Implementation } from "../runtime/acp.js"
 import { reasonOf, refusal } from "../runtime/errors.js"
 import { Listeners } from "../runtime/listeners.js"
-import type { RuntimeAcpAgentRequest, RuntimeAttachInfo, RuntimeLaunch, Unsubscribe } from "../runtime/types.js"
+import type { RuntimeAcpAgentRequest, RuntimeLaunch, Unsubscribe } from "../runtime/types.js"
+import type { AttachInfo } from "../runtime/wire.js"
 import { Agent, AgentGoneError, requestOf } from "./agent.js"
 import { isSameRequest } from "./identity.js"
 import type { AgentPort } from "./port.js"
@@ -17,7 +18,7 @@ export interface AgentsOptions {
 /** An agent that was taken over. Its open requests are in `info`, and do not also reach `onAgentRequest`. */
 export interface AttachedAgent {
   agent: Agent
-  info: RuntimeAttachInfo
+  info: AttachInfo
 }
 
 /** The agents of one application. Calls for one id run one after another. */
@@ -80,18 +81,32 @@ export class Agents<Launch = RuntimeLaunch> {
       })
       if (!agent || agent.state === "gone") return null
       const overheard = asked.filter((event) => event.agentId === agentId)
-      const open = [...info.pendingAgentRequests, ...overheard.map(requestOf)].filter(
-        (request) =>
-          !overheard.some((event) => event.done && isSameRequest(event, request)) &&
-          !settled.some(
-            (event) =>
-              event.agentId === agentId && event.id === request.id && (event.position ?? 1) > (request.position ?? 0),
-          ),
-      )
+      const open = [...info.pendingAgentRequests, ...overheard]
+        .map(requestOf)
+        .filter(
+          (request) =>
+            !overheard.some((event) => event.done && isSameRequest(event, request)) &&
+            !settled.some(
+              (event) =>
+                event.agentId === agentId && event.id === request.id && (event.position ?? 1) > (request.position ?? 0),
+            ),
+        )
       return { agent, info: { ...info, pendingAgentRequests: agent.handOut(open) } }
     } finally {
       for (const unsubscribe of listeners) unsubscribe?.()
     }
+  }
+
+  /**
+   * Gives a handle on a running agent that this connection owns, such as one that has no session to attach yet.
+   * If there is no such process, it rejects with `AgentGoneError`.
+   */
+  adopt(agentId: string, engine: string): Promise<Agent> {
+    return this.#inTurn(agentId, async () => {
+      const agent = this.get(agentId) ?? (await this.#adopt(agentId, engine))
+      if (!agent) throw new AgentGoneError(agentId, "it is not running")
+      return agent
+    })
   }
 
   /** Lets go of an agent and its listeners, and leaves it running. */
@@ -124,9 +139,9 @@ export class Agents<Launch = RuntimeLaunch> {
     }
   }
 
-  async #adopt(agentId: string, engine: string, exited: Set<string>): Promise<Agent | null> {
+  async #adopt(agentId: string, engine: string, exited?: Set<string>): Promise<Agent | null> {
     const agent = await this.#listenTo(agentId, engine)
-    if (exited.has(agentId)) agent.end()
+    if (exited?.has(agentId)) agent.end()
     this.#keep(agent)
     try {
       return await this.#shakeHands(agent)

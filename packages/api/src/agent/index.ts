@@ -1,6 +1,6 @@
 // `@alwith/api/agent`: handles on agent processes, and the ledger of their questions.
 
-export { Agent, AgentGoneError } from "./agent.js"
+export { Agent, AgentGoneError, type AgentRequestOptions } from "./agent.js"
 export { Agents, type AgentsOptions, type AttachedAgent } from "./agents.js"
 export { optionOfKind } from "./options.js"
 export type { AgentPort } from "./port.js"

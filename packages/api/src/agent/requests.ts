@@ -43,7 +43,7 @@ export type PendingResponse = RequestPermissionResponse | CreateElicitationRespo
 
 /** Sends an answer to the agent; `Agent.respond` has this shape. */
 export type Respond = (
-  id: AcpRequestId,
+  id: string | number,
   result: unknown,
   error: RuntimeResponseError | undefined,
   position: number | undefined,
@@ -198,7 +198,7 @@ export class AgentRequests {
     entry.answering = true
     const send = async () => {
       try {
-        await this.#respond(entry.request.id, result, error, entry.request.position)
+        await this.#respond(entry.request.id as string | number, result, error, entry.request.position)
         this.#entries.delete(entry)
       } catch (failure) {
         const reason = reasonOf(failure)

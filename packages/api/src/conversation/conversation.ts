@@ -2,7 +2,7 @@
 
 import { blocksOf } from "../agent/agent.js"
 import { checkResponse, type PendingResponse } from "../agent/requests.js"
-import type { ContentBlock } from "../runtime/acp.js"
+import type { GivenBlock } from "../runtime/acp.js"
 import { needsNoAwait, reasonOf, refusal } from "../runtime/errors.js"
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import type { Rule, RuntimeLaunch, RuntimeMeta, RuntimePromptResult, Unsubscribe } from "../runtime/types.js"
@@ -131,7 +131,7 @@ export class Conversation extends WorkspaceActions {
     this.#controller.subscribe(listener)
 
   /** Puts a turn in the runtime's line, and resolves once it is stored. It then runs once, with or without this client. */
-  send(content: string | ContentBlock[], options: SendOptions = {}): Promise<TurnHandle> {
+  send(content: string | GivenBlock[], options: SendOptions = {}): Promise<TurnHandle> {
     return this.#controller.change("conversationSend", async () =>
       this.turn(await this.#controller.send(blocksOf(content), options)),
     )
@@ -148,7 +148,7 @@ export class Conversation extends WorkspaceActions {
   }
 
   /** Replaces the prompt of a turn that is waiting. */
-  editTurn(turnId: string, content: string | ContentBlock[]): Promise<void> {
+  editTurn(turnId: string, content: string | GivenBlock[]): Promise<void> {
     return this.#controller.change("conversationEdit", async (id) => {
       await this.#port.conversationEdit({ ...id, turnId, prompt: blocksOf(content) })
     })
@@ -165,7 +165,7 @@ export class Conversation extends WorkspaceActions {
    * Runs a turn, and resolves when the snapshot shows its end. While another turn runs, it waits in this page's line.
    * An agent that has died is started again first.
    */
-  prompt(content: string | ContentBlock[]): Promise<RuntimePromptResult> {
+  prompt(content: string | GivenBlock[]): Promise<RuntimePromptResult> {
     return this.#controller.change("prompt", () => this.#controller.line.add(blocksOf(content)))
   }
 

@@ -1,6 +1,6 @@
 // Sending an earlier prompt again, as it was or edited.
 
-import type { ContentBlock } from "../runtime/acp.js"
+import type { GivenBlock } from "../runtime/acp.js"
 import { needsNoAwait, reasonOf, refusal } from "../runtime/errors.js"
 import { isDeferred } from "../session/index.js"
 import type { Conversation } from "./conversation.js"
@@ -8,7 +8,7 @@ import type { RewindOptions, SendOptions, TurnHandle } from "./types.js"
 
 export interface ResendOptions extends SendOptions {
   /** What to send in place of the turn's own prompt. It may hold that prompt's blocks, also those that are deferred. */
-  content?: ContentBlock[]
+  content?: GivenBlock[]
   /** How to rewind to before the turn. With `false` nothing is undone, and the agent keeps its memory. */
   rewind?: RewindOptions | false
 }
@@ -29,8 +29,8 @@ async function run(chat: Conversation, turnId: string, { content, rewind = {}, .
 
   const prompt = (await chat.loadTurn(turnId))?.prompt
   if (!prompt) throw refusal("conversationSend", "no_turn", `the history has no prompt of the turn ${turnId}`)
-  const inFull = async (block: ContentBlock) =>
-    isDeferred(block) ? ((await chat.fetchContent(block)) as ContentBlock) : block
+  const inFull = async (block: GivenBlock) =>
+    isDeferred(block) ? ((await chat.fetchContent(block)) as GivenBlock) : block
   const blocks = await Promise.all((content ?? prompt.content).map(inFull))
 
   const rewound = rewind && (await chat.rewind(turnId, rewind).catch(unlessUndone))

@@ -1,13 +1,6 @@
 // The interface that every transport offers, and that an application can implement by hand for its tests.
 
-import type {
-  ClientCapabilities,
-  ContentBlock,
-  Implementation,
-  InitializeResponse,
-  McpServer,
-  ReplayFrom,
-} from "./acp.js"
+import type { ClientCapabilities, GivenBlock, Implementation, McpServer, ReplayFrom } from "./acp.js"
 import type {
   AcpRequestId,
   RuntimeAcpAgentRequest,
@@ -40,8 +33,9 @@ export interface RuntimeClient<Launch = RuntimeLaunch> {
   /** Lists the live agents. */
   agents(): Promise<RuntimeAgentInfo[]>
 
-  /** Gives the agent's handshake result, which is asked for once per process. */
-  initialize(agentId: string, info?: Implementation, capabilities?: ClientCapabilities): Promise<InitializeResponse>
+  /** Gives the agent's handshake result, an `InitializeResponse`, which is asked for once per process. */
+  // biome-ignore lint/suspicious/noExplicitAny: callers read its fields, and a client written by hand may give `unknown`
+  initialize(agentId: string, info?: Implementation, capabilities?: ClientCapabilities): Promise<any>
   /** Creates a session. */
   sessionNew(agentId: string, cwd: string, mcpServers?: McpServer[], meta?: RuntimeMeta): Promise<RuntimeSessionResult>
   /** Opens a session that the agent has stored, and has it replay the conversation. */
@@ -70,11 +64,11 @@ export interface RuntimeClient<Launch = RuntimeLaunch> {
     mcpServers?: McpServer[],
   ): Promise<Partial<RuntimeSessionResult>>
   /** Runs a turn, and resolves when it ends. */
-  prompt(agentId: string, sessionId: string, prompt: ContentBlock[], meta?: RuntimeMeta): Promise<RuntimePromptResult>
+  prompt(agentId: string, sessionId: string, prompt: GivenBlock[], meta?: RuntimeMeta): Promise<RuntimePromptResult>
   /** Cancels the running turn and the prompts that wait behind it. */
   cancel(agentId: string, sessionId: string): Promise<void>
-  /** Sends any ACP request, and gives the agent's answer. */
-  acpRequest<Result = unknown>(agentId: string, method: string, params?: unknown): Promise<Result>
+  /** Sends any ACP request, and gives the agent's answer. A given `id` is used on the ACP wire, for `$/cancel_request`. */
+  acpRequest<Result = unknown>(agentId: string, method: string, params?: unknown, id?: AcpRequestId): Promise<Result>
   /** Sends any ACP notification. */
   acpNotify(agentId: string, method: string, params?: unknown): Promise<void>
   /** Answers a request of the agent. `position` keeps a late answer from settling a newer request of the same id. */
@@ -94,8 +88,8 @@ export interface RuntimeClient<Launch = RuntimeLaunch> {
   releaseSession(sessionId: string): Promise<void>
   /** Stops the agent that holds a session. */
   stopSession(sessionId: string): Promise<void>
-  /** Turns the run state `done` into `idle`, and clears an interruption. */
-  markRead(sessionId: string): Promise<void>
+  /** Turns the run state `done` into `idle`, and clears an interruption, unless the state has moved past `version`. */
+  markRead(sessionId: string, version?: number | null): Promise<void>
   /** Reads a session's prompts, permission requests and tool calls. */
   sessionLifecycle(sessionId: string): Promise<RuntimeSessionEvent[]>
   /** Sets the title in a session's run state. */

@@ -1,10 +1,12 @@
 // The runtime's methods and events for conversations. Each method takes the params of the wire.
 
+import type { GivenBlock } from "./acp.js"
 import { FrameConnection } from "./connection.js"
 import type { RuntimeEventFields, RuntimeMethods, Unsubscribe } from "./types.js"
 import type { ConversationInfo } from "./wire.js"
 
 type Params<Method extends keyof RuntimeMethods> = RuntimeMethods[Method]["params"]
+type WithPrompt<Method extends keyof RuntimeMethods> = Omit<Params<Method>, "prompt"> & { prompt: GivenBlock[] }
 type Result<Method extends keyof RuntimeMethods> = Promise<RuntimeMethods[Method]["result"]>
 
 /** The part of `FrameRuntimeClient` that docs/conversation-protocol.md describes. */
@@ -45,7 +47,7 @@ export abstract class ConversationCalls extends FrameConnection {
   }
 
   /** Puts a turn in line, and resolves once it is stored. */
-  conversationSend(params: Params<"conversationSend">): Result<"conversationSend"> {
+  conversationSend(params: WithPrompt<"conversationSend">): Result<"conversationSend"> {
     this.narrowToListeners()
     return this.request("conversationSend", params)
   }
@@ -67,7 +69,7 @@ export abstract class ConversationCalls extends FrameConnection {
   }
 
   /** Replaces the prompt of a waiting turn. */
-  conversationEdit(params: Params<"conversationEdit">): Result<"conversationEdit"> {
+  conversationEdit(params: WithPrompt<"conversationEdit">): Result<"conversationEdit"> {
     return this.request("conversationEdit", params)
   }
 

@@ -3,6 +3,7 @@
 import type {
   ClientCapabilities,
   ContentBlock,
+  GivenBlock,
   Implementation,
   InitializeResponse,
   McpServer,
@@ -14,7 +15,6 @@ import { RegistryCalls } from "./registry-calls.js"
 import type {
   AcpRequestId,
   RuntimeAccess,
-  RuntimeAttachInfo,
   RuntimeEventFields,
   RuntimeLaunch,
   RuntimeMeta,
@@ -24,7 +24,7 @@ import type {
   SessionRunState,
   Unsubscribe,
 } from "./types.js"
-import type { RuntimeEvent, SessionEventsParams, SessionsParams } from "./wire.js"
+import type { AgentInfo, AttachInfo, RuntimeEvent, SessionEventsParams, SessionsParams } from "./wire.js"
 
 const METHOD_NOT_FOUND = -32601
 
@@ -87,7 +87,7 @@ export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
     await this.#call("send", { agentId, line })
   }
 
-  agents(): ReturnType<RuntimeClient["agents"]> {
+  agents(): Promise<AgentInfo[]> {
     return this.#call("agents")
   }
 
@@ -160,11 +160,11 @@ export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
   prompt(
     agentId: string,
     sessionId: string,
-    prompt: ContentBlock[],
+    prompt: GivenBlock[],
     meta?: RuntimeMeta,
     token?: string,
   ): ReturnType<RuntimeClient["prompt"]> {
-    return this.#call("prompt", { agentId, sessionId, prompt, meta, token })
+    return this.#call("prompt", { agentId, sessionId, prompt: prompt as ContentBlock[], meta, token })
   }
 
   async cancel(agentId: string, sessionId: string): Promise<void> {
@@ -173,7 +173,7 @@ export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
 
   /** Sends any ACP request. A given `id` is used on the ACP wire, so that `$/cancel_request` can name it. */
   acpRequest<Result = unknown>(agentId: string, method: string, params?: unknown, id?: AcpRequestId): Promise<Result> {
-    return this.#call("acpRequest", { agentId, method, params, id })
+    return this.request("acpRequest", { agentId, method, params, id })
   }
 
   async acpNotify(agentId: string, method: string, params?: unknown): Promise<void> {
@@ -187,10 +187,10 @@ export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
     error?: RuntimeResponseError,
     position?: number,
   ): Promise<void> {
-    await this.#call("acpRespond", { agentId, id, result, error, position })
+    await this.request("acpRespond", { agentId, id, result, error, position })
   }
 
-  async attachSession(sessionId: string): Promise<RuntimeAttachInfo | null> {
+  async attachSession(sessionId: string): Promise<AttachInfo | null> {
     const info = await this.#call("attachSession", { sessionId })
     if (info) this.#alive.set(info.agentId, {})
     return info
@@ -214,8 +214,8 @@ export abstract class FrameRuntimeClient<Launch = RuntimeLaunch>
   }
 
   /** Turns `done` into `idle`, unless the run state has moved past the `version` that the user saw. */
-  async markRead(sessionId: string, version?: number): Promise<void> {
-    await this.#call("markRead", { sessionId, version })
+  async markRead(sessionId: string, version?: number | null): Promise<void> {
+    await this.#call("markRead", { sessionId, version: version ?? undefined })
   }
 
   async setSessionTitle(sessionId: string, title: string, keep?: boolean): Promise<void> {

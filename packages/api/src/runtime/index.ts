@@ -5,6 +5,7 @@ export type { RuntimeClient } from "./client.js"
 export { EngineLogin, type EngineLoginOptions, type EngineLoginResult } from "./engine-login.js"
 export { describeError, isAuthRequired, pathsOf, RuntimeRequestError, reasonOf } from "./errors.js"
 export { FrameRuntimeClient, type HistoryQuery } from "./frame-client.js"
+export { observeRunStates, type RunStatesObserver } from "./run-states.js"
 export type * from "./types.js"
 export {
   type ConnectionState,

@@ -10,15 +10,26 @@ export type RuntimeEventFields<Type extends wire.RuntimeEvent["type"]> = Omit<
 
 /** Removes a listener. */
 export type Unsubscribe = () => void
-/** The id of an ACP request. `0` and `"0"` are different ids. */
-export type AcpRequestId = string | number
+/**
+ * The id of an ACP request. `0` and `"0"` are different ids. The runtime gives a string or a number, and a client that is
+ * written by hand may give anything but null.
+ */
+export type AcpRequestId = NonNullable<unknown>
 /** What becomes ACP's `_meta`. */
 export type RuntimeMeta = Record<string, unknown>
 
 /** The agent sent a notification. */
 export type RuntimeAcpNotification = RuntimeEventFields<"acpNotification">
 /** The agent asks something. */
-export type RuntimeAcpAgentRequest = RuntimeEventFields<"acpAgentRequest">
+export type RuntimeAcpAgentRequest = Omit<RuntimeEventFields<"acpAgentRequest">, "id"> & { id: AcpRequestId }
+/** A request that the agent waits on. */
+export type RuntimePendingAgentRequest = Omit<wire.PendingAgentRequest, "id"> & { id: AcpRequestId }
+/** The agent that an attach has taken over. */
+export type RuntimeAttachInfo = Omit<wire.AttachInfo, "pendingAgentRequests"> & {
+  pendingAgentRequests: RuntimePendingAgentRequest[]
+}
+/** A live agent. The runtime always gives a `pid`; a client that is written by hand may have none. */
+export type RuntimeAgentInfo = Omit<wire.AgentInfo, "pid"> & { pid: number | null }
 /** The agent's frames, as text. */
 export type RuntimeInboundPayload = RuntimeEventFields<"inbound">
 /** A frame went to the agent. */
@@ -47,8 +58,6 @@ export interface RuntimeProcessExit {
 }
 
 export type {
-  AgentInfo as RuntimeAgentInfo,
-  AttachInfo as RuntimeAttachInfo,
   Changes,
   CommitResult,
   ConversationInfo,
@@ -67,7 +76,6 @@ export type {
   LoginStatus,
   Methods as RuntimeMethods,
   ModuleInfo as RuntimeModuleInfo,
-  PendingAgentRequest as RuntimePendingAgentRequest,
   PromptResult as RuntimePromptResult,
   Reason as RuntimeErrorReason,
   ResponseError as RuntimeResponseError,

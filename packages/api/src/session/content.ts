@@ -1,6 +1,7 @@
 /** Lists of ACP content blocks: adding to them and reading their text. */
 
 import type { ContentBlock, TextContent } from "@agentclientprotocol/sdk/experimental/v2/unstable"
+import type { GivenBlock } from "../runtime/acp.js"
 import type { Draft } from "./draft.js"
 import { isText } from "./guards.js"
 
@@ -22,7 +23,7 @@ export function appended(draft: Draft, content: ContentBlock[], block: ContentBl
 }
 
 /** The text blocks of `content`, joined with nothing between them. */
-export function textOf(content: readonly ContentBlock[]): string {
+export function textOf(content: readonly GivenBlock[]): string {
   let text = ""
   for (const block of content) if (isText(block)) text += block.text
   return text

@@ -1,7 +1,8 @@
 /** Reads the diffs of both ACP versions in one shape. */
 
+import type { GivenDiff } from "../runtime/acp.js"
 import { isObject } from "./json.js"
-import type { DiffEntry, Meta } from "./types.js"
+import type { Meta } from "./types.js"
 
 /** What a diff says, whichever version of ACP it came in. */
 export interface ReadableDiff {
@@ -47,7 +48,7 @@ function hunk(oldText: string, newText: string): string {
 }
 
 /** Reads a diff of either ACP version. */
-export function readDiff(entry: DiffEntry): ReadableDiff {
+export function readDiff(entry: GivenDiff): ReadableDiff {
   const diff: Meta = entry
   if (Array.isArray(diff.changes)) {
     const changes = diff.changes.filter(isObject).map((change) => ({

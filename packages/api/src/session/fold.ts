@@ -1,9 +1,10 @@
 /** The fold itself: one table of ACP's update variants, and the pure functions over it. */
 
 import type { ContentBlock } from "@agentclientprotocol/sdk/experimental/v2/unstable"
+import type { GivenBlock } from "../runtime/acp.js"
 import { Draft } from "./draft.js"
 import { isObject } from "./json.js"
-import { endReplay, stateUpdate } from "./lifecycle.js"
+import { endReplay, interrupt, stateUpdate } from "./lifecycle.js"
 import { messageChunk, wholeMessage } from "./messages.js"
 import { notice } from "./notices.js"
 import { add } from "./prompts.js"
@@ -110,9 +111,18 @@ export function applyUpdate(session: Session, update: unknown, policy: FoldPolic
 /** The session with the user's message shown under `localId`, until the agent's copy takes its place. */
 export function addPrompt(
   session: Session,
-  content: readonly ContentBlock[],
+  content: readonly GivenBlock[],
   localId: string,
   policy: FoldPolicy = {},
 ): Session {
-  return edited(session, policy, (draft) => add(draft, content, localId))
+  return edited(session, policy, (draft) => add(draft, content as ContentBlock[], localId))
+}
+
+/** The session once its agent is out of reach: detached and idle, with its turn ended and its open tools `interrupted`. */
+export function markDisconnected(session: Session, policy: FoldPolicy = {}): Session {
+  return edited(session, policy, (draft) => {
+    interrupt(draft)
+    draft.set("restoring", false)
+    draft.set("attached", false)
+  })
 }

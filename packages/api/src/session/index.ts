@@ -2,10 +2,11 @@
 
 export { textOf } from "./content.js"
 export { type ReadableDiff, readDiff } from "./diff.js"
-export { addPrompt, applyUpdate, createSession } from "./fold.js"
+export { addPrompt, applyUpdate, createSession, markDisconnected } from "./fold.js"
 export * from "./guards.js"
 export type { RecordedFrame } from "./history.js"
 export { policies, policyFor } from "./policies.js"
+export { assertPromptSupported, type ConfigOptionRequest, configOptionRequest } from "./requests.js"
 export { SessionStore } from "./store.js"
 export { terminalOf } from "./terminals.js"
 export { type IdleUpdate, PromptTracker } from "./tracker.js"

@@ -1,6 +1,6 @@
 /** Holds the sessions of an application, and tells it when one changes. */
 
-import type { ContentBlock } from "@agentclientprotocol/sdk/experimental/v2/unstable"
+import type { GivenBlock, GivenCommand, GivenOption } from "../runtime/acp.js"
 import { Draft } from "./draft.js"
 import { addPrompt, createSession, edited, fold } from "./fold.js"
 import { foldHistory, type RecordedFrame } from "./history.js"
@@ -12,6 +12,12 @@ import { turns } from "./turns.js"
 import type { FoldPolicy, Session, Turn, UnknownItem } from "./types.js"
 
 const isSubagent = shape(subagentFields)
+
+/** A session into which the application may have put an agent's answer as it came. */
+type GivenSession = Omit<Session, "configOptions" | "commands"> & {
+  configOptions: GivenOption[]
+  commands: GivenCommand[]
+}
 
 /** Sessions by id, folded under one policy. */
 export class SessionStore {
@@ -33,7 +39,8 @@ export class SessionStore {
   }
 
   /** Adds a session, or replaces the one with its id. */
-  set(session: Session): void {
+  set(given: GivenSession): void {
+    const session = given as Session
     if (this.sessions.get(session.id) === session) return
     this.sessions.set(session.id, session)
     for (const { listener } of this.#listeners) {
@@ -93,7 +100,7 @@ export class SessionStore {
   }
 
   /** Shows the user's message at once, and returns its local id. */
-  addPrompt(id: string, content: readonly ContentBlock[]): string {
+  addPrompt(id: string, content: readonly GivenBlock[]): string {
     const session = this.get(id)
     let localId: string
     do localId = `local:${++this.#prompts}`
