@@ -146,8 +146,8 @@ test.each(["v1", "v2"])(
     const answer = await agent.request<Opened>("session/set_config_option", params)
     expect(answer.configOptions).toContainEqual(expect.objectContaining({ currentValue: "large" }))
 
-    for (const type of ["image", "audio"] as const) {
-      const prompt = [...text("hello"), { type, data: "AA==", mimeType: `${type}/x` }]
+    const image = { type: "image", data: "AA==", mimeType: "image/png" } as const
+    for (const prompt of [text("hello"), [...text("hello"), image]]) {
       const check = async () => assertPromptSupported(agent.initialized, prompt)
       const [checked, sent] = await Promise.allSettled([check(), port.prompt(id, sessionId, prompt)])
       expect(checked.status).toBe(sent.status)

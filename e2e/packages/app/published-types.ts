@@ -80,6 +80,7 @@ client.onAcpAgentRequest((event) => {
   agent.respond(event.id)
   port.acpRespond(event.agentId, event.id)
 })
+port.conversationSend({ conversationId: "c", prompt: "text" })
 chat.snapshot().waiting.map(({ content }): unstable.ContentBlock[] => content)
 session.configOptions satisfies unstable.SessionConfigOption[]
 // @ts-expect-error: ACP's text block has `text`

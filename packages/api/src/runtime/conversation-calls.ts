@@ -6,7 +6,9 @@ import type { RuntimeEventFields, RuntimeMethods, Unsubscribe } from "./types.js
 import type { ConversationInfo } from "./wire.js"
 
 type Params<Method extends keyof RuntimeMethods> = RuntimeMethods[Method]["params"]
-type WithPrompt<Method extends keyof RuntimeMethods> = Omit<Params<Method>, "prompt"> & { prompt: GivenBlock[] }
+type WithPrompt<Method extends keyof RuntimeMethods> = Omit<Params<Method>, "prompt"> & {
+  prompt: string | GivenBlock[]
+}
 type Result<Method extends keyof RuntimeMethods> = Promise<RuntimeMethods[Method]["result"]>
 
 /** The part of `FrameRuntimeClient` that docs/conversation-protocol.md describes. */
