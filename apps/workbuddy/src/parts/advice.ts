@@ -49,6 +49,7 @@ export const advice: Partial<Record<RuntimeErrorReason, Advice>> = words<Record<
     limit: ["The runtime is at its limit", "End an agent that you no longer need, or send less at once."],
     storage: ["The runtime cannot save", "Free some space on its disk, then try again."],
     unsupported: ["This agent cannot do that", "Switch engine to carry the conversation over to another."],
+    forbidden: ["You can only watch here", "Sign in as the owner to make changes."],
   },
   {
     unknown_engine: ["尚未安装此引擎", "请先安装，或选择其他引擎。"],
@@ -83,5 +84,6 @@ export const advice: Partial<Record<RuntimeErrorReason, Advice>> = words<Record<
     limit: ["运行时已达上限", "请结束不再需要的智能体，或减少一次发送的内容。"],
     storage: ["运行时无法保存", "请清理它的磁盘空间后重试。"],
     unsupported: ["此智能体不支持该操作", "可以切换引擎，把对话交给其他智能体继续。"],
+    forbidden: ["你只能查看", "如需更改，请以所有者身份登录。"],
   },
 )
