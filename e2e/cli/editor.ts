@@ -1,11 +1,16 @@
-// An editor made of the official SDK's client, whose agent is `alwith-runtime acp`.
+// An editor made of the official SDK's client. Its agent is `alwith-runtime acp`, or is behind a WebSocket.
 
 import { type ChildProcessByStdio, spawn } from "node:child_process"
 import { once } from "node:events"
 import { Readable, Writable } from "node:stream"
 import * as acp from "@agentclientprotocol/sdk"
+import { createWebSocketStream, type WebSocketStreamOptions } from "@agentclientprotocol/sdk/experimental/ws-client"
+import { onTestFinished } from "vitest"
+import { WebSocket } from "ws"
 import { BINARY, choose, type Rig, stopProcess, until } from "../harness/index.ts"
 import { environmentOf } from "./shell.ts"
+
+type Bridge = ChildProcessByStdio<Writable, Readable, null>
 
 interface Question {
   params: acp.RequestPermissionRequest
@@ -20,20 +25,12 @@ export class Editor {
   readonly updates: acp.SessionUpdate[] = []
   /** How many were sent. */
   sent = 0
-  readonly #bridge: ChildProcessByStdio<Writable, Readable, null>
   readonly #questions: Question[] = []
 
-  private constructor(
-    rig: Rig,
-    engine: string,
+  constructor(
+    { readable, writable }: acp.Stream,
     readonly cwd: string,
   ) {
-    this.#bridge = spawn(BINARY, ["acp", engine], { cwd, env: environmentOf(rig), stdio: ["pipe", "pipe", "inherit"] })
-    const { stdin, stdout } = this.#bridge
-    const { readable, writable } = acp.ndJsonStream(
-      Writable.toWeb(stdin),
-      Readable.toWeb(stdout) as ReadableStream<Uint8Array>,
-    )
     const counter = new TransformStream<acp.AnyMessage, acp.AnyMessage>({
       transform: (frame, controller) => {
         if ("method" in frame && frame.method === "session/update") this.sent++
@@ -55,14 +52,13 @@ export class Editor {
       .connect({ readable: readable.pipeThrough(counter), writable }).agent
   }
 
-  static async open(rig: Rig, engine: string, cwd: string): Promise<Editor> {
-    const editor = new Editor(rig, engine, cwd)
-    await editor.agent.request("initialize", {
+  async initialize(): Promise<this> {
+    await this.agent.request("initialize", {
       protocolVersion: acp.PROTOCOL_VERSION,
       clientInfo: { name: "editor", version: "1" },
       clientCapabilities: { fs: { readTextFile: true, writeTextFile: true }, terminal: true },
     })
-    return editor
+    return this
   }
 
   async newSession(): Promise<string> {
@@ -91,6 +87,21 @@ export class Editor {
     })
     return shown.join("")
   }
+}
+
+export class StdioEditor extends Editor {
+  readonly #bridge: Bridge
+
+  private constructor(bridge: Bridge, cwd: string) {
+    const output = Readable.toWeb(bridge.stdout) as ReadableStream<Uint8Array>
+    super(acp.ndJsonStream(Writable.toWeb(bridge.stdin), output), cwd)
+    this.#bridge = bridge
+  }
+
+  static open(rig: Rig, engine: string, cwd: string): Promise<StdioEditor> {
+    const bridge = spawn(BINARY, ["acp", engine], { cwd, env: environmentOf(rig), stdio: ["pipe", "pipe", "inherit"] })
+    return new StdioEditor(bridge, cwd).initialize()
+  }
 
   /** Closes the bridge's stdin, and gives its exit code. */
   async close(): Promise<number | null> {
@@ -102,4 +113,24 @@ export class Editor {
   crash(): Promise<void> {
     return stopProcess(this.#bridge, "SIGKILL")
   }
+}
+
+export const bearer = (token: string) => ({ headers: { Authorization: `Bearer ${token}` } })
+
+/** An editor on the SDK's WebSocket transport, and its socket, which is cut with the test. */
+export async function dial(url: string, options: WebSocketStreamOptions, cwd: string) {
+  const sockets: WebSocket[] = []
+  let connectionId: unknown
+  class Observed extends WebSocket {
+    constructor(address: string, protocols?: string | string[], settings?: { headers?: Record<string, string> }) {
+      super(address, protocols, settings)
+      this.once("upgrade", ({ headers }) => {
+        connectionId = headers["acp-connection-id"]
+      })
+      onTestFinished(() => this.terminate())
+      sockets.push(this)
+    }
+  }
+  const editor = await new Editor(createWebSocketStream(url, { ...options, WebSocket: Observed }), cwd).initialize()
+  return { editor, socket: sockets[0] as WebSocket, connectionId }
 }

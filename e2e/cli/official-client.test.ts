@@ -4,7 +4,7 @@ import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest"
 import { counted, GREETING, Rig, text, until } from "../harness/index.ts"
-import { Editor } from "./editor.ts"
+import { StdioEditor } from "./editor.ts"
 import { listed } from "./shell.ts"
 
 let rig: Rig
@@ -13,8 +13,8 @@ beforeAll(async () => {
 })
 afterAll(() => rig?.dispose())
 
-async function open(engine: string, cwd: string): Promise<Editor> {
-  const editor = await Editor.open(rig, engine, cwd)
+async function open(engine: string, cwd: string): Promise<StdioEditor> {
+  const editor = await StdioEditor.open(rig, engine, cwd)
   onTestFinished(async () => {
     await editor.crash()
     expect(editor.updates.length, "updates that the SDK's schema accepts").toBe(editor.sent)

@@ -4,6 +4,7 @@ import { existsSync, readFileSync } from "node:fs"
 import { join } from "node:path"
 import { expect, onTestFinished, test } from "vitest"
 import { DIST, finished, picker, say, shows } from "../app/browser.ts"
+import { dial } from "../cli/editor.ts"
 import { type Sample, samplesOf } from "../docs/fences.ts"
 import { Project } from "../docs/project.ts"
 import { GREETING, until } from "../harness/index.ts"
@@ -18,7 +19,7 @@ describeHost("a gateway on NATS", (host) => {
     return JSON.parse(readFileSync(file, "utf8")).nats[0] as string
   }
 
-  test("the program of the docs runs unchanged, and WorkBuddy runs a turn with a real agent", async () => {
+  test("the program of the docs runs unchanged, and an ACP client and WorkBuddy each run a turn", async () => {
     const nats = ["--nats", await startNats()]
     await host.spawn(SERVER, [...nats, "--role", "host", "--dir", host.serverDirectory("host"), ...host.flags])
     host.env.ALWITH_SERVER_SECRET = SECRET
@@ -32,6 +33,12 @@ describeHost("a gateway on NATS", (host) => {
     expect(await project.compile([sample])).toEqual([])
     const given = { url, token: host.run(SERVER, "token", "program"), cwd: HOME }
     expect(await project.runWith(sample, given, { cwd: host.dir })).toEqual({ failure: null, stdout: "end_turn\n" })
+
+    const protocols = ["acp.v1", `bearer.${given.token}`]
+    const { editor } = await dial(`${url}/acp?engine=demo`, { protocols }, HOME)
+    const turn = editor.prompt(await editor.newSession(), "Hello")
+    ;(await editor.question()).choose("allow_once")
+    expect(await turn).toBe("end_turn")
 
     const page = await host.blank()
     await page.goto(`${url.replace("ws", "http")}/#token=${host.run(SERVER, "token", "person")}`)

@@ -5,6 +5,7 @@ import { Conversation, ConversationList, type FrameRuntimeClient } from "@alwith
 import { beforeAll, expect, test } from "vitest"
 import { button, composer, DIST, shows } from "../app/browser.ts"
 import { CHINESE, inspect } from "../app/inspect.ts"
+import { bearer, dial } from "../cli/editor.ts"
 import { counted, GREETING, replyOf, stopProcess, until, untilSnapshot } from "../harness/index.ts"
 import { connect, describeHost, HOME, SECRET, SERVER } from "./host.ts"
 
@@ -29,6 +30,24 @@ describeHost("a server", (host) => {
   beforeAll(async () => {
     host.env.ALWITH_SERVER_SECRET = SECRET
     server = await serve("first")
+  })
+
+  test("an ACP client runs a turn in its space, and needs a token with full access", async () => {
+    const open = (token: string, engine = "demo") => dial(`${server.url}/acp?engine=${engine}`, bearer(token), HOME)
+    await expect(open("wrong")).rejects.toThrow("401")
+    await expect(open(server.token("editing", "--access", "watch"))).rejects.toThrow("403")
+    const token = server.token("editing")
+    await expect(open(token, "no%26such")).rejects.toThrow("unknown engine no&such")
+
+    const { editor, socket, connectionId } = await open(token)
+    expect(connectionId).toEqual(expect.any(String))
+    const turn = editor.prompt(await editor.newSession(), "Hello")
+    ;(await editor.question()).choose("allow_once")
+    expect(await turn).toBe("end_turn")
+    expect(editor.conversation).toContain("demo agent")
+    socket.close()
+    const port = connect(server.url, token)
+    await until(async () => (await port.agents()).length === 0)
   })
 
   test("tokens expire in mid-turn, and neither the sender nor a watcher misses anything", async () => {

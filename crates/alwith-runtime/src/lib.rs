@@ -2,6 +2,8 @@
 //!
 //! This library is the inside of the binary, and promises nothing: applications use `alwith-api`.
 
+mod acp;
+mod calls;
 mod cli;
 mod config;
 mod conversations;

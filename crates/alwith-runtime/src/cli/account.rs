@@ -10,9 +10,10 @@ use alwith_api::{
 use anyhow::{Result, bail};
 use tokio::sync::mpsc::Receiver;
 
-use super::connect::{self, Listen, Private, Running};
+use super::connect::{Listen, Private, Running};
 use super::raw_mode::{self, RawMode};
 use super::{Exit, input, sanitize};
+use crate::calls;
 
 /// How often the terminal's size is looked at. Windows has no signal for it.
 const RESIZE_CHECK: Duration = Duration::from_millis(200);
@@ -60,7 +61,7 @@ impl Target {
             outcome = work(&client) => outcome,
             Ok(()) = input::termination() => Ok(Exit::Interrupted),
         };
-        client.close(connect::GRACE).await;
+        client.close(calls::GRACE).await;
         outcome
     }
 

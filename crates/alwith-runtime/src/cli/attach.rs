@@ -7,10 +7,11 @@ use anyhow::{Result, anyhow};
 use serde_json::json;
 
 use super::chat::{Chat, Policy};
-use super::connect::{self, Listen, Running};
+use super::connect::{Listen, Running};
 use super::lookup::{self, Named};
 use super::transcript::{BAD, DIM, Format, Transcript, failure};
 use super::{Exit, login};
+use crate::calls;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,11 +30,11 @@ pub async fn run(args: Args) -> Result<Exit> {
     let client = args.runtime.connect(Listen::Frames).await?;
     let conversation = find(&client, &args.session).await?;
     let info = conversation.info().await?;
-    let label = format!("terminal-{}", connect::nonce());
+    let label = format!("terminal-{}", calls::nonce());
     let format = if args.json { Format::Json } else { Format::Terminal };
     let mut chat = Chat::new(&client, Transcript::new(format, &info.engine), args.policy)?;
     let claiming = async {
-        match connect::take_over(&client, &conversation, &info, &label, true).await {
+        match calls::take_over(&client, &conversation, &info, &label, true).await {
             Ok(attached) => Ok(attached),
             Err(error) if error.is_auth_required() => Err(anyhow!("{error}\n{}", login_advice(&conversation).await?)),
             Err(error) if info.agent_id.is_none() && info.session_id.is_some() => {

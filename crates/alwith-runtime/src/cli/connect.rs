@@ -5,19 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use alwith_api::{
-    AttachInfo, ConnectOptions, Conversation, ConversationInfo, ConversationOpenParams, Launch, PromptResult, Reason,
-    ResponseError, RuntimeClient, StoredSession, TurnInfo, WaitsFor,
-};
+use alwith_api::{ConnectOptions, Reason, ResponseError, RuntimeClient, StoredSession};
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 
 use super::Exit;
+use crate::calls::sessions;
 use crate::config::engines::Engines;
 use crate::config::state_dir;
-
-/// How long a command waits for agents to end before it exits.
-pub const GRACE: Duration = Duration::from_secs(10);
 
 /// Enough for a restart or an upgrade, and not so long that a command seems to hang on a runtime that was ended.
 const RECONNECT: Duration = Duration::from_secs(60);
@@ -112,15 +107,13 @@ impl Private {
     }
 }
 
-/// The events that a command needs. Each of the first three includes those before it.
+/// The events that a command needs. The second includes the first.
 #[derive(Clone, Copy)]
 pub enum Listen {
     /// That an agent has ended.
     Exits,
     /// What agents say and ask.
     Frames,
-    /// The state of every session at each change, which costs more the more sessions there are.
-    RunStates,
     /// How an install is getting on, and nothing else.
     Installs,
 }
@@ -130,7 +123,6 @@ impl Listen {
         let events: &[&str] = match self {
             Self::Exits => &["exit"],
             Self::Frames => &["acpNotification", "requestSettled"],
-            Self::RunStates => &["acpNotification", "requestSettled", "runStates"],
             Self::Installs => &["engineProgress"],
         };
         client.subscribe(Some(events)).await?;
@@ -169,25 +161,6 @@ pub async fn introduce(client: &RuntimeClient, agent_id: &str) -> Result<Value, 
     call.await
 }
 
-/// Every stored session, newest first.
-pub async fn sessions(client: &RuntimeClient) -> Result<Vec<StoredSession>, ResponseError> {
-    const PAGE: usize = 2_000;
-    let mut sessions = Vec::<StoredSession>::new();
-    loop {
-        let before = sessions.last().map(|session| session.updated_at);
-        let call = client.sessions().with(|params| {
-            params.before = before;
-            params.limit = Some(PAGE as u64);
-        });
-        let page = call.await?;
-        let last = page.len() < PAGE;
-        sessions.extend(page);
-        if last {
-            return Ok(sessions);
-        }
-    }
-}
-
 /// The session with this id, or the only one whose id begins so.
 pub async fn find_session(client: &RuntimeClient, start: &str) -> Result<StoredSession> {
     let mut sessions = sessions(client).await?;
@@ -201,52 +174,4 @@ pub async fn find_session(client: &RuntimeClient, start: &str) -> Result<StoredS
         0 => bail!("there is no session or conversation {start:?}; `alwith-runtime ps --all` lists them"),
         count => bail!("{count} sessions begin with {start:?}; give more of the id"),
     }
-}
-
-/// Wakes a conversation, and takes its agent from whoever has it. One that is started now may be offered questionnaires.
-pub async fn take_over(
-    client: &RuntimeClient,
-    conversation: &Conversation,
-    info: &ConversationInfo,
-    label: &str,
-    questionnaires: bool,
-) -> Result<AttachInfo, ResponseError> {
-    // A restart forgot the launch's secrets. Do without, unless an application will come back for it by its key, or
-    // has turns in line that count on them.
-    if info.waits_for == Some(WaitsFor::Launch) && info.key.is_none() && info.waiting == 0 {
-        let plain = ConversationOpenParams {
-            conversation_id: Some(info.conversation_id.clone()),
-            launch: Some(Launch::new(&info.engine).cwd(&info.cwd)),
-            mcp_servers: Some(Vec::new()),
-            ..Default::default()
-        };
-        client.conversation_open(plain).await?;
-    }
-    let claim = conversation.claim().with(|params| {
-        params.force = Some(true);
-        params.questionnaires = Some(questionnaires);
-        params.owner = Some(label.to_owned());
-    });
-    claim.await
-}
-
-/// How a conversation's turn ended, as `prompt` would have told it.
-pub fn prompt_result(turn: TurnInfo) -> Result<PromptResult, ResponseError> {
-    match turn.error {
-        Some(error) if turn.rejected => Err(error),
-        error => Ok(PromptResult { stop_reason: turn.stop_reason, error: error.map(|it| json!(it)), meta: turn.meta }),
-    }
-}
-
-/// Why a command cannot go on after its agent's `exit`.
-pub fn agent_ended(reason: Option<&str>, stderr: &[String]) -> anyhow::Error {
-    if reason == Some("stopped") {
-        return anyhow!("the agent has ended: it was stopped");
-    }
-    anyhow!("the agent has ended{}", stderr.iter().map(|line| format!("\n{line}")).collect::<String>())
-}
-
-/// Tells this command's agent or label from those of others.
-pub fn nonce() -> String {
-    format!("{:08x}", uuid::Uuid::new_v4().as_fields().0)
 }

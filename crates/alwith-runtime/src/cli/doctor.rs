@@ -9,9 +9,10 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::connect::{self, Listen, Private};
+use super::connect::{Listen, Private};
 use super::transcript::{BAD, DIM, GOOD, indent};
 use super::{Exit, columns, input, login, sanitize};
+use crate::calls;
 use crate::config::engines::WELL_KNOWN;
 use crate::config::limits;
 use crate::core::login_methods;
@@ -83,7 +84,7 @@ pub async fn run(args: Args) -> Result<Exit> {
         outcome = examine_all(&client, &args) => outcome,
         Ok(()) = input::termination() => Ok(Exit::Interrupted),
     };
-    client.close(connect::GRACE).await;
+    client.close(calls::GRACE).await;
     outcome
 }
 

@@ -11,8 +11,9 @@ use bytesize::ByteSize;
 use clap::Subcommand;
 use serde_json::{Value, json};
 
-use super::connect::{self, Listen, Private, Running};
+use super::connect::{Listen, Private, Running};
 use super::{Exit, columns, input, sanitize};
+use crate::calls;
 use crate::install;
 
 #[derive(Subcommand)]
@@ -80,7 +81,7 @@ pub async fn run(action: Action) -> Result<Exit> {
         outcome = perform(&client, &action, shared.json) => outcome,
         Ok(()) = input::termination() => Ok(Exit::Interrupted),
     };
-    client.close(connect::GRACE).await;
+    client.close(calls::GRACE).await;
     outcome
 }
 

@@ -9,9 +9,10 @@ use alwith_api::{AgentInfo, ConversationInfo, ConversationState, ConversationsPa
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::connect::{self, Listen, Running};
+use super::connect::{Listen, Running};
 use super::filter::{self, Filter, Subject};
 use super::{Exit, columns, lookup, sanitize};
+use crate::calls;
 
 const STATUSES: [&str; 8] =
     ["starting", "running", "requires_action", "done", "failed", "interrupted", "idle", "asleep"];
@@ -53,8 +54,7 @@ struct Row<'a> {
 
 pub async fn run(args: Args) -> Result<Exit> {
     let client = args.runtime.connect(Listen::Exits).await?;
-    let (agents, states, sessions) =
-        tokio::try_join!(client.agents(), client.run_states(), connect::sessions(&client))?;
+    let (agents, states, sessions) = tokio::try_join!(client.agents(), client.run_states(), calls::sessions(&client))?;
     let conversations = lookup::conversations(&client, ConversationsParams::default()).await?;
     let lists_all = args.all || !args.filter.is_empty() || !args.statuses.is_empty();
     let mut rows = join(&sessions, &states, &conversations, &agents);

@@ -11,6 +11,7 @@ use super::chat::{Chat, Policy};
 use super::connect::{self, Listen, Private};
 use super::transcript::{BAD, Format, Transcript};
 use super::{Exit, detach, doctor, login, sanitize, values, worktree};
+use crate::calls;
 use crate::core::login_methods;
 
 const AGENT: &str = "run";
@@ -68,7 +69,7 @@ pub async fn run(mut args: Args) -> Result<Exit> {
     }
     let client = args.runtime.spawn(Listen::Frames).await?;
     let outcome = converse(&client, args).await;
-    client.close(connect::GRACE).await;
+    client.close(calls::GRACE).await;
     outcome
 }
 

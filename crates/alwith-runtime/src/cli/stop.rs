@@ -6,9 +6,10 @@ use alwith_api::{Activity, ConversationInfo, ConversationParams, ConversationSta
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::json;
 
-use super::connect::{self, Listen, Running};
+use super::connect::{Listen, Running};
 use super::lookup::{self, Named};
 use super::{Exit, sanitize};
+use crate::calls;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -68,7 +69,7 @@ async fn stop_conversation(client: &RuntimeClient, info: ConversationInfo, force
 
 async fn stop_agent(client: &RuntimeClient, agent_id: String, force: bool) -> Result<String> {
     if force {
-        let sessions = connect::sessions(client).await?;
+        let sessions = calls::sessions(client).await?;
         if let Some(held) = sessions.iter().find(|session| session.agent_id.as_ref() == Some(&agent_id)) {
             client.attach_session(&held.session_id).await?;
         }
@@ -87,7 +88,7 @@ async fn stop_agent(client: &RuntimeClient, agent_id: String, force: bool) -> Re
 
 /// Whoever names one session does not mean to cut short the turn of another.
 async fn spare_others(client: &RuntimeClient, agent_id: &str, session_id: &str) -> Result<()> {
-    let (sessions, states) = tokio::try_join!(connect::sessions(client), client.run_states())?;
+    let (sessions, states) = tokio::try_join!(calls::sessions(client), client.run_states())?;
     let others = sessions.iter().filter(|it| it.session_id != session_id && it.parent_session_id.is_none());
     for other in others.filter(|it| it.agent_id.as_deref() == Some(agent_id)).map(|it| &it.session_id) {
         let state = states.iter().find(|state| state.session_id == *other && state.interruption.is_none());

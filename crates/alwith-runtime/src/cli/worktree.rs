@@ -8,9 +8,10 @@ use anyhow::{Result, anyhow};
 use serde_json::json;
 
 use super::chat::Chat;
-use super::connect::{self, Listen};
+use super::connect::Listen;
 use super::transcript::{BAD, DIM};
 use super::{Exit, detach, login, lookup, sanitize};
+use crate::calls;
 
 /// Where a conversation's worktree is, if it has one.
 pub fn whereabouts(info: &ConversationInfo) -> Option<String> {
@@ -28,9 +29,9 @@ pub async fn run(args: super::run::Args) -> Result<Exit> {
     let info = detach::open(&client, &args, None).await?;
     let conversation = lookup::handle(&client, &info.conversation_id).await?;
     let mut chat = Chat::new(&client, args.transcript(), args.policy)?;
-    let label = format!("terminal-{}", connect::nonce());
+    let label = format!("terminal-{}", calls::nonce());
     let claiming = async {
-        match connect::take_over(&client, &conversation, &info, &label, true).await {
+        match calls::take_over(&client, &conversation, &info, &label, true).await {
             Err(error) if error.is_auth_required() => {
                 Err(anyhow!("{error}\n{}", login::advice_for(&conversation.info().await?)))
             }

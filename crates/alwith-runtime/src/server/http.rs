@@ -14,7 +14,7 @@ use super::{Server, grant, outbox};
 use crate::core::state::{Grant, Peer};
 use crate::core::{Input, Refusal, to_json};
 use crate::hub::Event;
-use crate::web::{self, Listener, Reply, plain};
+use crate::web::{self, Listener, Protocol, Reply, plain};
 use crate::{logging, metrics};
 
 /// What the listener serves, and to whom.
@@ -59,12 +59,10 @@ impl Site {
             },
             ("/metrics", _) => self.metrics(&request, peer).await,
             (_, Some(ui)) if !upgrades => web::ui_file(ui, request).await?,
-            ("/", _) if self.is_token(web::offered_token(&request)) => self.upgrade::<S>(request, peer).await,
-            ("/", _) => {
-                logging::refused_token(peer);
-                plain(StatusCode::UNAUTHORIZED, "")
-            }
-            _ => plain(StatusCode::NOT_FOUND, ""),
+            _ => match Protocol::of(&request) {
+                Some(protocol) => self.upgrade::<S>(request, protocol, peer).await,
+                None => plain(StatusCode::NOT_FOUND, ""),
+            },
         })
     }
 
@@ -87,10 +85,10 @@ impl Site {
         web::with_header(reply, name, value)
     }
 
-    async fn upgrade<S: Socket>(&self, request: Request<Incoming>, peer: impl Display) -> Reply {
-        let reply = web::switch_protocols(&request);
-        if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
-            return reply;
+    async fn upgrade<S: Socket>(&self, request: Request<Incoming>, protocol: Protocol, peer: impl Display) -> Reply {
+        if !self.is_token(protocol.offered_token(&request)) {
+            logging::refused_token(peer);
+            return web::with_header(plain(StatusCode::UNAUTHORIZED, ""), header::WWW_AUTHENTICATE, "Bearer");
         }
         let grant = match self.token {
             Some(_) => Ok(Grant::Full),
@@ -100,6 +98,10 @@ impl Site {
             Ok(grant) => grant,
             Err(cause) => return plain(StatusCode::BAD_REQUEST, cause),
         };
+        let reply = protocol.accept(&request, matches!(grant, Grant::Full));
+        if reply.status() != StatusCode::SWITCHING_PROTOCOLS {
+            return reply;
+        }
         let admission = match self.server.admit(format!("web-{}", uuid::Uuid::new_v4()), Peer::Web, grant, None).await {
             Ok(admission) => admission,
             Err(error) => {
@@ -112,7 +114,9 @@ impl Site {
         let server = self.server.clone();
         tokio::spawn(async move {
             match hyper::upgrade::on(request).await.map(|upgraded| upgraded.downcast::<TokioIo<S>>()) {
-                Ok(Ok(parts)) => server.serve_websocket(admission, parts.io.into_inner(), parts.read_buf.into()).await,
+                Ok(Ok(parts)) => {
+                    server.serve_websocket(admission, protocol, parts.io.into_inner(), parts.read_buf.into()).await
+                }
                 _ => server.tell(Event::Core(Input::Disconnected(admission.key))).await,
             }
         });

@@ -1,5 +1,6 @@
 //! Connections: a stream of lines in, a cursor out. They know framing and who may talk, never what a method means.
 
+mod acp;
 mod awaited_turns;
 mod cursor;
 mod grant;

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 use std::time::Duration;
@@ -20,14 +21,20 @@ use tokio_tungstenite::tungstenite::{Error, Message};
 use super::Server;
 use super::cursor::Outlet;
 use crate::core::state::Peer;
+use crate::core::{Input, Refusal};
 use crate::framing::lines;
-use crate::hub::Admission;
+use crate::hub::{Admission, Event};
+use crate::logging;
+use crate::web::Protocol;
 
 /// A longer message goes out in fragments, so that the socket's buffer never grows to the size of a frame.
 const FRAGMENT: usize = 128 * 1024;
 
 /// How many pings go unanswered before a peer counts as silent.
 const PINGS: u32 = 6;
+
+/// The most that a close frame can say.
+const MAX_REASON_BYTES: usize = 123;
 
 /// A TCP or Unix socket.
 pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
@@ -123,7 +130,13 @@ impl<S: Socket> Outlet for Messages<'_, '_, S> {
 
 impl Server {
     /// Serves an admitted connection until it ends. `early` is what was read together with the upgrade.
-    pub(super) async fn serve_websocket(&self, admission: Admission, stream: impl Socket, early: Vec<u8>) {
+    pub(super) async fn serve_websocket(
+        self: Arc<Self>,
+        admission: Admission,
+        protocol: Protocol,
+        stream: impl Socket,
+        early: Vec<u8>,
+    ) {
         // Room for a request that is over the limit to be refused under its own id.
         let longest = Some(self.limits.max_frame * 2 + 16 * 1024 * 1024);
         let config =
@@ -143,21 +156,35 @@ impl Server {
                 Ok(_) => Some(String::new()),
             })
         });
-        let key = admission.key;
-        tokio::select! {
-            biased;
-            () = self.serve(admission, Peer::Web, texts, Messages { sink: &sink, unfinished: false, bytes_since_ping: 0 }) => {}
-            () = wait_for_silence(&sink, &heard, self.limits.silence_timeout) => {}
-        }
-        self.tell(crate::hub::Event::Core(crate::core::Input::Disconnected(key))).await;
-        let is_too_long = too_long.into_inner();
-        if is_too_long {
-            crate::logging::refused_request(None, None, &crate::core::Refusal::Limit(Some("--max-frame".into())));
-        }
-        let farewell = match is_too_long {
-            true => CloseFrame { code: CloseCode::Size, reason: "a message exceeds the limit (--max-frame)".into() },
-            false => CloseFrame { code: CloseCode::Away, reason: "".into() },
+        let outlet = Messages { sink: &sink, unfinished: false, bytes_since_ping: 0 };
+        // A bridge outlasts its socket to clear up, and ends its own connection.
+        let ends_with_socket = (protocol == Protocol::Runtime).then_some(admission.key);
+        let serving = async {
+            match protocol {
+                Protocol::Runtime => {
+                    self.serve(admission, Peer::Web, texts, outlet).await;
+                    Ok(())
+                }
+                Protocol::Acp { engine } => self.clone().serve_acp(admission, engine, texts, outlet).await,
+            }
         };
+        let outcome = tokio::select! {
+            biased;
+            outcome = serving => outcome,
+            () = wait_for_silence(&sink, &heard, self.limits.silence_timeout) => Ok(()),
+        };
+        if let Some(key) = ends_with_socket {
+            self.tell(Event::Core(Input::Disconnected(key))).await;
+        }
+        let (code, reason) = match &outcome {
+            _ if too_long.into_inner() => {
+                logging::refused_request(None, None, &Refusal::Limit(Some("--max-frame".into())));
+                (CloseCode::Size, "a message exceeds the limit (--max-frame)")
+            }
+            Ok(()) => (CloseCode::Away, ""),
+            Err(cause) => (CloseCode::Error, &cause[..cause.floor_char_boundary(MAX_REASON_BYTES)]),
+        };
+        let farewell = CloseFrame { code, reason: reason.into() };
         let mut sink = sink.into_inner();
         let close = async {
             let _ = sink.send(Message::Close(Some(farewell))).await;

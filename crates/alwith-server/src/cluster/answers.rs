@@ -72,6 +72,6 @@ impl Member {
         if self.claim(&open.grant.space).await? != open.generation {
             return Err(moved());
         }
-        self.host.connect(&open.grant).await
+        self.host.connect(&open.grant, &open.protocol).await
     }
 }

@@ -1,5 +1,6 @@
 //! What gateways and operators ask of a host. The `1` in each subject is the version of these messages and the relay's.
 
+use alwith_runtime::embedding::web::Protocol;
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -42,6 +43,8 @@ pub struct Offer {
 #[serde(rename_all = "camelCase")]
 pub struct Open {
     pub grant: Grant,
+    #[serde(default)]
+    pub protocol: Protocol,
     /// The host serves no other.
     pub generation: u64,
     /// The gateway's name, and its name for this connection.

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use alwith_runtime::embedding::web::Protocol;
 use anyhow::Result;
 use futures_util::future::{join_all, try_join_all};
 
@@ -73,10 +74,10 @@ impl Router {
         self.can_read.load(Ordering::Relaxed)
     }
 
-    pub async fn open(&self, grant: &Grant) -> Result<Pipe, Refusal> {
+    pub async fn open(&self, grant: &Grant, protocol: &Protocol) -> Result<Pipe, Refusal> {
         let deadline = Instant::now() + PATIENCE;
         loop {
-            match self.try_open(grant).await {
+            match self.try_open(grant, protocol).await {
                 Err(refusal)
                     if matches!(refusal.reason, Reason::Moved | Reason::Directory) && Instant::now() < deadline =>
                 {
@@ -87,7 +88,7 @@ impl Router {
         }
     }
 
-    async fn try_open(&self, grant: &Grant) -> Result<Pipe, Refusal> {
+    async fn try_open(&self, grant: &Grant, protocol: &Protocol) -> Result<Pipe, Refusal> {
         let entry = self.directory.entry(Key::of(&grant.space)).await.map_err(Refusal::directory)?.value;
         let Destination { host, generation, _arriving } = match entry.unwrap_or(Entry::deleted(0)) {
             Entry { host: Some(host), generation, .. } => Destination { host, generation, _arriving: None },
@@ -97,7 +98,14 @@ impl Router {
         let connection = uuid::Uuid::new_v4().simple().to_string();
         let mut pipe = self.relay.pipe(&messages::relay_of("host", &host), generation, &connection);
         let (gateway, passed_over) = (self.name.clone(), standing.passed_over);
-        let open = Request::Open(Open { grant: grant.clone(), generation, gateway, connection, passed_over });
+        let open = Request::Open(Open {
+            grant: grant.clone(),
+            protocol: protocol.clone(),
+            generation,
+            gateway,
+            connection,
+            passed_over,
+        });
         if messages::ask::<()>(&self.nats, &host, &open).await.is_err() {
             return Err(match standing.state {
                 State::Forgotten => {

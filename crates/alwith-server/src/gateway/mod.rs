@@ -6,7 +6,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use alwith_runtime::embedding::web::{self, Reply, plain};
+use alwith_runtime::embedding::web::{self, Protocol, Reply, plain};
 use hyper::body::Incoming;
 use hyper::{Request, StatusCode, header};
 use tokio::net::TcpListener;
@@ -15,7 +15,7 @@ use crate::cluster::{Member, Pipe, Router};
 use crate::host::Host;
 use crate::link::{Link, Refusal};
 use crate::metrics::{self, METRICS};
-use crate::tokens::{Grant, Verifier};
+use crate::tokens::{Grant, Level, Verifier};
 
 /// Where a gateway finds spaces.
 #[derive(Clone)]
@@ -30,13 +30,13 @@ enum Way {
 }
 
 impl Spaces {
-    async fn open(&self, grant: &Grant) -> Result<Way, Refusal> {
+    async fn open(&self, grant: &Grant, protocol: &Protocol) -> Result<Way, Refusal> {
         match self {
             Self::Here(host) => {
                 host.make(&grant.space, 1).await?;
-                host.connect(grant).await.map(Way::Direct)
+                host.connect(grant, protocol).await.map(Way::Direct)
             }
-            Self::Cluster(router) => router.open(grant).await.map(|pipe| Way::Relayed(Box::new(pipe))),
+            Self::Cluster(router) => router.open(grant, protocol).await.map(|pipe| Way::Relayed(Box::new(pipe))),
         }
     }
 }
@@ -70,8 +70,10 @@ impl Gateway {
             },
             ("/metrics", _) => self.metrics(&request, peer),
             (_, Some(ui)) if !upgrades => web::ui_file(ui, request).await?,
-            ("/", _) => self.upgrade(request, peer).await,
-            _ => plain(StatusCode::NOT_FOUND, ""),
+            _ => match Protocol::of(&request) {
+                Some(protocol) => self.upgrade(request, protocol, peer).await,
+                None => plain(StatusCode::NOT_FOUND, ""),
+            },
         })
     }
 
@@ -99,18 +101,18 @@ impl Gateway {
 
     /// The space is looked for after the upgrade. A browser can read why a socket was closed, but no HTTP error; and
     /// a space that is slow to answer then holds none of the listener's places.
-    async fn upgrade(&self, request: Request<Incoming>, peer: SocketAddr) -> Reply {
+    async fn upgrade(&self, request: Request<Incoming>, protocol: Protocol, peer: SocketAddr) -> Reply {
         let Some((verifier, spaces)) = &self.clients else {
             return plain(StatusCode::NOT_FOUND, "this is a host; clients connect to a gateway\n");
         };
-        let Some(token) = web::offered_token(&request) else { return refuse_token(peer, "there is none") };
+        let Some(token) = protocol.offered_token(&request) else { return refuse_token(peer, "there is none") };
         let (grant, life) = match verifier.verify(token).await {
             Ok(verified) => verified,
             Err(cause) => return refuse_token(peer, cause),
         };
-        let reply = web::switch_protocols(&request);
+        let reply = protocol.accept(&request, grant.access == Level::Full);
         if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
-            tokio::spawn(tokio::time::timeout(life, socket::serve(request, peer, grant, spaces.clone())));
+            tokio::spawn(tokio::time::timeout(life, socket::serve(request, peer, grant, protocol, spaces.clone())));
         }
         reply
     }

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
+use alwith_runtime::embedding::web::Protocol;
 use anyhow::Result;
 use futures_util::StreamExt;
 use hyper::Request;
@@ -31,14 +32,14 @@ const MAX_REASON_BYTES: usize = 123;
 const CLOSING: Duration = Duration::from_secs(2);
 
 /// Serves an upgraded request until either side ends.
-pub async fn serve(request: Request<Incoming>, peer: SocketAddr, grant: Grant, spaces: Spaces) {
+pub async fn serve(request: Request<Incoming>, peer: SocketAddr, grant: Grant, protocol: Protocol, spaces: Spaces) {
     let upgraded = hyper::upgrade::on(request).await.map(|upgraded| upgraded.downcast::<TokioIo<TcpStream>>());
     let Ok(Ok(parts)) = upgraded else { return };
     let (client, early) = (parts.io.into_inner(), parts.read_buf);
     let _counted = Counted::new(&METRICS.connections);
     // On a task of its own, so that a token's end does not break off the start of a space.
     let space = grant.space.clone();
-    let Ok(opened) = tokio::spawn(async move { spaces.open(&grant).await }).await else { return };
+    let Ok(opened) = tokio::spawn(async move { spaces.open(&grant, &protocol).await }).await else { return };
     match opened {
         Ok(way) => drop(relay(client, &early, way).await),
         Err(refusal) => {

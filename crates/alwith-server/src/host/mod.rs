@@ -13,6 +13,7 @@ use std::time::{Duration, Instant};
 
 use alwith_runtime::embedding::Webhook;
 use alwith_runtime::embedding::logging::EVERY;
+use alwith_runtime::embedding::web::Protocol;
 use anyhow::Result;
 use clap::Args;
 use tokio::sync::{Notify, Semaphore};
@@ -178,14 +179,14 @@ impl Host {
     }
 
     /// Opens a connection to the runtime of a space that exists, and starts it if need be.
-    pub async fn connect(&self, grant: &Grant) -> Result<Link, Refusal> {
+    pub async fn connect(&self, grant: &Grant, protocol: &Protocol) -> Result<Link, Refusal> {
         let space = self.in_use.enter(&grant.space);
         let place = self.in_use.take_place(&space, grant.access)?;
         let (mut starts, deadline) = (0, Instant::now() + HANDSHAKE);
         // A runtime that ends or dies at this moment breaks the connection. One that cannot start does so every time.
         while starts < 2 && Instant::now() < deadline {
             starts += u32::from(self.run(&space).await?);
-            match tokio::time::timeout(HANDSHAKE, runtime::open(&self.store, space.key, grant)).await {
+            match tokio::time::timeout(HANDSHAKE, runtime::open(&self.store, space.key, grant, protocol)).await {
                 Ok(Ok(stream)) => return Ok(Link { stream: stream?, _counted: Box::new((place, space)) }),
                 Ok(Err(_)) => tokio::time::sleep(POLL * 5).await,
                 Err(_) => break,

@@ -1,6 +1,6 @@
 //! HTTP to a space's runtime. Whatever answers may be the space's user, so little of an answer is believed.
 
-use alwith_api::SUBPROTOCOL;
+use alwith_runtime::embedding::web::Protocol;
 use anyhow::Result;
 use bytes::Bytes;
 use http_body_util::Empty;
@@ -30,13 +30,18 @@ pub async fn request(store: &Store, key: Key, request: Builder) -> Result<Respon
 }
 
 /// Opens a WebSocket with the access of `grant`. The outer error is a broken connection, which is worth another try.
-pub async fn open(store: &Store, key: Key, grant: &Grant) -> Result<Result<Box<dyn Stream>, Refusal>> {
-    let mut upgrade = Request::get("/")
+pub async fn open(
+    store: &Store,
+    key: Key,
+    grant: &Grant,
+    protocol: &Protocol,
+) -> Result<Result<Box<dyn Stream>, Refusal>> {
+    let mut upgrade = Request::get(protocol.address())
         .header(header::CONNECTION, "upgrade")
         .header(header::UPGRADE, "websocket")
         .header(header::SEC_WEBSOCKET_VERSION, "13")
         .header(header::SEC_WEBSOCKET_KEY, generate_key())
-        .header(header::SEC_WEBSOCKET_PROTOCOL, SUBPROTOCOL)
+        .header(header::SEC_WEBSOCKET_PROTOCOL, protocol.subprotocol())
         .header("alwith-access", alwith_runtime::embedding::word(&grant.access));
     if let Some(conversation) = &grant.conversation {
         upgrade =

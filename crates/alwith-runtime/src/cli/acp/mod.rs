@@ -1,16 +1,14 @@
 //! `acp`: an ACP v1 agent on stdio whose sessions live in the running runtime, and so outlive the editor.
 
-mod bridge;
-mod host;
-mod requests;
 mod terminal_login;
-mod v1;
-mod view;
+
+use std::io::Write;
 
 use anyhow::Result;
 
-use super::connect::{self, Listen, Running};
+use super::connect::{Listen, Running};
 use super::{Exit, input};
+use crate::acp::{self, Editor};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,18 +28,9 @@ pub async fn run(args: Args) -> Result<Exit> {
     if !args.login_args.is_empty() {
         return terminal_login::run(&args.engine, args.engines.as_deref(), args.login_args);
     }
-    let host = host::Host::new(args.runtime.connect(Listen::RunStates).await?, args.engine);
-    let serving = async {
-        // An editor that was killed could not clear up after itself.
-        host.stop_idle_agents().await?;
-        let bridge = bridge::Bridge::new(host.clone());
-        host.start().await?;
-        bridge.serve().await
-    };
-    let outcome = tokio::select! {
-        outcome = serving => outcome,
-        signalled = input::termination() => Ok(signalled?),
-    };
-    let _ = tokio::time::timeout(connect::GRACE, host.stop_idle_agents()).await;
-    outcome.map(|()| Exit::Done)
+    let client = args.runtime.connect(Listen::Exits).await?;
+    let cwd = std::env::current_dir()?.to_string_lossy().into_owned();
+    let mut editor = Editor::new(input::lines(), |line| std::io::stdout().write_all(line.as_bytes()));
+    acp::serve(client, args.engine, Some(cwd), &mut editor, input::termination()).await?;
+    Ok(Exit::Done)
 }

@@ -6,8 +6,9 @@ use alwith_api::{ClientEvent, ConversationChange, ConversationState, PendingAgen
 use anyhow::{Result, bail};
 
 use super::Chat;
+use crate::calls;
+use crate::cli::stop;
 use crate::cli::transcript::{ASKING, DIM};
-use crate::cli::{connect, stop};
 
 impl Chat {
     pub(super) async fn handle_arrived(&mut self) -> Result<()> {
@@ -93,7 +94,7 @@ impl Chat {
             RuntimeEvent::Exit { agent_id, stderr, reason, .. }
                 if agent_id == self.agent_id && self.label.is_some() =>
             {
-                return Err(connect::agent_ended(reason.as_deref(), &stderr));
+                return Err(calls::agent_ended(reason.as_deref(), &stderr));
             }
             _ => None,
         };

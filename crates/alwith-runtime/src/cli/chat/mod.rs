@@ -18,10 +18,11 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 
 pub use self::questions::Policy;
+use super::Exit;
 use super::dialog::Dialog;
 use super::keyboard::{self, Keyboard, Typed};
 use super::transcript::{BAD, DIM, Transcript, failure};
-use super::{Exit, connect};
+use crate::calls;
 
 /// After something was printed over it, the `>` comes back once nothing more has come for this long.
 const QUIET: Duration = Duration::from_millis(200);
@@ -146,7 +147,7 @@ impl Chat {
         if let Some(summary) = super::files::summary(&turn) {
             self.transcript.note(DIM, &summary)?;
         }
-        self.conclude(connect::prompt_result(turn)?)
+        self.conclude(calls::prompt_result(turn)?)
     }
 
     /// Prints and asks until `call` is answered.

@@ -4,13 +4,12 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::{Duration, UNIX_EPOCH};
 
+use crate::calls;
 use alwith_api::{
     Activity, AttachInfo, Conversation, ConversationInfo, ConversationOpenParams, ConversationState,
     ConversationsParams, FollowOptions, Follower, Launch, PendingAgentRequest, Reason, ResponseError, RuntimeClient,
 };
 use serde_json::{Value, json};
-
-use crate::cli::connect;
 
 /// Begins the id of every agent that a bridge started.
 const PREFIX: &str = "editor-";
@@ -27,12 +26,12 @@ pub struct Host {
     pub engine: String,
     /// The id of this bridge's own agent, and the label under which it owns any.
     pub name: String,
-    editor: Rc<RefCell<Editor>>,
+    introduction: Rc<RefCell<Introduction>>,
 }
 
 /// What the editor told this bridge's own agent, which an agent that is woken for it needs too.
 #[derive(Default)]
-struct Editor {
+struct Introduction {
     offer: Value,
     login: Value,
 }
@@ -51,11 +50,11 @@ pub struct Opened {
 
 impl Host {
     pub fn new(client: RuntimeClient, engine: String) -> Self {
-        Self { client, engine, name: format!("{PREFIX}{}", connect::nonce()), editor: Rc::default() }
+        Self { client, engine, name: format!("{PREFIX}{}", calls::nonce()), introduction: Rc::default() }
     }
 
-    pub async fn start(&self) -> anyhow::Result<()> {
-        let launch = Launch::new(&self.engine).cwd(std::env::current_dir()?.to_string_lossy());
+    pub async fn start(&self, cwd: Option<String>) -> anyhow::Result<()> {
+        let launch = Launch { cwd, ..Launch::new(&self.engine) };
         Ok(self.client.start(&self.name, launch).with(|params| params.owner = Some(self.name.clone())).await?)
     }
 
@@ -67,7 +66,7 @@ impl Host {
         if let Some(info) = [&params["clientInfo"], &params["info"]].into_iter().find(|info| info.is_object()) {
             offer["clientInfo"] = info.clone();
         }
-        self.editor.borrow_mut().offer = offer.clone();
+        self.introduction.borrow_mut().offer = offer.clone();
         self.client.acp_request(&self.name, "initialize", offer).with(|request| request.id = Some(wire_id)).await?;
         // The runtime's copy has the version that the agent truly speaks.
         let mut result = self.client.initialize(&self.name).await?;
@@ -83,17 +82,17 @@ impl Host {
     }
 
     pub fn remember_login(&self, params: &Value) {
-        self.editor.borrow_mut().login = params.clone();
+        self.introduction.borrow_mut().login = params.clone();
     }
 
     /// Whether the editor has offered to follow the sessions of subagents.
     pub fn shows_subagents(&self) -> bool {
-        self.editor.borrow().offer["clientCapabilities"]["subagents"].is_object()
+        self.introduction.borrow().offer["clientCapabilities"]["subagents"].is_object()
     }
 
     /// The sessions that `session_id` is a subagent of, from its parent upwards.
     pub async fn ancestors(&self, session_id: &str) -> Result<Vec<String>, ResponseError> {
-        let sessions = connect::sessions(&self.client).await?;
+        let sessions = calls::sessions(&self.client).await?;
         let parent = |id: &str| sessions.iter().find(|it| it.session_id == id)?.parent_session_id.clone();
         Ok(std::iter::successors(parent(session_id), |id| parent(id)).take(sessions.len()).collect())
     }
@@ -135,7 +134,7 @@ impl Host {
         let woken = info.agent_id.is_none() || info.login.is_some();
         let claimed = match woken {
             true => self.wake(&conversation, &info, &params).await,
-            false => connect::take_over(&self.client, &conversation, &info, &self.name, false).await,
+            false => calls::take_over(&self.client, &conversation, &info, &self.name, false).await,
         };
         if is_new && claimed.is_err() {
             conversation.delete().await?;
@@ -168,7 +167,7 @@ impl Host {
                 format!("session {} belongs to the engine {}, not {}", params["sessionId"], info.engine, self.engine);
             return Err(ResponseError::new(NOT_FOUND, message));
         }
-        let offer = self.editor.borrow().offer.clone();
+        let offer = self.introduction.borrow().offer.clone();
         let settings = ConversationOpenParams {
             conversation_id: Some(conversation.id().to_owned()),
             mcp_servers: params["mcpServers"].as_array().cloned(),
@@ -180,12 +179,12 @@ impl Host {
             ..Default::default()
         };
         let info = self.client.conversation_open(settings).await?;
-        let mut claimed = connect::take_over(&self.client, conversation, &info, &self.name, false).await;
+        let mut claimed = calls::take_over(&self.client, conversation, &info, &self.name, false).await;
         if let Some(agent_id) = conversation.info().await?.agent_id {
             // With no room for the label, the agent merely outlasts the editor.
             let _ = conversation.set_label(WOKEN, Some(&agent_id)).await;
         }
-        let login = self.editor.borrow().login.clone();
+        let login = self.introduction.borrow().login.clone();
         if let (Err(error), Some(method_id)) = (&claimed, login["methodId"].as_str())
             && error.is_auth_required()
         {
@@ -197,7 +196,7 @@ impl Host {
 
     /// This engine's sessions in the runtime, wherever they were begun.
     pub async fn list(self, params: Value) -> Result<Value, ResponseError> {
-        let mut sessions = connect::sessions(&self.client).await?;
+        let mut sessions = calls::sessions(&self.client).await?;
         sessions.retain(|session| {
             session.engine == self.engine && params["cwd"].as_str().is_none_or(|cwd| cwd == session.cwd)
         });
@@ -214,7 +213,7 @@ impl Host {
     pub async fn stop_idle_agents(&self) -> Result<(), ResponseError> {
         let client = &self.client;
         let (agents, sessions, states) =
-            tokio::try_join!(client.agents(), connect::sessions(client), client.run_states())?;
+            tokio::try_join!(client.agents(), calls::sessions(client), client.run_states())?;
         let wanted = states.iter().filter(|state| state.state != Activity::Idle || !state.tasks.is_empty());
         let holders = wanted.filter_map(|state| sessions.iter().find(|session| session.session_id == state.session_id));
         let working: Vec<_> = holders.filter_map(|session| session.agent_id.as_ref()).collect();

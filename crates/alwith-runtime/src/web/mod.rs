@@ -1,12 +1,14 @@
 //! What the runtime's listener and the server's have in common: HTTP, tokens in headers, and the UI's files.
 
+mod protocol;
+
 use std::io::Write;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use alwith_api::{AUTH_SUBPROTOCOL_PREFIX, RuntimeEvent, SUBPROTOCOL};
+use alwith_api::RuntimeEvent;
 use anyhow::{Context, Result};
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
@@ -19,9 +21,10 @@ use subtle::ConstantTimeEq;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Semaphore;
-use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tower_http::services::ServeDir;
 use tower_http::services::fs::ServeFileSystemResponseBody;
+
+pub use self::protocol::Protocol;
 
 const CONTENT_SECURITY_POLICY: &str = "default-src 'self'; script-src 'self'; img-src 'self' data: blob:; \
     object-src 'none'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'";
@@ -131,14 +134,6 @@ pub async fn ui_file(directory: &Path, request: Request<Incoming>) -> std::io::R
     Ok(reply)
 }
 
-/// The token that a WebSocket offers beside our subprotocol.
-pub fn offered_token(request: &Request<Incoming>) -> Option<&str> {
-    let lists = request.headers().get_all(header::SEC_WEBSOCKET_PROTOCOL).iter().filter_map(|list| list.to_str().ok());
-    let offered: Vec<&str> = lists.flat_map(|list| list.split(',')).map(str::trim).collect();
-    let token = offered.iter().find_map(|name| name.strip_prefix(AUTH_SUBPROTOCOL_PREFIX));
-    token.filter(|_| offered.contains(&SUBPROTOCOL))
-}
-
 /// The token in `Authorization: Bearer TOKEN`.
 pub fn bearer_token(request: &Request<Incoming>) -> Option<&str> {
     let (scheme, token) = request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
@@ -148,20 +143,4 @@ pub fn bearer_token(request: &Request<Incoming>) -> Option<&str> {
 pub fn is_same_token(offered: &str, token: &str) -> bool {
     // Digests have one length, so the time taken does not tell the token's either.
     Sha256::digest(offered).ct_eq(&Sha256::digest(token)).into()
-}
-
-/// The reply that accepts a WebSocket, or another if `request` asks for none.
-pub fn switch_protocols(request: &Request<Incoming>) -> Reply {
-    let accept = request.headers().get(header::SEC_WEBSOCKET_KEY).map(|key| derive_accept_key(key.as_bytes()));
-    let Some(accept) = accept.and_then(|accept| HeaderValue::try_from(accept).ok()) else {
-        return plain(StatusCode::UPGRADE_REQUIRED, "this is a WebSocket endpoint");
-    };
-    let mut reply = plain(StatusCode::SWITCHING_PROTOCOLS, "");
-    reply.headers_mut().extend([
-        (header::CONNECTION, HeaderValue::from_static("upgrade")),
-        (header::UPGRADE, HeaderValue::from_static("websocket")),
-        (header::SEC_WEBSOCKET_PROTOCOL, HeaderValue::from_static(SUBPROTOCOL)),
-        (header::SEC_WEBSOCKET_ACCEPT, accept),
-    ]);
-    reply
 }
