@@ -78,7 +78,7 @@ async function hostOf(sample: Sample) {
 
 test.for(samples.map((sample) => [sample.name, sample] as const))("%s", async ([, sample]) => {
   expect(errorsOf(sample)).toEqual([])
-  const needsHost = /from "(@alwith\/api\/tauri|@tauri-apps\/|react)/.test(sample.code)
+  const needsHost = /from "(@alwith\/api\/tauri|@tauri-apps\/|@ai-sdk\/react|react)/.test(sample.code)
   expect(sample.where === "compile-only", "compile-only marks exactly what needs Tauri or React").toBe(needsHost)
   if (needsHost) return
   if (sample.where === "browser") {

@@ -1,11 +1,12 @@
 // What the tarballs hold, and what linters and the compiler make of it.
 
-import { readdirSync, renameSync } from "node:fs"
+import { existsSync, readdirSync, renameSync } from "node:fs"
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest"
 import { ROOT } from "../harness/engines.ts"
 import { BUILD_MS, Project, tarball, VERSION } from "./project.ts"
 
 const project = new Project()
+const other = new Project()
 const [API, RUNTIME] = ["node_modules/@alwith/api", "node_modules/@alwith/runtime"]
 const filesOf = (directory: string) => readdirSync(project.path(directory), { recursive: true, encoding: "utf8" })
 
@@ -47,6 +48,16 @@ describe.each(["typescript-5", "typescript"])("strict %s, checking the libraries
   test("accepts every entry under nodenext resolution", async () => {
     expect(await tsc("--module", "nodenext", "--types", "node", "browser-types.ts", "node-types.ts")).toBe("")
   })
+})
+
+test("the entry for the AI SDK loads without it, and has its types once it is there", async () => {
+  await other.install(tarball("api"), "typescript@7")
+  expect(existsSync(other.path("node_modules/ai"))).toBe(false)
+  await other.run("node", "--input-type=module", "--eval", 'import "@alwith/api/ai-sdk"')
+  await other.install("ai@7")
+  // The AI SDK's own declarations need packages that it does not install.
+  const flags = ["--strict", "--skipLibCheck", "--noEmit", "--module", "nodenext"]
+  expect(await other.tool("tsc", ...flags, "ai-sdk-types.ts")).toBe("")
 })
 
 test("every module has declarations, and a source map that holds its source and no path of the build", () => {
