@@ -43,6 +43,9 @@ export class ConversationTransport<Message extends UIMessage = UIMessage> implem
 
   /** The conversation so far, for the chat's `messages` or `setMessages`. */
   messages(): Message[] {
+    // These messages show how the turns ended that no stream follows.
+    const followed = new Set(this.#streams.values())
+    for (const turnId of this.#unfinished) if (!followed.has(turnId)) this.#unfinished.delete(turnId)
     this.#noteUnfinished()
     return messagesOf(this.#conversation.snapshot(), (turnId) => this.#messageIdOf(turnId)) as Message[]
   }
