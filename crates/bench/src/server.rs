@@ -46,7 +46,7 @@ impl Server {
         let nats = format!("--nats=nats://127.0.0.1:{port}");
         server.start_host(&[&nats, "--role=host"])?;
         let (gateway, port) =
-            Process::start_listening(server.command()?.args([&nats, "--role=gateway", "--log=error"]))?;
+            Process::start_listening(server.command()?.args([&nats, "--role=gateway", "--log-level=error"]))?;
         server.processes.insert(0, gateway);
         server.port = port;
         Ok(server)
@@ -68,7 +68,7 @@ impl Server {
         let (mut command, own, began) = (self.command()?, std::env::current_exe()?, clock());
         command.env("ALWITH_RUNTIME_ENGINES", json!({"bench": {"command": own}}).to_string());
         let (host, port) =
-            Process::start_listening(command.args(["--dir=dir", "--log=error", "--mount"]).arg(own).args(flags))?;
+            Process::start_listening(command.args(["--dir=dir", "--log-level=error", "--mount"]).arg(own).args(flags))?;
         self.processes.insert(0, host);
         (self.port, self.start) = (port, clock() - began);
         Ok(())

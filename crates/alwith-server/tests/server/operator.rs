@@ -13,7 +13,11 @@ fn a_space_moves_to_another_server_and_its_open_turns_do_not_run() {
     let mut client = server.connect("ann");
     let journal = client.call("resume", json!({"client": "a client of the test"}))["journal"].take();
     let done = say(&mut client, "before");
-    here.shell(&mut client, "ann", "printf '#!/bin/sh\necho ran\n' >tool; chmod +x tool; ln -s tool link; ln tool twin");
+    here.shell(
+        &mut client,
+        "ann",
+        "printf '#!/bin/sh\necho ran\n' >tool; chmod +x tool; ln -s tool link; ln tool twin",
+    );
     let (open, waiting) = (send(&mut client, "chat", "say begun; hang"), send(&mut client, "chat", "say never"));
     while client.chunk() != "begun" {}
     here.scratch.write("no-archive", "text");
