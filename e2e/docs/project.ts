@@ -20,6 +20,8 @@ declare function draw(...anything: unknown[]): void
 /** What the sample of a webhook's receiver reads. */
 const RECEIVER = { PORT: "0", ALWITH_RUNTIME_WEBHOOK_SECRET: `whsec_${"A".repeat(32)}` }
 
+const EMPTY_PAGE = '<!doctype html><body><script type="module" src="./main.ts"></script></body>'
+
 const COMPILER_OPTIONS = {
   strict: true,
   noUncheckedIndexedAccess: true,
@@ -71,6 +73,8 @@ export class Project {
     // So that `connect()` finds the rig's runtime where a daemon keeps its state by default.
     const XDG_DATA_HOME = rig.folder()
     symlinkSync(rig.state, join(XDG_DATA_HOME, "alwith-runtime"))
+    // And where a guide has it keep its state, with `--journal state`.
+    if (sample.code.includes("state/endpoint.json")) symlinkSync(rig.state, join(cwd, "state"))
     const env = { ...rig.env, ...RECEIVER, PATH, XDG_DATA_HOME, ALWITH_RUNTIME_ENGINES: JSON.stringify(rig.engines) }
     return this.runWith(sample, { url: rig.url, token: rig.token, cwd, binary: BINARY }, { cwd, env })
   }
@@ -81,9 +85,10 @@ export class Project {
     return node([runner, join(this.dir, `${stem}.js`), JSON.stringify(given)], options)
   }
 
-  /** Bundles a compiled sample into a page of the site, and gives the page's path. */
-  async publish({ stem }: Sample): Promise<string> {
-    this.#write(`${stem}.html`, `<!doctype html><body><script type="module" src="./${stem}.js"></script></body>`)
+  /** Bundles a compiled sample as the `main.ts` of the HTML on its page, if there is any, and gives its path. */
+  async publish({ stem, page }: Sample): Promise<string> {
+    const [, html = EMPTY_PAGE] = /```html\n([^`]*"\.\/main\.ts"[^`]*)```/.exec(read(page)) ?? []
+    this.#write(`${stem}.html`, html.replace("./main.ts", `./${stem}.js`))
     const input = join(this.dir, `${stem}.html`)
     await build({
       root: this.dir,

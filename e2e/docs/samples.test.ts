@@ -3,6 +3,7 @@
 // A fence tagged `ts` or `tsx` is a module of its own, which may use the free names of project.ts. A comment
 // `// prints: TEXT` is checked. A word after the tag marks an exception: `continued` joins the fence before it,
 // `browser` runs in Chromium, `module` is installed in a runtime, and `compile-only` is for what needs Tauri or React.
+// The samples run in order on one runtime, so one may open a conversation that an earlier one of its page has made.
 
 import { join } from "node:path"
 import { type Browser, chromium, type Page } from "playwright-core"
@@ -63,7 +64,7 @@ async function tabsOf(sample: Sample) {
   context.on("weberror", (event) => thrown.push(event.error()))
   const open = async () => {
     const page = await context.newPage()
-    await page.goto(address)
+    await page.goto(`${address}#${new URLSearchParams(given)}`)
     return page
   }
   return { open, thrown }
@@ -97,24 +98,32 @@ test.for(samples.map((sample) => [sample.name, sample] as const))("%s", async ([
   }
 })
 
-test("the README's first sample is a chat that survives a reload and a second tab", async () => {
-  const sample = samples.find(({ page }) => page === "README.md") as Sample
-  expect(sample.code.trim().split("\n").length).toBeLessThan(20)
-  const { open, thrown } = await tabsOf(sample)
-  const button = (page: Page, name: RegExp) => page.getByRole("button", { name })
+test("the page of docs/chat.md survives a reload, shares its chat with a second tab, and stops a turn", async () => {
+  const { open, thrown } = await tabsOf(samples.find(({ page }) => page === "docs/chat.md") as Sample)
+  const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true })
+  const status = (page: Page, text: string) => page.getByRole("status").getByText(text).waitFor()
   const first = await open()
-  first.on("dialog", (dialog) => dialog.accept("<b>你好</b>"))
-  await button(first, /^Say/).click()
-  await button(first, /^Allow/).waitFor()
+  const ask = async (prompt: string) => {
+    await first.getByLabel("Message").fill(prompt)
+    await button(first, "Send").click()
+    await button(first, "Allow").waitFor()
+  }
+  await status(first, "asleep")
+  await ask("<b>你好</b>")
 
   await first.reload()
-  await button(first, /^Allow/).waitFor()
-  expect(await first.getByText("<b>你好</b>", { exact: true }).count()).toBe(1)
+  await button(first, "Allow").waitFor()
+  expect(await first.getByText("You: <b>你好</b>", { exact: true }).count()).toBe(1)
 
   const second = await open()
-  await button(second, /^Allow/).click()
+  await button(second, "Allow").click()
   for (const page of [first, second]) await page.getByText("The directory is empty.").waitFor()
-  expect(await button(first, /^Allow/).count()).toBe(0)
+  expect(await button(first, "Allow").count()).toBe(0)
+
+  await ask("Again")
+  await button(first, "Stop").click()
+  await status(first, "idle")
+  expect(await button(first, "Allow").count()).toBe(0)
   expect(thrown).toEqual([])
 })
 
