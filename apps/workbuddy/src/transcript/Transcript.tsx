@@ -19,10 +19,10 @@ import { t } from "./words"
 export function Transcript({ snapshot }: { snapshot: ConversationSnapshot }) {
   const { session, pending, subagents, hasEarlier, earlierRemoved, carried, engine } = snapshot
   const all = snapshot.sessions.filter((view) => view.turns.length > 0 || view.session === session)
-  const sessions = useGradual(all)
+  const sought = useSought()
+  const sessions = useGradual(all, sought.turnId !== null)
   const whole = sessions === all
   const first = sessions[0]?.turns[0]
-  const sought = useSought()
   const found = whole && snapshot.turns.some((turn) => turn.turnId === sought.turnId) ? sought.turnId : null
   const running = session.state === "running" && pending.length === 0 && !session.stateUnknown
   return (

@@ -12,10 +12,10 @@ const STEP_ENTRIES = 4
 /** In milliseconds: room for a frame and for keys. A transition would be put off by them, and then draw all in one go. */
 const PAUSE = 30
 
-/** The part of `views` to draw. It is `views` itself once all are drawn, and from then on. */
-export function useGradual(views: Views): Views {
+/** The part of `views` to draw. It is `views` itself once all are drawn, and from then on, or from the start with `atOnce`. */
+export function useGradual(views: Views, atOnce: boolean): Views {
   const turns = views.flatMap((view) => view.turns)
-  const [count, setCount] = useState(turns.length > FIRST_TURNS ? FIRST_TURNS : null)
+  const [count, setCount] = useState(turns.length > FIRST_TURNS && !atOnce ? FIRST_TURNS : null)
   const step = useEffectEvent((drawn: number) => setCount(nextCount(turns, drawn)))
   useEffect(() => {
     if (count === null) return
