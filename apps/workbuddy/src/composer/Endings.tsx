@@ -69,7 +69,12 @@ export function LastWords({ error: { message } }: { error: RuntimeResponseError 
       isWanted = false
     }
   }, [port, conversationId, message])
-  return <div className="card-body">{text && <Output text={text} />}</div>
+  if (!text) return null
+  return (
+    <div className="last-words">
+      <Output text={text} />
+    </div>
+  )
 }
 
 /** How the agent ended. The rest of the message repeats its last words. */
