@@ -26,6 +26,18 @@ describeApp("WorkBuddy: delivering prompts", {}, (site) => {
     expect([await prompts(page), await waiting(page)]).toEqual([["Hello"], []])
   })
 
+  test("what is typed while a conversation opens is in its draft", async () => {
+    const { page } = await converse(site)
+    await composer(page).fill("Before, ")
+    const link = await unreliable(page)
+    link.loses = "conversationOpen"
+    await page.reload()
+    await page.getByRole("img", { name: "Opening" }).waitFor()
+    await page.keyboard.type("meanwhile")
+    await link.reload()
+    expect(await draft(page)).toBe("Before, meanwhile")
+  })
+
   test("a prompt goes out once, whether the connection loses it, its answer, or is down", async () => {
     const { page } = await converse(site)
     const link = await unreliable(page)

@@ -9,7 +9,7 @@ import { isComposing } from "../parts/keys"
 import { AttachButton, Attached, attach, useDrops } from "./Attached"
 import { isLoaded } from "./attachments"
 import { editDraft, useDraft } from "./drafts"
-import { leaving } from "./focus"
+import { isTouchOnly, leaving } from "./focus"
 import { giveBack, useOutgoing } from "./outbox"
 import { type FindFiles, type Suggestion, Suggestions, useSuggestions } from "./Suggestions"
 import { startSending } from "./sending"
@@ -95,8 +95,8 @@ export function Composer(props: Props) {
             aria-label={t.message}
             aria-controls={chosen && menuId}
             aria-activedescendant={chosen && `${menuId}-${cursor}`}
-            // biome-ignore lint/a11y/noAutofocus: writing is what the page is for; on a phone the keyboard would hide it
-            autoFocus={matchMedia("(hover: none) and (pointer: coarse)").matches === false}
+            // biome-ignore lint/a11y/noAutofocus: writing is what the page is for
+            autoFocus={!isTouchOnly()}
             rows={1}
             placeholder={placeholder}
             value={text}

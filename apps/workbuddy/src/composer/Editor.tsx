@@ -7,7 +7,7 @@ import { useAction } from "../parts/action"
 import { isComposing } from "../parts/keys"
 import { tabStore, useStored } from "../stored"
 import { type Content, mentionsFile, putBack, writtenText } from "./drafts"
-import { focusComposer } from "./focus"
+import { focusAtEnd, focusComposer } from "./focus"
 import { t } from "./words"
 
 interface Edit {
@@ -89,10 +89,4 @@ export function Editor({ editing, content }: { editing: ReturnType<typeof useEdi
       </div>
     </div>
   )
-}
-
-function focusAtEnd(box: HTMLTextAreaElement | null) {
-  box?.focus()
-  box?.setSelectionRange(box.value.length, box.value.length)
-  box?.parentElement?.scrollIntoView({ block: "nearest" })
 }

@@ -6,6 +6,7 @@ type Advice = Partial<Record<RuntimeErrorReason, [title: string, advice: string]
 export const t = words(
   {
     message: "Message",
+    draft: "Draft",
     messageTo: (engine: string) => `Message ${engine}`,
     queue: "Queue a message",
     send: "Send",
@@ -92,6 +93,7 @@ export const t = words(
   },
   {
     message: "消息",
+    draft: "草稿",
     messageTo: (engine) => `给 ${engine} 发消息`,
     queue: "输入消息，排队发送",
     send: "发送",

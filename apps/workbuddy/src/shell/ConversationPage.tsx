@@ -5,6 +5,7 @@ import { LoaderCircle } from "lucide-react"
 import { memo, useEffect, useMemo, useState } from "react"
 import { Chat, useChat, useConversation, usePort, useSnapshot } from "../chat"
 import { Dock } from "../composer/Dock"
+import { EarlyKeys } from "../composer/EarlyKeys"
 import { engineName } from "../names"
 import { Failure } from "../parts/Problem"
 import { Review } from "../review/Review"
@@ -19,7 +20,14 @@ import { t } from "./words"
 
 export const ConversationPage = memo(function ConversationPage({ conversationId }: { conversationId: string }) {
   const { chat, error } = useConversation(conversationId)
-  if (!chat) return <Opening error={error} />
+  if (!chat) {
+    return (
+      <>
+        <Opening error={error} />
+        {!error && !visit.onlyWatches && <EarlyKeys draftKey={conversationId} />}
+      </>
+    )
+  }
   return (
     <Chat value={chat}>
       <Opened />

@@ -9,6 +9,8 @@ export function linkTo(conversationId: string | null, turnId?: string | null) {
 
 export function show(conversationId: string | null) {
   location.hash = linkTo(conversationId)
+  // The browser's own event comes later, and a key pressed before it would go to the page that is being left.
+  dispatchEvent(new HashChangeEvent("hashchange"))
 }
 
 /** Takes the turn out of the address, so that a reload no longer goes back to it. */
