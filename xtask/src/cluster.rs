@@ -35,8 +35,8 @@ pub fn run(arguments: &[String]) -> Result<()> {
 
     let nats = cluster.start_nats(&nats_server)?;
     eprintln!("waiting for NATS to choose a leader; the logs are in {}", root.display());
-    // The gateways share the secret that this makes.
-    let token = cmd!(sh, "{server} token you --dir {root}/keys").read()?;
+    // The gateways share the secret that this makes, so its warning of a new one does not apply.
+    let token = cmd!(sh, "{server} token you --dir {root}/keys").ignore_stderr().read()?;
     let secret = sh.var("ALWITH_SERVER_SECRET").or_else(|_| sh.read_file(root.join("keys/secret")))?;
     for name in HOSTS {
         let mut host = Command::new(&server);
