@@ -73,9 +73,7 @@ pub async fn run(options: Options, given: &ArgMatches) -> Result<()> {
     logging::start(&options.log, false);
     tokio::spawn(logging::keep_time());
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-    if let Some(ui) = options.ui.as_ref().filter(|ui| !ui.is_dir()) {
-        bail!("cannot serve the UI in {}: there is no such directory; build it first", ui.display());
-    }
+    web::check_ui(options.ui.as_deref())?;
     ensure!(
         options.role.is_none() || options.cluster.is_given(),
         "--role needs --nats, the address of the NATS servers"
@@ -145,10 +143,10 @@ async fn assemble(options: Options, given: &ArgMatches, store: Option<Arc<Store>
         spaces = if verifier.is_some() { Some(Spaces::Cluster(Router::start(nats).await?)) } else { None };
     }
     for space in killed {
-        match (member.clone(), host.clone()) {
-            (Some(member), _) => drop(tokio::spawn(async move { member.wake(&space.name).await })),
-            (None, Some(host)) => drop(tokio::spawn(async move { host.wake(&space.name).await })),
-            (None, None) => {}
+        if let Some(member) = member.clone() {
+            tokio::spawn(async move { member.wake(&space.name).await });
+        } else if let Some(host) = host.clone() {
+            tokio::spawn(async move { host.wake(&space.name).await });
         }
     }
     Ok(Gateway { clients: verifier.zip(spaces), host, member, metrics_token, ui: options.ui })

@@ -1,9 +1,7 @@
 //! The socket on which the daemon takes WebSockets, and how it says so.
 
-use std::io::Write;
 use std::net::SocketAddr;
 
-use alwith_api::RuntimeEvent;
 use anyhow::{Context, Result, bail, ensure};
 use tokio::net::TcpListener;
 
@@ -74,7 +72,7 @@ impl Listening {
             }
             #[cfg(unix)]
             Self::Unix(bound) => {
-                say(&RuntimeEvent::Ready { transport: "unix".into(), url: bound.url(), port: None });
+                web::say_ready_on("unix", bound.url(), None);
                 // The end of the daemon drops its local tasks at once, and with this one the socket's file.
                 tokio::task::spawn_local(site.serve(bound));
             }
@@ -114,8 +112,4 @@ fn announce(address: SocketAddr, token: &str, state: &StateDir) -> Result<()> {
     }
     web::say_ready(address);
     Ok(())
-}
-
-pub fn say(event: &RuntimeEvent) {
-    let _ = writeln!(std::io::stdout(), "{}", to_json(event));
 }

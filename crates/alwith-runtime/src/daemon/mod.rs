@@ -12,13 +12,12 @@ mod unix_socket;
 use std::sync::Arc;
 use std::time::Duration;
 
-use alwith_api::RuntimeEvent;
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use sha2::{Digest, Sha256};
 use tokio::sync::Notify;
 use tokio::task::{LocalSet, spawn_local};
 
-use self::listening::{Address, say};
+use self::listening::Address;
 use self::modules::Modules;
 pub use self::options::Options;
 use crate::config::engines::Engines;
@@ -63,9 +62,7 @@ async fn serve(options: Options, address: Option<Address>) -> Result<()> {
     let installer = Installer::new(options.install, engines.clone())?;
     let ui = options.ui.map(|ui| base_dir.join(ui));
     let modules_dir = options.modules_dir.map(|modules| base_dir.join(modules));
-    if let Some(ui) = ui.as_ref().filter(|ui| !ui.is_dir()) {
-        bail!("cannot serve the UI in {}: there is no such directory; build it first", ui.display());
-    }
+    crate::web::check_ui(ui.as_deref())?;
     let path = options.journal.map(Ok).or_else(|| address.as_ref().map(|_| state_dir::default_path())).transpose()?;
     let state = StateDir::hold(path.as_deref())?;
     let end = ending::signals(address.is_none())?;
@@ -137,7 +134,7 @@ async fn serve(options: Options, address: Option<Address>) -> Result<()> {
     if let Some(listening) = web {
         listening.serve(Site { server: server.clone(), token: None, outbox, ui }, &state)?;
     } else if let Some(admission) = host {
-        say(&RuntimeEvent::Ready { transport: "stdio".into(), url: None, port: None });
+        crate::web::say_ready_on("stdio", None, None);
         let server = server.clone();
         spawn_local(
             async move { server.serve_pipes(admission, Peer::Host, tokio::io::stdin(), tokio::io::stdout()).await },

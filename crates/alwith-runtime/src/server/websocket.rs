@@ -25,16 +25,13 @@ use crate::core::{Input, Refusal};
 use crate::framing::lines;
 use crate::hub::{Admission, Event};
 use crate::logging;
-use crate::web::Protocol;
+use crate::web::{self, Protocol};
 
 /// A longer message goes out in fragments, so that the socket's buffer never grows to the size of a frame.
 const FRAGMENT: usize = 128 * 1024;
 
 /// How many pings go unanswered before a peer counts as silent.
 const PINGS: u32 = 6;
-
-/// The most that a close frame can say.
-const MAX_REASON_BYTES: usize = 123;
 
 /// A TCP or Unix socket.
 pub trait Socket: AsyncRead + AsyncWrite + Unpin + Send + 'static {}
@@ -182,7 +179,7 @@ impl Server {
                 (CloseCode::Size, "a message exceeds the limit (--max-frame)")
             }
             Ok(()) => (CloseCode::Away, ""),
-            Err(cause) => (CloseCode::Error, &cause[..cause.floor_char_boundary(MAX_REASON_BYTES)]),
+            Err(cause) => (CloseCode::Error, web::close_reason(cause)),
         };
         let farewell = CloseFrame { code, reason: reason.into() };
         let mut sink = sink.into_inner();

@@ -9,7 +9,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use alwith_api::RuntimeEvent;
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use http_body_util::{Either, Full};
 use hyper::body::Incoming;
 use hyper::header::{self, HeaderName, HeaderValue};
@@ -79,8 +79,11 @@ pub fn reachable(mut address: SocketAddr) -> SocketAddr {
 
 /// Prints the ready line of a WebSocket listener.
 pub fn say_ready(address: SocketAddr) {
-    let (url, port) = (Some(format!("ws://{address}")), Some(address.port()));
-    let ready = RuntimeEvent::Ready { transport: "ws".into(), url, port };
+    say_ready_on("ws", Some(format!("ws://{address}")), Some(address.port()));
+}
+
+pub(crate) fn say_ready_on(transport: &str, url: Option<String>, port: Option<u16>) {
+    let ready = RuntimeEvent::Ready { transport: transport.into(), url, port };
     let _ = writeln!(std::io::stdout(), "{}", crate::core::to_json(&ready));
 }
 
@@ -119,6 +122,19 @@ pub fn plain(status: StatusCode, text: impl Into<bytes::Bytes>) -> Reply {
 pub fn with_header(mut reply: Reply, name: HeaderName, value: &'static str) -> Reply {
     reply.headers_mut().insert(name, HeaderValue::from_static(value));
     reply
+}
+
+/// As much of `text` as a close frame can say.
+pub fn close_reason(text: &str) -> &str {
+    &text[..text.floor_char_boundary(123)]
+}
+
+/// Checks what `--ui` names.
+pub fn check_ui(directory: Option<&Path>) -> Result<()> {
+    if let Some(ui) = directory.filter(|ui| !ui.is_dir()) {
+        bail!("cannot serve the UI in {}: there is no such directory; build it first", ui.display());
+    }
+    Ok(())
 }
 
 /// The file of the built UI in `directory` that `request` asks for.

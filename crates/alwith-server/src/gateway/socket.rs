@@ -3,7 +3,7 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use alwith_runtime::embedding::web::Protocol;
+use alwith_runtime::embedding::web::{self, Protocol};
 use anyhow::Result;
 use futures_util::StreamExt;
 use hyper::Request;
@@ -27,8 +27,6 @@ const UP_BUFFER: usize = 16 * 1024;
 /// The runtime drops a silent client, but that is not seen here while a write to the client waits.
 const STALLED_MS: u32 = 120_000;
 
-/// The most that a close frame can say.
-const MAX_REASON_BYTES: usize = 123;
 const CLOSING: Duration = Duration::from_secs(2);
 
 /// Serves an upgraded request until either side ends.
@@ -72,7 +70,7 @@ async fn relay(mut client: TcpStream, early: &[u8], way: Way) -> Result<()> {
 
 /// Reads on to the client's own close frame: unread bytes would turn the end into a reset, which loses the reason.
 async fn refuse(client: TcpStream, early: Vec<u8>, refusal: &Refusal) -> Result<()> {
-    let reason = &refusal.message[..refusal.message.floor_char_boundary(MAX_REASON_BYTES)];
+    let reason = web::close_reason(&refusal.message);
     let config = WebSocketConfig::default().max_message_size(Some(DOWN_BUFFER)).max_frame_size(Some(DOWN_BUFFER));
     let mut socket = WebSocketStream::from_partially_read(client, early, Role::Server, Some(config)).await;
     socket.close(Some(CloseFrame { code: CloseCode::Again, reason: reason.into() })).await?;
