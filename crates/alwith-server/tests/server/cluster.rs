@@ -124,14 +124,12 @@ fn nats_is_reached_over_tls_with_an_authority_of_ones_own() {
 fn after_nats_has_lost_its_data_nobody_gets_an_empty_space() {
     let (mut nats, port) = Nats::alone(Vec::new());
     let (machines, front) = ([at(port), at(port)], at(port));
-    let first = host(&machines[0]);
+    // Ann fills it, so Bob waits until the second host is known to it and may take spaces.
+    let first = machines[0].start(&["--role", "host", "--max-spaces", "1"]);
     let old_gateway = gateway(&front);
     let of_ann = say(&mut old_gateway.connect("ann"), "of ann");
     let second = host(&machines[1]);
-    eventually("the first host knows the second", || {
-        fs::read_to_string(machines[0].dir().join("cluster.json")).unwrap().contains(&name(&machines[1]))
-    });
-    let of_bob = send(&mut old_gateway.connect("bob"), "chat", "wait go; say of bob");
+    let of_bob = send(&mut old_gateway.connect_patiently("bob"), "chat", "wait go; say of bob");
     assert_eq!(machines[1].spaces().len(), 1);
 
     // Nothing is left in any memory, and Bob's host stays away.

@@ -3,9 +3,13 @@
 use std::fs::{self, File};
 use std::process::Stdio;
 
-use testkit::{Sandbox, eventually};
+use testkit::{Sandbox, eventually, process};
 
 use crate::harness::Process;
+
+/// Version 2.9.10 can panic on a request that comes while hosts make a bucket. It is then started again, as a service
+/// manager would. A panic is Go's exit status 2.
+const RESTART_AFTER_PANIC: &str = r#"while "$0" "$@"; [ $? = 2 ]; do :; done"#;
 
 pub struct Nats {
     process: Option<Process>,
@@ -39,7 +43,8 @@ impl Nats {
 
     pub fn start(&mut self) {
         let program = which::which("nats-server").unwrap_or("/usr/sbin/nats-server".into());
-        let line = [&self.under[..], &[program.display().to_string()], &self.flags].concat();
+        let supervised = ["sh".into(), "-c".into(), RESTART_AFTER_PANIC.into(), program.display().to_string()];
+        let line = [&self.under[..], &supervised, &self.flags].concat();
         let log = File::options().create(true).append(true).open(self.scratch.path("runtime.log")).unwrap();
         let mut command = self.scratch.command(&line[0]);
         command.args(&line[1..]).args(["--jetstream", "--store_dir", "data"]).stdin(Stdio::null()).stderr(log);
@@ -48,6 +53,11 @@ impl Nats {
 
     pub fn kill(&mut self) {
         self.process = None;
+        let left = self.scratch.processes();
+        left.iter().for_each(|pid| process::signal(*pid, process::SIGKILL));
+        // Its port is free only when its last thread has ended.
+        let threads = |pid| fs::read_dir(format!("/proc/{pid}/task")).map_or(0, Iterator::count);
+        eventually("NATS has ended", || left.iter().all(|pid| !process::is_alive(*pid) && threads(*pid) <= 1));
     }
 
     pub fn lose_data(&mut self) {
