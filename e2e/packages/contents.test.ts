@@ -42,7 +42,8 @@ describe.each(["typescript-5", "typescript"])("strict %s, checking the libraries
 
   test("accepts a page under bundler resolution, without Node's types", async () => {
     const resolution = ["--module", "esnext", "--moduleResolution", "bundler"]
-    expect(await tsc(...resolution, "--typeRoots", "none", "browser-types.ts", "published-types.ts")).toBe("")
+    const files = ["browser-types.ts", "published-types.ts", "released-types.ts"]
+    expect(await tsc(...resolution, "--typeRoots", "none", ...files)).toBe("")
   })
 
   test("accepts every entry under nodenext resolution", async () => {

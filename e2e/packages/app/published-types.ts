@@ -1,8 +1,7 @@
-// What applications that were written for the published interface do, beside what released programs rely on.
+// What applications that were written for the published interface do.
 
 import type * as v1 from "@agentclientprotocol/sdk"
 import type * as v2 from "@agentclientprotocol/sdk/experimental/v2"
-import type * as unstable from "@agentclientprotocol/sdk/experimental/v2/unstable"
 import * as api from "@alwith/api"
 
 declare function some<Value>(): Value
@@ -31,6 +30,30 @@ export const handWritten: api.RuntimeClient = {
     return { agentId: "a", engine: "e", provider: null, pendingAgentRequests: [request] }
   },
 }
+export class HandWrittenPort implements Pick<api.RuntimeClient, "agents" | "attachSession" | "onAcpAgentRequest"> {
+  readonly #handlers = new Set<(event: api.RuntimeAcpAgentRequest) => void>()
+
+  async agents(): Promise<api.RuntimeAgentInfo[]> {
+    return [{ ...some<api.RuntimeAgentInfo>(), pid: null }]
+  }
+
+  async attachSession(): Promise<api.RuntimeAttachInfo | null> {
+    return some<api.RuntimeAttachInfo>()
+  }
+
+  async onAcpAgentRequest(handler: (event: api.RuntimeAcpAgentRequest) => void): Promise<api.Unsubscribe> {
+    this.#handlers.add(handler)
+    return () => this.#handlers.delete(handler)
+  }
+
+  ask(id: unknown): void {
+    if (id == null) return
+    for (const handler of this.#handlers) handler({ ...some<api.RuntimeAcpAgentRequest>(), id })
+  }
+}
+new api.Agents(some<HandWrittenPort & Omit<api.AgentPort, keyof HandWrittenPort>>(), some<api.AgentsOptions>())
+// @ts-expect-error: a pid is a number or null
+handWritten.agents = async () => [{ ...some<api.RuntimeAgentInfo>(), pid: "7" }]
 client.markRead("s", null)
 client.markRead("s", 3)
 port.markRead("s", null)
@@ -51,6 +74,7 @@ chat.send(blocks)
 chat.prompt(blocks)
 chat.editTurn("turn", blocks)
 port.conversationSend({ conversationId: "c", prompt: blocks })
+port.conversationSend({ conversationId: "c", prompt: "text" })
 for (const each of [client, port]) {
   each.prompt("a", "s", blocks)
   each.initialize("a", some<v2.Implementation>(), some<v1.ClientCapabilities | v2.ClientCapabilities>())
@@ -64,24 +88,5 @@ requests.answer("key", some<v1.CreateElicitationResponse | v2.CreateElicitationR
 requests.answerPermission("tool", some<v1.RequestPermissionOutcome | v2.RequestPermissionOutcome>())
 const options = some<v1.SessionConfigOption[] | v2.SessionConfigOption[] | api.Session["configOptions"]>()
 api.configOptionRequest("s", options, "model", "large") satisfies v2.SetSessionConfigOptionRequest
-
-// What the SDK gives is as exact as it was.
-client.initialize("a").then((result): api.InitializeResponse => result)
-// @ts-expect-error: the runtime's own clients know what a handshake gives
-port.initialize("a").then((result): string => result)
-port.agents().then((agents): number[] => agents.map(({ pid }) => pid))
-port.onAcpAgentRequest(({ id }): string | number => id)
-port.attachSession("s").then((info): string | number | undefined => info?.pendingAgentRequests[0]?.id)
-agent.onAgentRequest(({ id }): string | number => id)
-new api.AgentRequests((id): string | number => id)
-client.onAcpAgentRequest((event) => {
-  requests.receive(event)
-  requests.settled(event.id)
-  agent.respond(event.id)
-  port.acpRespond(event.agentId, event.id)
-})
-port.conversationSend({ conversationId: "c", prompt: "text" })
-chat.snapshot().waiting.map(({ content }): unstable.ContentBlock[] => content)
-session.configOptions satisfies unstable.SessionConfigOption[]
 // @ts-expect-error: ACP's text block has `text`
 api.addPrompt(session, [{ type: "text" }], "local")

@@ -13,6 +13,7 @@ import type {
   RuntimeLaunch,
   RuntimeMeta,
   RuntimeOutboundPayload,
+  RuntimePendingAgentRequest,
   RuntimePromptResult,
   RuntimeResponseError,
   RuntimeSessionEvent,
@@ -21,6 +22,22 @@ import type {
   SessionRunState,
   Unsubscribe,
 } from "./types.js"
+
+/**
+ * What a client that is written by hand may give for these fields, beyond the runtime's strings and numbers.
+ * A method that gives one has the type parameter `Also`, which nobody passes. TypeScript checks an implementation against
+ * its bound, which allows these values. It checks a call against its default, `never`, which leaves the runtime's types.
+ */
+type HandWritten = {
+  id: AcpRequestId
+  pid: null
+}
+
+type WithPid<Pid> = Omit<RuntimeAgentInfo, "pid"> & { pid: Pid }
+type WithId<Request, Id> = Omit<Request, "id"> & { id: Id }
+type WithPendingIds<Id> = Omit<RuntimeAttachInfo, "pendingAgentRequests"> & {
+  pendingAgentRequests: WithId<RuntimePendingAgentRequest, Id>[]
+}
 
 /** A connection to a runtime. A failed request rejects with `RuntimeRequestError`. */
 export interface RuntimeClient<Launch = RuntimeLaunch> {
@@ -31,7 +48,7 @@ export interface RuntimeClient<Launch = RuntimeLaunch> {
   /** Writes one raw ACP frame to the agent. */
   send(agentId: string, line: string): Promise<void>
   /** Lists the live agents. */
-  agents(): Promise<RuntimeAgentInfo[]>
+  agents<Also extends HandWritten = never>(): Promise<WithPid<number | Also["pid"]>[]>
 
   /** Gives the agent's handshake result, an `InitializeResponse`, which is asked for once per process. */
   // biome-ignore lint/suspicious/noExplicitAny: callers read its fields, and a client written by hand may give `unknown`
@@ -81,7 +98,9 @@ export interface RuntimeClient<Launch = RuntimeLaunch> {
   ): Promise<void>
 
   /** Takes over the agent that holds a session; null if no live agent does. */
-  attachSession(sessionId: string): Promise<RuntimeAttachInfo | null>
+  attachSession<Also extends HandWritten = never>(
+    sessionId: string,
+  ): Promise<WithPendingIds<string | number | Also["id"]> | null>
   /** Names the live agent that holds a session, and claims nothing. */
   agentForSession(sessionId: string): Promise<string | null>
   /** Leaves the agent that holds a session running, without an owner. */
@@ -107,7 +126,9 @@ export interface RuntimeClient<Launch = RuntimeLaunch> {
   /** Hears every agent's notifications, once each and in order. */
   onAcpNotification(handler: (event: RuntimeAcpNotification) => void): Promise<Unsubscribe>
   /** Hears every agent's requests, whoever owns it. */
-  onAcpAgentRequest(handler: (event: RuntimeAcpAgentRequest) => void): Promise<Unsubscribe>
+  onAcpAgentRequest<Also extends HandWritten = never>(
+    handler: (event: WithId<RuntimeAcpAgentRequest, string | number | Also["id"]>) => void,
+  ): Promise<Unsubscribe>
   /** Hears every agent's frames as text. */
   onInbound(handler: (event: RuntimeInboundPayload) => void): Promise<Unsubscribe>
   /** Hears the frames that go to agents, less their secrets. */
