@@ -344,7 +344,8 @@ test("connect finds the runtime through its state directory, or says why not", a
   expect(await port.engines()).toContainEqual({ name: "demo" })
   port.close()
   const journalRoot = rig.folder()
-  await expect(connect({ journalRoot })).rejects.toThrow(/no runtime is running \(there is no .*endpoint\.json/)
+  const advice = /no runtime is running \(there is no .*endpoint\.json\); start one with `alwith-runtime daemon start`/
+  await expect(connect({ journalRoot })).rejects.toThrow(advice)
   writeFileSync(join(journalRoot, "endpoint.json"), "{")
   await expect(connect({ journalRoot })).rejects.toThrow("not JSON with a url and a token")
   const relay = await rig.relay()

@@ -12,7 +12,7 @@ export interface ConnectOptions extends WebSocketRuntimeClientOptions {
   journalRoot?: string
 }
 
-/** Connects to the running `alwith-runtime --listen ws://`, through the `endpoint.json` in its state directory. */
+/** Connects to the runtime that is running, through the `endpoint.json` in its state directory. */
 export async function connect<Launch = RuntimeLaunch>(
   options: ConnectOptions = {},
 ): Promise<WebSocketRuntimeClient<Launch>> {
@@ -42,7 +42,7 @@ async function readEndpoint(path: string): Promise<{ url: string; token: string 
 }
 
 function noneRuns(evidence: string, cause?: unknown): Error {
-  return new Error(`no runtime is running (${evidence}); start one with \`alwith-runtime --listen ws://\``, { cause })
+  return new Error(`no runtime is running (${evidence}); start one with \`alwith-runtime daemon start\``, { cause })
 }
 
 function dataDirectory(): string {
