@@ -5,7 +5,7 @@
 import { randomUUID } from "node:crypto"
 import { join } from "node:path"
 import { installedBinary } from "../node/binary.js"
-import type { Engine } from "../node/index.js"
+import type { Engine } from "../node/process-client.js"
 import { WebSocketRuntimeClient, type WebSocketRuntimeClientOptions } from "../runtime/websocket-client.js"
 import type { ScriptedAgent } from "./agent.js"
 import type { AgentScript } from "./script.js"
