@@ -1,7 +1,7 @@
 // One agent process, from its handshake to its exit.
 
 import type { ContentBlock, GivenBlock, GivenHandshake, InitializeResponse } from "../runtime/acp.js"
-import { needsNoAwait, RuntimeRequestError, reasonOf, wasStopped } from "../runtime/errors.js"
+import { needsNoAwait, REQUEST_CANCELLED, RuntimeRequestError, reasonOf, wasStopped } from "../runtime/errors.js"
 import { Listeners } from "../runtime/listeners.js"
 import type {
   AcpRequestId,
@@ -14,13 +14,11 @@ import type {
 import type { PendingAgentRequest } from "../runtime/wire.js"
 import { PromptTracker } from "../session/index.js"
 import { isSameRequest } from "./identity.js"
+import { randomKey } from "./keys.js"
 import type { AgentPort } from "./port.js"
-import { randomKey } from "./requests.js"
 
 /** How many requests are kept for a handler that is yet to be registered. */
 const MAX_UNHEARD = 1024
-
-const REQUEST_CANCELLED = { code: -32800, message: "Request cancelled" }
 
 /** How to send a request. */
 export interface AgentRequestOptions {

@@ -7,13 +7,12 @@ import type {
   RequestPermissionRequest,
   RequestPermissionResponse,
 } from "../runtime/acp.js"
-import { needsNoAwait, reasonOf, toResponseError } from "../runtime/errors.js"
+import { METHOD_NOT_FOUND, needsNoAwait, REQUEST_CANCELLED, reasonOf, toResponseError } from "../runtime/errors.js"
 import { Listeners } from "../runtime/listeners.js"
 import type { AcpRequestId, RuntimePendingAgentRequest, RuntimeResponseError, Unsubscribe } from "../runtime/types.js"
 import { isSameRequest } from "./identity.js"
+import { randomKey } from "./keys.js"
 import { type FindTool, OpenTools, overKnownTool } from "./tools.js"
-
-declare const crypto: { getRandomValues(array: Uint32Array): Uint32Array }
 
 const PERMISSION = "session/request_permission"
 const ELICITATION = "elicitation/create"
@@ -63,7 +62,7 @@ interface Entry {
 }
 
 /** Whether a ledger holds requests of this method for the user. */
-export function isQuestion(method: string): boolean {
+function isQuestion(method: string): boolean {
   return method === PERMISSION || method === ELICITATION
 }
 
@@ -146,7 +145,7 @@ export class AgentRequests {
       const entry = this.#find(({ request }) => request.id === requestId)
       const isV2Permission = entry?.pending?.kind === "permission" && !Object(entry.request.params).toolCall
       if (entry && isV2Permission) this.#send(entry, CANCELLED)
-      else if (entry) this.#send(entry, undefined, { code: -32800, message: "Request cancelled" })
+      else if (entry) this.#send(entry, undefined, REQUEST_CANCELLED)
     } else if (method === "elicitation/complete" && elicitationId != null) {
       const entry = this.#find(({ pending }) => Object(pending?.params).elicitationId === elicitationId)
       // The user has been through the page, and the request still needs its answer.
@@ -183,7 +182,7 @@ export class AgentRequests {
     const { method, params } = entry.request
     const handler = this.#handlers.get(method)
     if (isQuestion(method)) this.#send(entry, undefined, { code: -32602, message: `bad params for ${method}` })
-    else if (!handler) this.#send(entry, undefined, { code: -32601, message: `Method not found: ${method}` })
+    else if (!handler) this.#send(entry, undefined, { code: METHOD_NOT_FOUND, message: `Method not found: ${method}` })
     else {
       const run = async () => handler(params as never)
       run().then(
@@ -235,11 +234,6 @@ export function checkResponse(pending: PendingRequest, response: PendingResponse
   if (!offered.includes(outcome.optionId)) {
     throw new RangeError(`option ${outcome.optionId} was not offered; the options are ${offered.join(", ")}`)
   }
-}
-
-/** Counters, request ids and positions all come again, in another process or on another runtime. */
-export function randomKey(): string {
-  return Array.from(crypto.getRandomValues(new Uint32Array(4)), (part) => part.toString(36)).join("-")
 }
 
 /** A request as a question, or null if it is none or is malformed. */

@@ -1,9 +1,9 @@
 // The AI SDK's `ChatTransport` over a conversation: each message of the user is a turn, and each stream follows one.
 
 import type { ChatTransport, FinishReason, UIMessage, UIMessageChunk } from "ai"
-import { randomKey } from "../agent/requests.js"
 import type { Conversation } from "../conversation/conversation.js"
 import { resend } from "../conversation/resend.js"
+import { newTurnId } from "../conversation/turn.js"
 import { describeError, toResponseError } from "../runtime/errors.js"
 import { Answer } from "./answer.js"
 import { isAnswered, sendApprovals, showsOpenApproval } from "./approvals.js"
@@ -105,7 +105,7 @@ export class ConversationTransport<Message extends UIMessage = UIMessage> implem
   #replace(message: UIMessage, isEdit: boolean, abortSignal: AbortSignal | undefined): Chunks {
     if (message.id.startsWith(UNRECORDED)) throw new Error("a message of imported history cannot be sent again")
     const conversation = this.#conversation
-    const id = `t-${randomKey()}`
+    const id = newTurnId()
     this.#messageIds.set(id, message.id)
     const dropped = [...this.#unfinished]
     // Their streams would put back the answers that the chat has just removed.

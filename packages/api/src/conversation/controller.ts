@@ -1,19 +1,19 @@
 // What is behind a `Conversation`: its parts, its snapshot, and the steps that its actions share.
 
-import { randomKey } from "../agent/requests.js"
 import type { ContentBlock } from "../runtime/acp.js"
 import { isAuthRequired, needsNoAwait, reasonOf } from "../runtime/errors.js"
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import { Listeners } from "../runtime/listeners.js"
 import type { RuntimeLaunch, RuntimePromptResult, Unsubscribe } from "../runtime/types.js"
 import type { ConversationInfo } from "../runtime/wire.js"
+import { throughBreaks } from "./breaks.js"
 import { PromptLine } from "./line.js"
 import { Mirror } from "./mirror.js"
 import { Ownership } from "./ownership.js"
 import { RunStates } from "./run-state.js"
 import { Settings } from "./settings.js"
 import { describe } from "./snapshot.js"
-import { promptResultOf, throughBreaks, turnHandle } from "./turn.js"
+import { newTurnId, promptResultOf, turnHandle } from "./turn.js"
 import type {
   ConversationOptions,
   ConversationSnapshot,
@@ -290,8 +290,4 @@ export class Controller {
 /** A wish for a login or for another option is no failure of a start: the conversation is needed to grant it. */
 function unlessUserCanHelp(error: unknown): void {
   if (!isAuthRequired(error) && reasonOf(error) !== "option_refused") throw error
-}
-
-function newTurnId(): string {
-  return `t-${randomKey()}`
 }

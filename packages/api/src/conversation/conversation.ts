@@ -6,12 +6,12 @@ import type { GivenBlock } from "../runtime/acp.js"
 import { needsNoAwait, reasonOf, refusal } from "../runtime/errors.js"
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import type { Rule, RuntimeLaunch, RuntimeMeta, RuntimePromptResult, Unsubscribe } from "../runtime/types.js"
+import { throughBreaks } from "./breaks.js"
 import { Controller } from "./controller.js"
 import type { Mirror } from "./mirror.js"
 import type { Ownership } from "./ownership.js"
 import { settingsOf, sleepOnTheWire } from "./settings.js"
 import { TURNS } from "./thread.js"
-import { throughBreaks } from "./turn.js"
 import type {
   ConversationOptions,
   ConversationSnapshot,

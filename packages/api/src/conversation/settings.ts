@@ -3,8 +3,8 @@
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import type { RuntimeLaunch } from "../runtime/types.js"
 import type { ConversationOpenParams } from "../runtime/wire.js"
+import { throughBreaks } from "./breaks.js"
 import type { Mirror } from "./mirror.js"
-import { throughBreaks } from "./turn.js"
 import type { ConversationOptions } from "./types.js"
 
 /** The options that are the runtime's, besides the launch. */

@@ -1,23 +1,14 @@
-// Waits for the result of a turn that the runtime keeps.
+// A turn that the runtime keeps: its id, and the wait for its result.
 
-import { DISCONNECTED, LOST_IN_BREAK, needsNoAwait, RuntimeRequestError } from "../runtime/errors.js"
+import { randomKey } from "../agent/keys.js"
+import { needsNoAwait, RuntimeRequestError } from "../runtime/errors.js"
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import type { RuntimePromptResult } from "../runtime/types.js"
+import { throughBreaks } from "./breaks.js"
 import type { TurnHandle, TurnResult } from "./types.js"
 
-/** Makes a request again when a break in the connection has cost it. It must be one that can be repeated. */
-export async function throughBreaks<Result>(port: FrameRuntimeClient, request: () => Promise<Result>): Promise<Result> {
-  for (;;) {
-    try {
-      return await request()
-    } catch (error) {
-      if (!wasLostInBreak(error) || port.closed !== null) throw error
-    }
-  }
-}
-
-function wasLostInBreak(error: unknown): boolean {
-  return error instanceof RuntimeRequestError && error.code === DISCONNECTED && error.message === LOST_IN_BREAK
+export function newTurnId(): string {
+  return `t-${randomKey()}`
 }
 
 /** Nothing is asked of the runtime until `result` is read. It resolves after `shown` has. */

@@ -2,8 +2,8 @@
 
 import { needsNoAwait } from "../runtime/errors.js"
 import type { Changes, CommitResult, FileDiff, RewindResult } from "../runtime/types.js"
+import { throughBreaks } from "./breaks.js"
 import type { Controller } from "./controller.js"
-import { throughBreaks } from "./turn.js"
 import type { FileLink, RewindOptions } from "./types.js"
 
 /** The part of `Conversation` that docs/workspaces.md describes. Paths start from its `cwd`. */

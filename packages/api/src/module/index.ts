@@ -3,7 +3,7 @@
 import type { Readable, Writable } from "node:stream"
 import { readLines } from "../node/lines.js"
 import { parseFrame } from "../runtime/connection.js"
-import { toResponseError } from "../runtime/errors.js"
+import { METHOD_NOT_FOUND, toResponseError } from "../runtime/errors.js"
 import { FrameRuntimeClient } from "../runtime/frame-client.js"
 import type { RuntimeLaunch, RuntimeRequestFrame } from "../runtime/types.js"
 
@@ -77,5 +77,5 @@ export class ModuleRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntimeCli
 }
 
 function refuse(method: string): never {
-  throw Object.assign(new Error(`unknown module method ${method}`), { code: -32601 })
+  throw Object.assign(new Error(`unknown module method ${method}`), { code: METHOD_NOT_FOUND })
 }

@@ -8,6 +8,12 @@ const REFUSED = -32000
 /** The code of a request whose connection is gone for good. */
 export const DISCONNECTED = -32001
 
+/** JSON-RPC's code for a method that the other side does not have. */
+export const METHOD_NOT_FOUND = -32601
+
+/** ACP's error for a request that was given up. */
+export const REQUEST_CANCELLED = { code: -32800, message: "Request cancelled" }
+
 /** The message of a request that was open when the client had to start over with the runtime. */
 export const LOST_IN_BREAK = "the connection broke, and the runtime could not resume it"
 

@@ -11,6 +11,7 @@ import type {
   SessionConfigOption,
 } from "./acp.js"
 import type { RuntimeClient } from "./client.js"
+import { METHOD_NOT_FOUND } from "./errors.js"
 import { RegistryCalls } from "./registry-calls.js"
 import type {
   AcpRequestId,
@@ -25,8 +26,6 @@ import type {
   Unsubscribe,
 } from "./types.js"
 import type { AgentInfo, AttachInfo, RuntimeEvent, SessionEventsParams, SessionsParams } from "./wire.js"
-
-const METHOD_NOT_FOUND = -32601
 
 type Handler<Type extends RuntimeEvent["type"]> = (event: RuntimeEventFields<Type>) => void
 
