@@ -27,7 +27,8 @@ export class Agents<Launch = RuntimeLaunch> {
   readonly #options: AgentsOptions
   /** A released agent stays here, so that it can be cut off from its id's next process. */
   readonly #agents = new Map<string, Agent>()
-  readonly #turns = new Map<string, Promise<unknown>>()
+  /** The end of the last call for each id that has one under way. */
+  readonly #lastCalls = new Map<string, Promise<unknown>>()
   readonly #exitListeners = new Listeners<[Agent]>()
 
   constructor(port: AgentPort<Launch>, options: AgentsOptions) {
@@ -43,7 +44,7 @@ export class Agents<Launch = RuntimeLaunch> {
 
   /** Starts an agent and shakes hands. A live id is an error. If the handshake fails, the process is stopped. */
   start(agentId: string, launch: Launch, engine?: string): Promise<Agent> {
-    return this.#inTurn(agentId, () => this.#start(agentId, launch, engine))
+    return this.#inOrder(agentId, () => this.#start(agentId, launch, engine))
   }
 
   /**
@@ -51,7 +52,7 @@ export class Agents<Launch = RuntimeLaunch> {
    * Of a process that is not held here, the port's `stop` has to resolve after the exit, as the runtime's does.
    */
   replace(agentId: string, launch: Launch, engine?: string): Promise<Agent> {
-    return this.#inTurn(agentId, async () => {
+    return this.#inOrder(agentId, async () => {
       await (this.get(agentId)?.stop() ?? this.#port.stop(agentId))
       return this.#start(agentId, launch, engine)
     })
@@ -75,7 +76,7 @@ export class Agents<Launch = RuntimeLaunch> {
       if (!info) return null
       const { agentId } = info
       exited.clear()
-      const agent = await this.#inTurn(agentId, async () => {
+      const agent = await this.#inOrder(agentId, async () => {
         if (exited.has(agentId)) return null
         return this.get(agentId) ?? this.#adopt(agentId, info.engine, exited)
       })
@@ -102,7 +103,7 @@ export class Agents<Launch = RuntimeLaunch> {
    * If there is no such process, it rejects with `AgentGoneError`.
    */
   adopt(agentId: string, engine: string): Promise<Agent> {
-    return this.#inTurn(agentId, async () => {
+    return this.#inOrder(agentId, async () => {
       const agent = this.get(agentId) ?? (await this.#adopt(agentId, engine))
       if (!agent) throw new AgentGoneError(agentId, "it is not running")
       return agent
@@ -175,12 +176,12 @@ export class Agents<Launch = RuntimeLaunch> {
     return Object.assign(agent, { initialized })
   }
 
-  #inTurn<Result>(agentId: string, work: () => Promise<Result>): Promise<Result> {
-    const result = (this.#turns.get(agentId) ?? Promise.resolve()).then(work)
-    const turn: Promise<unknown> = result
+  #inOrder<Result>(agentId: string, work: () => Promise<Result>): Promise<Result> {
+    const result = (this.#lastCalls.get(agentId) ?? Promise.resolve()).then(work)
+    const ended: Promise<unknown> = result
       .catch(() => {})
-      .then(() => this.#turns.get(agentId) === turn && this.#turns.delete(agentId))
-    this.#turns.set(agentId, turn)
+      .then(() => this.#lastCalls.get(agentId) === ended && this.#lastCalls.delete(agentId))
+    this.#lastCalls.set(agentId, ended)
     return result
   }
 }

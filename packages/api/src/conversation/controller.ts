@@ -7,12 +7,12 @@ import { Listeners } from "../runtime/listeners.js"
 import type { RuntimeLaunch, RuntimePromptResult, Unsubscribe } from "../runtime/types.js"
 import type { ConversationInfo } from "../runtime/wire.js"
 import { throughBreaks } from "./breaks.js"
-import { PromptLine } from "./line.js"
+import { LocalQueue } from "./local-queue.js"
 import { Mirror } from "./mirror.js"
 import { Ownership } from "./ownership.js"
 import { RunStates } from "./run-state.js"
 import { Settings } from "./settings.js"
-import { describe } from "./snapshot.js"
+import { snapshotOf } from "./snapshot.js"
 import { newTurnId, promptResultOf, turnHandle } from "./turn.js"
 import type {
   ConversationOptions,
@@ -33,7 +33,7 @@ export class Controller {
   readonly #runStates: RunStates | null
   readonly #listeners = new Listeners<[]>()
   readonly #stopHearingClose: Unsubscribe
-  readonly line = new PromptLine({
+  readonly localQueue = new LocalQueue({
     isBusy: () => this.#isBusy() && !this.ownership.readOnly && !this.#stuck && this.port.closed === null,
     prepare: () => this.#prepare(),
     changed: () => this.#changed(),
@@ -74,7 +74,7 @@ export class Controller {
         runState: this.#runStates?.of(this.mirror.thread.current.sessionId) ?? null,
         error: this.#error,
       }
-      this.#snapshot = describe(this.mirror, this.ownership, local, this.#snapshot)
+      this.#snapshot = snapshotOf(this.mirror, this.ownership, local, this.#snapshot)
       this.#stale = false
     }
     return this.#snapshot
@@ -94,7 +94,7 @@ export class Controller {
   close(): void {
     if (this.#closed) return
     this.#closed = true
-    this.line.withdrawAll()
+    this.localQueue.withdrawAll()
     this.#listeners.clear()
     this.#stopHearingClose()
     this.#abandonDraft().catch(() => {})
@@ -187,7 +187,7 @@ export class Controller {
 
   async #runTurn(content: ContentBlock[]): Promise<RuntimePromptResult> {
     const id = newTurnId()
-    // After `open`, the runtime's line shows it.
+    // After `open`, the runtime's queue shows it.
     const shown = this.claims ? this.mirror.thread.current.addPrompt(content) : null
     let accepted = false
     const unsubscribe = this.port.overhear("promptAccepted", ({ token, messageId }) => {
@@ -228,20 +228,20 @@ export class Controller {
   }
 
   async givingBack(action: () => Promise<unknown>): Promise<WithdrawnPrompts> {
-    const ours = this.line.waiting
-    this.line.withdrawAll()
+    const ours = this.localQueue.waiting
+    this.localQueue.withdrawAll()
     const sent = await this.mirror.queue.withdrawnBy(action)
     await this.mirror.thread.settled()
     return [...sent, ...ours] as WithdrawnPrompts
   }
 
   #prompts(): { waiting: WaitingPrompt[]; withdrawn: WaitingPrompt[] } {
-    if (this.claims) return { waiting: this.line.waiting, withdrawn: [] }
+    if (this.claims) return { waiting: this.localQueue.waiting, withdrawn: [] }
     const { queue, thread } = this.mirror
     queue.update()
     // A prompt stays in sight until the agent's copy of it is among the turns.
     const leaving = queue.running && thread.current.awaitsEcho ? [queue.running] : []
-    return { waiting: [...leaving, ...queue.waiting, ...this.line.waiting], withdrawn: queue.withdrawn }
+    return { waiting: [...leaving, ...queue.waiting, ...this.localQueue.waiting], withdrawn: queue.withdrawn }
   }
 
   /** As `act`, for what a client may do only while nobody else owns the agent. */
@@ -281,7 +281,7 @@ export class Controller {
     void Promise.resolve().then(() => {
       this.#announcing = false
       if (!this.#isBusy()) this.#stuck = null
-      void this.line.advance()
+      void this.localQueue.advance()
       this.#listeners.emit()
     })
   }

@@ -130,7 +130,7 @@ export class Conversation extends WorkspaceActions {
   readonly subscribe = (listener: (snapshot: ConversationSnapshot) => void): Unsubscribe =>
     this.#controller.subscribe(listener)
 
-  /** Puts a turn in the runtime's line, and resolves once it is stored. It then runs once, with or without this client. */
+  /** Puts a turn in the runtime's queue, and resolves once it is stored. It then runs once, with or without this client. */
   send(content: string | GivenBlock[], options: SendOptions = {}): Promise<TurnHandle> {
     return this.#controller.change("conversationSend", async () =>
       this.turn(await this.#controller.send(blocksOf(content), options)),
@@ -162,11 +162,11 @@ export class Conversation extends WorkspaceActions {
   }
 
   /**
-   * Runs a turn, and resolves when the snapshot shows its end. While another turn runs, it waits in this page's line.
+   * Runs a turn, and resolves when the snapshot shows its end. While another turn runs, it waits in this page's queue.
    * An agent that has died is started again first.
    */
   prompt(content: string | GivenBlock[]): Promise<RuntimePromptResult> {
-    return this.#controller.change("prompt", () => this.#controller.line.add(blocksOf(content)))
+    return this.#controller.change("prompt", () => this.#controller.localQueue.add(blocksOf(content)))
   }
 
   /**
@@ -174,7 +174,7 @@ export class Conversation extends WorkspaceActions {
    * Of a turn that was given to `send`, only `withdrawTurn` can tell that for certain.
    */
   withdraw(id: string): boolean {
-    if (this.#controller.line.withdraw(id)) return true
+    if (this.#controller.localQueue.withdraw(id)) return true
     const isWaiting = !this.#controller.claims && this.#mirror.queue.isWaiting(id)
     if (isWaiting) void this.withdrawTurn(id)
     return isWaiting
@@ -215,9 +215,9 @@ export class Conversation extends WorkspaceActions {
   delete({ force }: { force?: boolean } = {}): Promise<void> {
     return this.#controller.change("conversationDelete", async (id) => {
       // A deletion that may be refused must cost no prompt.
-      if (force || !this.#mirror.info.worktree) this.#controller.line.withdrawAll()
+      if (force || !this.#mirror.info.worktree) this.#controller.localQueue.withdrawAll()
       await this.#port.conversationDelete({ ...id, force })
-      this.#controller.line.withdrawAll()
+      this.#controller.localQueue.withdrawAll()
     })
   }
 
@@ -340,7 +340,7 @@ export class Conversation extends WorkspaceActions {
     return this.#controller.act(() => this.#controller.switch({ budget }))
   }
 
-  /** Stops listening, and withdraws what waits in this page's line. The agent and the turns that were sent carry on. */
+  /** Stops listening, and withdraws what waits in this page's queue. The agent and the turns that were sent carry on. */
   close(): void {
     this.#controller.close()
   }

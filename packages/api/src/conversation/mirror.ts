@@ -16,7 +16,7 @@ import type { ConversationOptions } from "./types.js"
 export interface MirrorHost {
   port: FrameRuntimeClient
   options: ConversationOptions
-  /** Whether earlier sessions and the runtime's line of turns are shown, and large content may be a link. */
+  /** Whether earlier sessions and the runtime's queue of turns are shown, and large content may be a link. */
   showsAll: boolean
   /** `info` is another. */
   updated(): void

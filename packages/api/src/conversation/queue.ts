@@ -1,4 +1,4 @@
-// The end of the runtime's line of turns: the last one that began, and those that wait or were withdrawn after it.
+// The end of the runtime's queue of turns: the last one that began, and those that wait or were withdrawn after it.
 
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import { Listeners } from "../runtime/listeners.js"
@@ -33,7 +33,7 @@ export class Queue {
     if (turn.state === "withdrawn") this.#withdrawals.emit(whole)
     this.undelivered.hear(whole)
     this.#isStale = true
-    // A change of many turns is many events, and the line is sorted once for all that arrive together.
+    // A change of many turns is many events, and the queue is sorted once for all that arrive together.
     void Promise.resolve().then(() => this.update())
   }
 

@@ -6,6 +6,7 @@ import { isDeferred } from "../session/index.js"
 import type { Conversation } from "./conversation.js"
 import type { RewindOptions, SendOptions, TurnHandle } from "./types.js"
 
+/** How to send a prompt again. */
 export interface ResendOptions extends SendOptions {
   /** What to send in place of the turn's own prompt. It may hold that prompt's blocks, also those that are deferred. */
   content?: GivenBlock[]

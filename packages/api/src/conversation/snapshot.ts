@@ -17,7 +17,7 @@ export interface LocalState {
 }
 
 /** The next snapshot, which is `former` itself if nothing has changed. */
-export function describe(
+export function snapshotOf(
   { info, thread, records, questions, queue, exit, deleted, showsFormer }: Mirror,
   { owned, readOnly, initialized }: Ownership,
   local: LocalState,

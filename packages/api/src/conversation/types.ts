@@ -86,7 +86,7 @@ export interface OpenConversationOptions extends ConversationOptions {
 export interface SendOptions {
   /** The turn's id. Sending the same content under it again gives the same turn, and sends nothing. */
   id?: string
-  /** How long the turn may take, from when it is first in line. */
+  /** How long the turn may take, from when it is first in the queue. */
   timeoutMs?: number
   /** Becomes the prompt's `_meta`. */
   meta?: RuntimeMeta
@@ -235,7 +235,7 @@ export interface ConversationSnapshot extends SessionView {
   /** The sessions that are shown, oldest first. `turns` joins their turns, and `session` is the last. */
   sessions: { session: Session; turns: ConversationTurn[]; engine: string }[]
   turns: ConversationTurn[]
-  /** The prompts that were taken back from the runtime's line since the last turn began, in their order. */
+  /** The prompts that were taken back from the runtime's queue since the last turn began, in their order. */
   withdrawn: WaitingPrompt[]
   /** After `open`, the latest prompts that failed before they reached the agent, oldest first. `turns` lacks them. */
   undelivered?: readonly UndeliveredPrompt[]
@@ -247,7 +247,7 @@ export interface ConversationSnapshot extends SessionView {
   subagents: Readonly<Record<string, SessionView>>
   /** The questions that wait for the user. A watcher sees them too, and cannot answer. */
   pending: ConversationQuestion[]
-  /** Prompts that wait in line, oldest first. */
+  /** Prompts that wait in the queue, oldest first. */
   waiting: WaitingPrompt[]
   /** Null when the session has no live agent and wants no attention, and always after `Conversation.open`. */
   runState: SessionRunState | null

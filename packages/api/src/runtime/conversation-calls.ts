@@ -48,7 +48,7 @@ export abstract class ConversationCalls extends FrameConnection {
     return this.request("conversationSetOption", params)
   }
 
-  /** Puts a turn in line, and resolves once it is stored. */
+  /** Puts a turn in the queue, and resolves once it is stored. */
   conversationSend(params: WithPrompt<"conversationSend">): Result<"conversationSend"> {
     this.narrowToListeners()
     return this.request("conversationSend", params)
@@ -60,7 +60,7 @@ export abstract class ConversationCalls extends FrameConnection {
     return this.request("conversationTurn", params)
   }
 
-  /** Lists turns, last in line first. */
+  /** Lists turns, the last in the queue first. */
   conversationTurns(params: Params<"conversationTurns">): Result<"conversationTurns"> {
     return this.request("conversationTurns", params)
   }

@@ -49,6 +49,7 @@ export interface RuntimeGap {
   to: number
 }
 
+/** What a connection may do. */
 export type RuntimeAccess = wire.AccessInfo
 
 /** How the runtime's process ended. */

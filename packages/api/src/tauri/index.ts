@@ -20,7 +20,7 @@ export interface RuntimeExit {
 }
 
 /** How long a line waits behind the one before, with a host whose `runtime_send` may last until the response. */
-const TURN_MS = 100
+const MAX_WAIT_MS = 100
 
 /** One window's connection to the runtime. The first request opens it, and starts the runtime if it does not run. */
 export class TauriRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntimeClient<Launch> {
@@ -43,11 +43,11 @@ export class TauriRuntimeClient<Launch = RuntimeLaunch> extends FrameRuntimeClie
 
   protected sendLine(line: string): Promise<unknown> {
     // Tauri does not keep commands in order, so each waits for the one before.
-    const turn = Promise.all([this.#connect(), this.#lastSend])
-    const sent = turn.then(() => {
+    const ready = Promise.all([this.#connect(), this.#lastSend])
+    const sent = ready.then(() => {
       if (this.closed === null) return invoke("runtime_send", { connectionId: this.#connectionId, line })
     })
-    const passed = turn.then(() => (this.#sendsReturnAtOnce ? sent : atMost(TURN_MS, sent)))
+    const passed = ready.then(() => (this.#sendsReturnAtOnce ? sent : atMost(MAX_WAIT_MS, sent)))
     this.#lastSend = passed.catch(() => {})
     return sent
   }

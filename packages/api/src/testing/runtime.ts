@@ -118,7 +118,7 @@ function handleOf({ supervisor, url, token, engine, clients, close }: Started): 
   }
   const port = connect()
   let last: Promise<unknown> = Promise.resolve()
-  const inTurn = (step: () => Promise<void>) => {
+  const inOrder = (step: () => Promise<void>) => {
     const done = last.then(step)
     last = done.catch(() => {})
     return done
@@ -141,8 +141,8 @@ function handleOf({ supervisor, url, token, engine, clients, close }: Started): 
       return supervisor.pid
     },
     connect,
-    kill: () => inTurn(() => supervisor.kill()),
-    restart: () => inTurn(restart),
+    kill: () => inOrder(() => supervisor.kill()),
+    restart: () => inOrder(restart),
     close,
     [Symbol.asyncDispose]: close,
   }

@@ -1,28 +1,28 @@
-// The line of `prompt`. It waits in the page, not in the runtime, so that `withdraw` can answer at once.
+// The queue of `prompt`. It waits in the page, not in the runtime, so that `withdraw` can answer at once.
 
 import type { ContentBlock } from "../runtime/acp.js"
 import type { RuntimePromptResult } from "../runtime/types.js"
 import type { WaitingPrompt } from "./types.js"
 
-/** What a line needs of its conversation. */
-export interface LineHost {
-  /** Whether a turn that this line did not begin is under way. */
+/** What a local queue needs of its conversation. */
+export interface LocalQueueHost {
+  /** Whether a turn that this queue did not begin is under way. */
   isBusy(): boolean
   /** Readies the agent, and gives the means to run a turn on it at once; null if things have changed meanwhile. */
   prepare(): Promise<((content: ContentBlock[]) => Promise<RuntimePromptResult>) | null>
   changed(): void
 }
 
-export class PromptLine {
+export class LocalQueue {
   /** Replaced on each change. */
   waiting: WaitingPrompt[] = []
 
-  readonly #host: LineHost
+  readonly #host: LocalQueueHost
   readonly #settlers = new Map<string, (outcome: RuntimePromptResult | Promise<RuntimePromptResult>) => void>()
   #lastId = 0
   #running = false
 
-  constructor(host: LineHost) {
+  constructor(host: LocalQueueHost) {
     this.#host = host
   }
 
