@@ -61,6 +61,8 @@ jobs:
           node-version: 24
       - run: rustup toolchain install 1.95 --profile minimal
       - run: cargo test --locked --package alwith-api
+      - if: runner.os == 'Windows'
+        run: cargo test --locked --package alwith-runtime --test windows
       - run: cargo xtask test packages
       - uses: actions/upload-artifact@v4
         with:

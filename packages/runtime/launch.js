@@ -21,11 +21,17 @@ if (!existsSync(binary)) {
   fail(`this package was built for ${held}, not ${platform}; run "cargo xtask dist" on this platform`)
 }
 
-const child = spawn(binary, process.argv.slice(2), { stdio: "inherit" })
+// Node undoes what `nohup` has done, and cannot tell that it was used. Without a terminal it may have been, so do it again.
+const atTerminal = [0, 1, 2].some(isatty)
+const nohup = atTerminal || process.platform === "win32" ? [] : ["/bin/sh", "-c", 'trap "" HUP; exec "$0" "$@"']
+const [program, ...args] = [...nohup, binary, ...process.argv.slice(2)]
+
+const child = spawn(program, args, { stdio: "inherit" })
 child.on("error", ({ message }) => fail(`cannot run ${binary}: ${message}`))
 child.on("exit", (code, signal) => process.exit(code ?? 128 + constants.signals[signal]))
 
 // A terminal sends Ctrl-C to both processes, and a second one would mean "quit" where the first meant "cancel".
-const atTerminal = [0, 1, 2].some(isatty)
-process.on("SIGINT", () => atTerminal || child.kill("SIGINT"))
-for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => child.kill(signal))
+// On Windows both always hear of it, and of their console's end, and any signal from here would kill.
+const pass = (signal) => process.platform === "win32" || child.kill(signal)
+process.on("SIGINT", () => atTerminal || pass("SIGINT"))
+for (const signal of ["SIGTERM", "SIGHUP"]) process.on(signal, () => pass(signal))

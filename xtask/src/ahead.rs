@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 use anyhow::Result;
 use xshell::cmd;
 
-use crate::{released, test, workspace};
+use crate::{released, test, windows, workspace};
 
 pub const TASK: &str = "build-ahead";
 
@@ -39,6 +39,7 @@ pub fn build(stages: &[String]) -> Result<()> {
     for stage in stages {
         let _ = match stage.as_str() {
             "tauri" => test::build_tauri(&sh),
+            "windows" => windows::build(&sh),
             "upgrade" => released::build(&sh),
             "packages" => {
                 if !test::packs_debug_build() {

@@ -24,7 +24,9 @@ pub fn run() -> Result<()> {
 
 /// The release builds. They are made apart, so that the server's features add nothing to the runtime's dependencies.
 pub fn build(sh: &Shell) -> Result<()> {
-    cmd!(sh, "cargo build --release --locked --package alwith-runtime").run()?;
+    // Otherwise the executable needs VCRUNTIME140.dll, which Windows does not come with.
+    let static_c = r#"--config=target.'cfg(target_env = "msvc")'.rustflags=["-Ctarget-feature=+crt-static"]"#;
+    cmd!(sh, "cargo build --release --locked --package alwith-runtime {static_c}").run()?;
     if cfg!(target_os = "linux") {
         cmd!(sh, "cargo build --release --locked --package alwith-server").run()?;
     }

@@ -11,6 +11,8 @@ mod demo;
 mod dist;
 mod released;
 mod test;
+mod toolchain;
+mod windows;
 mod workspace;
 
 use std::process::ExitCode;
@@ -21,7 +23,7 @@ usage: cargo xtask TASK
   demo [--engine NAME] [PROMPT]  run one turn through the TypeScript SDK
   app [--no-open] [FLAG...]      build, start and open WorkBuddy; flags go to the runtime
   cluster [--no-open] [FLAG...]  the same behind three NATS servers, two gateways and three hosts; flags go to the hosts
-  test [STAGE...]                run every check, or only: rust, cross, sdk, e2e, server, upgrade, packages, tauri, lint
+  test [STAGE...]                run every check, or only: rust, cross, sdk, e2e, server, upgrade, packages, tauri, windows, lint
   bench [PART...]                measure everything, or only the parts named in docs/performance.md
   dist [--deb]                   write release builds to target/release and npm tarballs to dist/;
                                  with --deb, also WorkBuddy as a Debian package

@@ -8,11 +8,11 @@ use xshell::{Cmd, Shell, cmd};
 
 use crate::ahead::Ahead;
 use crate::workspace::{self, install, npm, skip};
-use crate::{agents, released};
+use crate::{agents, released, windows};
 
 type Stage = fn(&Shell) -> Result<()>;
 
-const STAGES: [(&str, Stage); 9] = [
+const STAGES: [(&str, Stage); 10] = [
     ("rust", rust),
     ("cross", |_| crate::cross::run()),
     ("sdk", sdk),
@@ -21,6 +21,7 @@ const STAGES: [(&str, Stage); 9] = [
     ("upgrade", upgrade),
     ("packages", packages),
     ("tauri", tauri),
+    ("windows", windows::test),
     ("lint", lint),
 ];
 
@@ -36,7 +37,7 @@ pub fn run(wanted: &[String]) -> Result<()> {
         let wanted = Vec::from_iter(stages.iter().copied().filter(|stage| chosen.contains(stage)));
         chosen.contains(&"e2e").then(|| Ahead::start(&wanted))
     };
-    let (_tauri, mut others) = (ahead(&["tauri"]), None);
+    let (_apart, mut others) = (ahead(&["tauri", "windows"]), None);
     let mut outcomes = Vec::new();
     for (name, stage) in STAGES.iter().filter(|(name, _)| chosen.contains(name)) {
         eprintln!("\n=== {name} ===");

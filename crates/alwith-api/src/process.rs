@@ -60,14 +60,18 @@ pub fn login_shell_path() -> Option<OsString> {
     if cfg!(windows) {
         return None;
     }
-    let mut shell = Command::new(std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into()))
-        // Start-up files may print anything, and shells disagree on how to expand PATH.
-        .args(["-i", "-l", "-c", &format!("echo; echo {MARK}; /usr/bin/printenv PATH")])
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .ok()?;
+    let mut command = Command::new(std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into()));
+    // Start-up files may print anything, and shells disagree on how to expand PATH.
+    command.args(["-i", "-l", "-c", &format!("echo; echo {MARK}; /usr/bin/printenv PATH")]);
+    // An interactive shell would take the terminal of this process, unless it is in a session of its own.
+    #[cfg(unix)]
+    // SAFETY: `setsid` is one system call, which is safe between `fork` and `exec`.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(&mut command, || {
+            if libc::setsid() < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+        });
+    }
+    let mut shell = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().ok()?;
     let output = BufReader::new(shell.stdout.take()?.take(1 << 20));
     let (sender, receiver) = std::sync::mpsc::sync_channel(1);
     std::thread::spawn(move || {

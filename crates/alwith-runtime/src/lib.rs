@@ -60,6 +60,8 @@ enum Command {
 #[doc(hidden)]
 pub fn main() -> ExitCode {
     system::memory::tune();
+    #[cfg(windows)]
+    system::windows::keep_stdio_from_children();
     hub::abort_on_panic();
     // A keeper is told apart first, so that it never pays for the memory of the parser below.
     let words = Vec::from_iter(std::env::args_os().skip(1));

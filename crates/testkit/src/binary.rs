@@ -19,12 +19,12 @@ pub fn runtime_binary() -> &'static Path {
 
 fn find(package: &str, name: &str) -> PathBuf {
     if let Some(path) = env::var_os(format!("CARGO_BIN_EXE_{name}")) {
-        return path.into();
+        return std::path::absolute(path).unwrap();
     }
     // A test runs as `<target>/<profile>/deps/<test>`.
     let test = env::current_exe().unwrap();
     let target = test.ancestors().nth(3).expect("a test lies in a target directory");
-    let path = target.join("debug").join(name);
+    let path = target.join("debug").join(name).with_extension(env::consts::EXE_EXTENSION);
     // Asking Cargo every time would make each test queue for the build lock.
     if is_fresh(&path) != Some(true) {
         let mut cargo = Command::new(env!("CARGO"));

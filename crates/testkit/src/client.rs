@@ -1,10 +1,11 @@
 //! A client that knows the frames and nothing else, so that tests see exactly what is on the wire.
 
 use std::collections::HashSet;
-use std::io::{BufRead, ErrorKind, Read, Write};
+use std::io::ErrorKind::{Interrupted, TimedOut, WouldBlock};
+use std::io::{BufRead, Read, Write};
 use std::net::{SocketAddr, TcpStream};
+#[cfg(unix)]
 use std::os::unix::net::UnixStream;
-use std::path::Path;
 use std::process::ChildStdin;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
@@ -38,6 +39,7 @@ impl Stream for TcpStream {
     }
 }
 
+#[cfg(unix)]
 impl Stream for UnixStream {
     fn wait_at_most(&self, time: Duration) {
         self.set_read_timeout(Some(time)).unwrap();
@@ -80,7 +82,8 @@ impl Client {
     }
 
     /// Connects to a Unix socket, with these further headers.
-    pub fn connect_unix(path: &Path, headers: &[(&str, &str)]) -> Result<Self, String> {
+    #[cfg(unix)]
+    pub fn connect_unix(path: &std::path::Path, headers: &[(&str, &str)]) -> Result<Self, String> {
         let stream = UnixStream::connect(path).map_err(|error| error.to_string())?;
         stream.set_write_timeout(Some(DEADLINE)).unwrap();
         let request =
@@ -150,8 +153,7 @@ impl Client {
                         self.closed_with = frame.map(|frame| (frame.code.into(), frame.reason.to_string()))
                     }
                     Ok(_) => {}
-                    Err(Error::Io(error)) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
-                    }
+                    Err(Error::Io(error)) if matches!(error.kind(), WouldBlock | TimedOut | Interrupted) => {}
                     Err(_) => return Err(RecvTimeoutError::Disconnected),
                 }
                 if Instant::now() >= deadline {

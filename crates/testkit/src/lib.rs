@@ -1,4 +1,4 @@
-//! A scripted ACP agent, and a harness that drives a real runtime over the raw wire. Both need Linux.
+//! A scripted ACP agent, and a harness that drives a real runtime over the raw wire. Both need Linux or Windows.
 //!
 //! ```no_run
 //! use serde_json::json;
@@ -32,7 +32,7 @@
 //! | `--deaf` | never reads stdin |
 //! | `--stubborn` | ignores SIGTERM and the end of stdin |
 //! | `--saves FILE` | writes `saved` to that file a second after the end of stdin, and then exits |
-//! | `--puppet ADDR` | does only what a [`Puppet`] dictates |
+//! | `--puppet ADDR` | does only what a [`Puppet`] dictates; not on Windows |
 //!
 //! Session ids are `s<pid>-<n>`. A session has the option `model` (`small`, `large`), and on v1 the modes `ask` and
 //! `auto`. The request `_echo` is answered with its params, and `_hang` only once `$/cancel_request` names it.
@@ -52,7 +52,7 @@
 //! | `ask` | asks permission (options `allow`, `reject`), and says the chosen id or `cancelled` |
 //! | `form` | opens a questionnaire, and says the answer's `action` |
 //! | `env NAME` | says the variable's value, or `unset` |
-//! | `spawn` | starts a child in a session of its own and one that ignores SIGTERM, and says their pids |
+//! | `spawn` | starts a child in a session of its own and one that ignores SIGTERM, and says their pids. On Windows the first is an orphan without the agent's variables, and listens on a port |
 //! | `listen` | listens on a TCP port, and says its number |
 //! | `sleep MS`, `wait FILE`, `hang` | pauses: for a time, until the file exists, until it is cancelled |
 //! | `stuck` | never ends the turn, even when cancelled |
@@ -63,6 +63,7 @@
 
 mod binary;
 mod client;
+#[cfg_attr(windows, path = "process_on_windows.rs")]
 pub mod process;
 mod proxy;
 mod puppet;

@@ -11,6 +11,11 @@ pub fn signal(pid: u32, signal: i32) {
     unsafe { libc::kill(pid as i32, signal) };
 }
 
+/// Ends it at once.
+pub fn kill(pid: u32) {
+    signal(pid, SIGKILL);
+}
+
 /// Makes every write of a live process fail that goes past this many bytes of a file; `None` lifts that.
 #[cfg(target_os = "linux")]
 pub fn limit_file_size(pid: u32, bytes: Option<u64>) {

@@ -10,7 +10,7 @@ use std::thread;
 
 use serde_json::Value;
 
-use crate::{Client, DEADLINE, Sandbox, eventually, parse, process, runtime_binary};
+use crate::{Client, DEADLINE, Sandbox, eventually, parse, runtime_binary};
 
 /// The token of a runtime that was not given another.
 pub const TOKEN: &str = "a-token-for-the-tests";
@@ -160,9 +160,10 @@ impl Runtime {
     }
 
     /// Sends SIGTERM, and expects an orderly end.
+    #[cfg(unix)]
     #[track_caller]
     pub fn terminate(mut self) {
-        process::signal(self.pid(), process::SIGTERM);
+        crate::process::signal(self.pid(), crate::process::SIGTERM);
         let status = self.wait();
         assert!(status.success(), "the runtime ended with {status}");
     }

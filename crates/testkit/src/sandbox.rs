@@ -66,12 +66,17 @@ impl Sandbox {
         ]
     }
 
-    /// A command that runs here, with [`Self::variables`], a home of its own, and nothing inherited but `PATH`.
+    /// A command that runs here, with [`Self::variables`], a home of its own, and nothing inherited but `PATH`
+    /// and what Windows needs.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(self.variables()).current_dir(self.root());
         command.env("PATH", env::var_os("PATH").unwrap_or_default());
         command.env("HOME", self.root()).env("TMPDIR", self.root());
+        if cfg!(windows) {
+            command.envs(["USERPROFILE", "LOCALAPPDATA", "TEMP"].map(|name| (name, self.root())));
+            command.envs(["SystemRoot", "PATHEXT"].map(|name| (name, env::var_os(name).unwrap_or_default())));
+        }
         command
     }
 
@@ -94,7 +99,7 @@ impl Drop for Sandbox {
             if left.is_empty() || Instant::now() > deadline {
                 break;
             }
-            left.into_iter().for_each(|pid| process::signal(pid, process::SIGKILL));
+            left.into_iter().for_each(process::kill);
             thread::sleep(Duration::from_millis(5));
         }
         if thread::panicking() {

@@ -229,8 +229,7 @@ async fn stop(args: Stop) -> Result<Exit> {
         spare_work(&directory).await.context("the runtime was left running, which --force overrules")?;
     }
     let started = processes::start_time(pid);
-    // Windows has no way to ask.
-    processes::signal(&[pid], if cfg!(windows) { Force::Kill } else { Force::Ask });
+    processes::signal(&[pid], Force::Ask);
     let deadline = Instant::now() + PATIENCE;
     while started.is_some() && processes::start_time(pid) == started {
         ensure!(Instant::now() < deadline, "the runtime (pid {pid}) was told to end, and has not ended yet");

@@ -20,6 +20,11 @@ pub const ENDPOINT: &str = Endpoint::FILE;
 /// The file that tells a runtime that its state directory was restored from a copy. It holds a random word.
 pub const RESTORED: &str = "restored";
 
+const LOCK: &str = "lock";
+
+/// The file with the pid of whoever holds the lock. Windows lets nobody else read a file that is locked.
+const HOLDER: &str = if cfg!(windows) { "holder" } else { LOCK };
+
 const TEMPORARY_PREFIX: &str = "alwith-runtime-stdio-";
 
 /// A runtime that was just killed holds its lock until the system has torn it down.
@@ -116,36 +121,34 @@ pub fn private_file() -> fs::OpenOptions {
 
 /// Whether a runtime holds the directory at `path`.
 pub fn is_held(path: &Path) -> bool {
-    File::open(path.join("lock")).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
+    File::open(path.join(LOCK)).is_ok_and(|lock| matches!(lock.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }
 
 /// Where the runtime that holds the directory at `path` listens. One that was killed leaves its file behind.
 pub fn live_endpoint(path: &Path) -> Option<Endpoint> {
     let endpoint: Endpoint = serde_json::from_slice(&fs::read(path.join(ENDPOINT)).ok()?).ok()?;
-    // Windows lets nobody read a file that is locked.
-    let holder = fs::read_to_string(path.join("lock")).ok();
-    let is_the_holders = holder.is_none_or(|holder| holder.trim() == endpoint.pid.to_string());
-    (is_the_holders && is_held(path)).then_some(endpoint)
+    (holder(path) == endpoint.pid.to_string() && is_held(path)).then_some(endpoint)
+}
+
+fn holder(path: &Path) -> String {
+    fs::read_to_string(path.join(HOLDER)).unwrap_or_default().trim().into()
 }
 
 fn lock(path: &Path) -> Result<File> {
     make(path)?;
     let file = private_file();
-    let (mut lock, started) = (file.open(path.join("lock"))?, Instant::now());
+    let (lock, started) = (file.open(path.join(LOCK))?, Instant::now());
     while let Err(error) = lock.try_lock() {
         match error {
             TryLockError::Error(error) => return Err(error.into()),
             TryLockError::WouldBlock if started.elapsed() < LOCK_WAIT => std::thread::sleep(Duration::from_millis(5)),
             TryLockError::WouldBlock => {
-                let holder = fs::read_to_string(path.join("lock")).unwrap_or_default();
-                bail!(
-                    "another runtime holds it (pid {}); stop that one or give this one its own --journal",
-                    holder.trim()
-                );
+                let holder = holder(path);
+                bail!("another runtime holds it (pid {holder}); stop that one or give this one its own --journal");
             }
         }
     }
-    lock.write_all(format!("{:<10}\n", std::process::id()).as_bytes())?;
+    file.open(path.join(HOLDER))?.write_all(format!("{:<10}\n", std::process::id()).as_bytes())?;
     // SQLite gives its other files the mode of this one.
     file.open(path.join(JOURNAL))?;
     Ok(lock)
@@ -154,7 +157,7 @@ fn lock(path: &Path) -> Result<File> {
 /// Removes the temporary directories of stdio runtimes that were killed.
 pub fn remove_abandoned() {
     let abandoned = |path: &Path| -> Option<bool> {
-        let lock = File::open(path.join("lock")).ok()?;
+        let lock = File::open(path.join(LOCK)).ok()?;
         Some(
             lock.metadata().ok()?.modified().ok()?.elapsed().ok()? > Duration::from_secs(60) && lock.try_lock().is_ok(),
         )

@@ -50,8 +50,20 @@ pub fn signals(stdio: bool) -> Result<impl Future<Output = ()> + use<>> {
     })
 }
 
+/// The keys and the closing of its console, the system's shutdown, and `daemon stop`.
 #[cfg(windows)]
 pub fn signals(_stdio: bool) -> Result<impl Future<Output = ()> + use<>> {
-    let mut interrupt = tokio::signal::windows::ctrl_c()?;
-    Ok(async move { _ = interrupt.recv().await })
+    use tokio::signal::windows::{ctrl_break, ctrl_c, ctrl_close, ctrl_shutdown};
+    let (mut interrupt, mut quit) = (ctrl_c()?, ctrl_break()?);
+    let (mut close, mut shutdown) = (ctrl_close()?, ctrl_shutdown()?);
+    let asked = crate::system::windows::end_request::listen()?;
+    Ok(async move {
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = quit.recv() => {}
+            _ = close.recv() => {}
+            _ = shutdown.recv() => {}
+            () = asked => {}
+        }
+    })
 }

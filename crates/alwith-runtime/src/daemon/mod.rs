@@ -2,6 +2,7 @@
 
 pub mod background;
 mod ending;
+mod keeper_copy;
 mod listening;
 mod modules;
 mod offers;
@@ -32,7 +33,7 @@ use crate::link::Setting;
 use crate::logging;
 use crate::server::Server;
 use crate::server::http::Site;
-use crate::system::ports;
+use crate::system::{self, ports};
 use crate::webhook::{self, Webhook};
 use crate::workspace::Workspaces;
 
@@ -54,7 +55,12 @@ pub fn run(options: Options) -> Result<()> {
 
 async fn serve(options: Options, address: Option<Address>) -> Result<()> {
     let webhook = Webhook::new(&options.webhook, &options.limits)?;
-    let executable = std::env::current_exe()?;
+    let path = options.journal.map(Ok).or_else(|| address.as_ref().map(|_| state_dir::default_path())).transpose()?;
+    let linger = options.linger.unwrap_or(if address.is_some() { WEBSOCKET_LINGER } else { Duration::ZERO });
+    let installed = std::env::current_exe()?;
+    let copy_in = path.as_deref().filter(|_| cfg!(windows) && !linger.is_zero());
+    let copy = copy_in.map(|directory| keeper_copy::make(&installed, directory)).transpose()?;
+    let executable = copy.clone().unwrap_or(installed);
     let base_dir = std::env::current_dir()?;
     let table = Engines::load(options.engines.as_deref(), &executable)?;
     let is_fixed = Engines::is_fixed(options.engines.as_deref());
@@ -63,8 +69,10 @@ async fn serve(options: Options, address: Option<Address>) -> Result<()> {
     let ui = options.ui.map(|ui| base_dir.join(ui));
     let modules_dir = options.modules_dir.map(|modules| base_dir.join(modules));
     crate::web::check_ui(ui.as_deref())?;
-    let path = options.journal.map(Ok).or_else(|| address.as_ref().map(|_| state_dir::default_path())).transpose()?;
     let state = StateDir::hold(path.as_deref())?;
+    if let Some(copy) = copy {
+        keeper_copy::remove_others(&copy);
+    }
     let end = ending::signals(address.is_none())?;
     let web = match address {
         Some(address) => Some(address.bind(options.token, &state).await?),
@@ -92,7 +100,6 @@ async fn serve(options: Options, address: Option<Address>) -> Result<()> {
             find_command: crate::config::environment::find_command,
             panic_on: std::env::var("ALWITH_RUNTIME_PANIC_ON").ok(),
         };
-        let linger = options.linger.unwrap_or(if web.is_some() { WEBSOCKET_LINGER } else { Duration::ZERO });
         Hub::new(
             journal,
             reader.clone(),
@@ -182,8 +189,7 @@ fn explain(error: anyhow::Error, file: &std::path::Path) -> anyhow::Error {
 
 /// Positions can repeat only in another store or another copy of it, or after a reboot has taken the last commits.
 fn journal_name(store: &str, copy: Option<u64>) -> String {
-    let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id")
-        .unwrap_or_else(|_| (sysinfo::System::boot_time().unwrap_or_default() / 60).to_string());
+    let boot = system::boot_id();
     let copy = copy.map(|copy| format!(" {copy}")).unwrap_or_default();
     format!("{:.32x}", Sha256::digest(format!("{store} {boot}{copy}")))
 }

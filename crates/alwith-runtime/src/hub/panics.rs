@@ -7,6 +7,7 @@ use std::panic::{self, AssertUnwindSafe};
 use crate::logging;
 
 thread_local! {
+    #[cfg_attr(windows, allow(clippy::missing_const_for_thread_local, reason = "it is const, which clippy misses there"))]
     static IS_GUARDED: Cell<bool> = const { Cell::new(false) };
 }
 

@@ -40,8 +40,7 @@ struct Started {
 
 /// Runs the keeper with this tag, and gives its program's exit code.
 pub fn run(tag: &str) -> anyhow::Result<i32> {
-    // Never dropped: on Windows, closing the job would end the keeper before it has returned.
-    let tree: &Tree = Box::leak(Box::new(Tree::new(tag)?));
+    let tree = &Tree::new(tag)?;
     let shared: &SharedState = Box::leak(Box::new(SharedState::new()));
     shared.update(|state| {
         state.give_up_at = None;

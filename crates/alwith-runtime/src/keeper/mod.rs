@@ -48,8 +48,7 @@ fn thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {
 
 /// Runs the keeper with this tag, until its agent is gone and a runtime knows it or none came back.
 pub fn run(tag: &str) -> io::Result<()> {
-    // Never dropped: on Windows, closing the job would end the keeper before it has returned.
-    let tree: &Tree = Box::leak(Box::new(Tree::new(tag)?));
+    let tree = &Tree::new(tag)?;
     let listener = Listener::bind(tag)?;
     let (inputs, queued) = mpsc::channel();
     let keeper: &Keeper = Box::leak(Box::new(Keeper {

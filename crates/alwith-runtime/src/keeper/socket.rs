@@ -17,7 +17,7 @@ pub type Reader = Box<dyn Read + Send>;
 /// The keeper's half for writing.
 pub type Writer = Box<dyn Write + Send>;
 
-/// Removes the socket of the keeper with this tag, where it is a file.
+/// Removes the file of the keeper with this tag.
 pub fn remove(tag: &str) {
     let _ = std::fs::remove_file(format!("{DIRECTORY}/{tag}"));
 }
@@ -88,7 +88,7 @@ mod platform {
     use interprocess::local_socket::{self, GenericNamespaced, ListenerOptions, Name, ToNsName};
     use tokio::io::{ReadHalf, WriteHalf};
 
-    use super::{Reader, Writer};
+    use super::{DIRECTORY, Reader, Writer};
 
     fn name(tag: &str) -> io::Result<Name<'static>> {
         format!("alwith-keeper-{tag}").to_ns_name::<GenericNamespaced>()
@@ -98,9 +98,11 @@ mod platform {
     pub struct Listener(local_socket::Listener);
 
     impl Listener {
-        /// Listens as the keeper with this tag.
+        /// Listens as the keeper with this tag. A pipe is no file, so an empty one tells runtimes that there is a keeper.
         pub fn bind(tag: &str) -> io::Result<Self> {
-            ListenerOptions::new().name(name(tag)?).create_sync().map(Self)
+            let listener = ListenerOptions::new().name(name(tag)?).create_sync()?;
+            std::fs::write(format!("{DIRECTORY}/{tag}"), "")?;
+            Ok(Self(listener))
         }
 
         /// Waits for the next runtime.

@@ -109,22 +109,17 @@ mod platform {
     use std::io;
     use std::process::{Child, Command};
 
-    use win32job::{ExtendedLimitInfo, Job};
-
     use super::super::protocol::Status;
     use super::{SharedState, processes};
+    use crate::system::windows::job;
 
-    /// A job object that holds this keeper and all below it, and ends them if the keeper dies.
-    pub struct Tree {
-        job: Job,
-    }
+    /// The processes in this keeper's job.
+    pub struct Tree(());
 
     impl Tree {
         /// Puts the keeper in a new job, which its descendants inherit.
         pub fn new(_tag: &str) -> io::Result<Self> {
-            let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
-            job.assign_current_process()?;
-            Ok(Self { job })
+            job::enter().map(Self)
         }
 
         /// Starts the agent without a console window. The standard library runs a `.cmd` shim through `cmd.exe`.
@@ -142,8 +137,7 @@ mod platform {
         }
 
         pub(super) fn members(&self) -> Vec<u32> {
-            let pids = self.job.query_process_id_list().unwrap_or_default();
-            pids.into_iter().map(|pid| pid as u32).filter(|pid| *pid != std::process::id()).collect()
+            job::members(std::process::id()).unwrap_or_default()
         }
     }
 }

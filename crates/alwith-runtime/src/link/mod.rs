@@ -134,7 +134,7 @@ pub async fn run<Name: Copy, Event: From<(Name, Report)>>(
         if reporter.queue.is_closed() {
             return;
         }
-        clear_away(tag).await;
+        clear_away(tag, child.as_ref().and_then(Child::id)).await;
         let _ = reporter.send(Report::Lost(error.to_string())).await;
     }
     if let Some(mut child) = child {
@@ -146,15 +146,15 @@ pub async fn run<Name: Copy, Event: From<(Name, Report)>>(
 pub async fn dismiss(tag: String) {
     let Ok((mut reader, mut writer)) = socket::connect(&tag).await else { return socket::remove(&tag) };
     if tokio::time::timeout(STOP_PATIENCE, receive(&mut reader)).await.is_err() {
-        return clear_away(tag).await;
+        return clear_away(tag, None).await;
     }
     let _ = send(&mut writer, Order::Attach { record: 0, linger: Duration::ZERO, program: None }).await;
 }
 
-/// Kills whatever is left of a keeper and its tree.
-async fn clear_away(tag: String) {
+/// Kills whatever is left of a keeper and its tree. `child` is its id, if this runtime has started it.
+async fn clear_away(tag: String, child: Option<u32>) {
     socket::remove(&tag);
-    let _ = tokio::task::spawn_blocking(move || processes::sweep(&tag)).await;
+    let _ = tokio::task::spawn_blocking(move || processes::sweep_from(child, &tag)).await;
 }
 
 /// Starts a keeper, and gives what it is to run, with the PATH of that.

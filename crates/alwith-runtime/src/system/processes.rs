@@ -6,13 +6,16 @@ use std::process::Command;
 
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
 
+#[cfg(windows)]
+use super::windows;
+
 /// Everything that an agent starts inherits this variable, which names its keeper.
 pub const TAG_VARIABLE: &str = "ALWITH_AGENT_TAG";
 
 /// How hard to end a process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Force {
-    /// SIGTERM. Windows has no such request.
+    /// SIGTERM. On Windows only a runtime can be asked.
     Ask,
     /// SIGKILL.
     Kill,
@@ -22,7 +25,7 @@ pub enum Force {
 pub struct Table {
     system: System,
     children: HashMap<u32, Vec<u32>>,
-    /// Whether an orphan leaves its keeper's tree, as it does everywhere but on Linux. The next two find it then.
+    /// Whether orphans leave the tree that is looked for, as on macOS or without a keeper. The next two find them then.
     loses_orphans: bool,
     by_tag: HashMap<OsString, Vec<u32>>,
     by_session: HashMap<u32, Vec<u32>>,
@@ -33,7 +36,7 @@ impl Default for Table {
         Self {
             system: system(),
             children: HashMap::new(),
-            loses_orphans: !cfg!(target_os = "linux"),
+            loses_orphans: cfg!(all(unix, not(target_os = "linux"))),
             by_tag: HashMap::new(),
             by_session: HashMap::new(),
         }
@@ -101,23 +104,33 @@ impl Table {
         self.system.process(Pid::from_u32(pid))
     }
 
-    /// The agent of `keeper` and all that it started, orphans included. Where those leave the tree, they still have the
-    /// keeper's tag or its session: macOS hides the environment of its own shells, and a daemon leaves the session.
+    /// The agent of `keeper` and all that it started, orphans included.
+    #[cfg(unix)]
     pub fn kept_by(&self, keeper: u32) -> HashSet<u32> {
-        let tagged = self.process(keeper).and_then(tag_of).and_then(|tag| self.by_tag.get(tag));
-        let orphans = tagged.into_iter().chain(self.by_session.get(&keeper)).flatten().copied();
-        let mut found = self.trees(orphans.chain([keeper]));
+        let mut found = self.family(Some(keeper), self.process(keeper).and_then(tag_of));
         found.remove(&keeper);
         found
     }
 
-    /// `roots` and their descendants.
-    fn trees(&self, roots: impl IntoIterator<Item = u32>) -> HashSet<u32> {
+    /// The agent of `keeper` and all that it started, orphans included.
+    #[cfg(windows)]
+    pub fn kept_by(&self, keeper: u32) -> HashSet<u32> {
+        windows::job::members(keeper).into_iter().flatten().collect()
+    }
+
+    /// `root`, the processes that have `tag` or are in the session that `root` began, and all their descendants. It takes
+    /// both to find the orphans: macOS hides the environment of its own shells, and a daemon leaves the session.
+    fn family(&self, root: Option<u32>, tag: Option<&OsStr>) -> HashSet<u32> {
+        let tagged = tag.and_then(|tag| self.by_tag.get(tag));
+        let in_session = root.and_then(|root| self.by_session.get(&root));
+        let mut next = Vec::from_iter(tagged.into_iter().chain(in_session).flatten().copied().chain(root));
         let mut found = HashSet::new();
-        let mut next = Vec::from_iter(roots);
         while let Some(pid) = next.pop() {
             if found.insert(pid) {
-                next.extend(self.children.get(&pid).into_iter().flatten());
+                let children = self.children.get(&pid).into_iter().flatten();
+                #[cfg(windows)]
+                let children = children.filter(|child| windows::process::can_be_parent(pid, **child));
+                next.extend(children);
             }
         }
         found
@@ -130,23 +143,25 @@ impl Table {
     }
 }
 
-/// The live processes below `root`, or that carry `tag`, or below one that does; never the caller.
+/// The live processes below `root`, and with a `tag` also their orphans and all else that carries it; never the caller.
 pub fn below(root: Option<u32>, tag: Option<&str>) -> Vec<u32> {
-    let mut table = Table::default();
-    table.refresh(ProcessRefreshKind::nothing().with_environ(tag.map_or(UpdateKind::Never, |_| UpdateKind::Always)));
-    let mark = format!("{TAG_VARIABLE}={}", tag.unwrap_or_default());
-    let all = table.system.processes();
-    let tagged = all.values().filter(|process| process.environ().iter().any(|variable| *variable == *mark));
-    let alive =
-        |pid: &u32| all.get(&Pid::from_u32(*pid)).is_some_and(|process| process.status() != ProcessStatus::Zombie);
-    let trees = table.trees(tagged.map(|process| process.pid().as_u32()).chain(root));
-    trees.into_iter().filter(|pid| *pid != std::process::id()).filter(alive).collect()
+    let mut table = Table { loses_orphans: tag.is_some(), ..Table::default() };
+    table.refresh(ProcessRefreshKind::nothing());
+    let variable = tag.map(|tag| OsString::from(format!("{TAG_VARIABLE}={tag}")));
+    let is_alive = |pid: &u32| table.process(*pid).is_some_and(|process| process.status() != ProcessStatus::Zombie);
+    let family = table.family(root, variable.as_deref());
+    family.into_iter().filter(|pid| *pid != std::process::id()).filter(is_alive).collect()
 }
 
-/// Ends what is left of an agent whose keeper is gone.
+/// Kills all that carries `tag`, and what is below it.
 pub fn sweep(tag: &str) {
+    sweep_from(None, tag);
+}
+
+/// The same with all of `root` too, which must be a child that has not been waited for: then its id is nobody else's.
+pub fn sweep_from(root: Option<u32>, tag: &str) {
     for _ in 0..50 {
-        if !signal(&below(None, Some(tag)), Force::Kill) {
+        if !signal(&below(root, Some(tag)), Force::Kill) {
             return;
         }
         std::thread::sleep(std::time::Duration::from_millis(10));
@@ -154,52 +169,59 @@ pub fn sweep(tag: &str) {
 }
 
 /// Signals each of `pids`, and tells whether there was any.
+#[cfg(unix)]
 pub fn signal(pids: &[u32], force: Force) -> bool {
-    #[cfg(unix)]
-    for pid in pids.iter().filter_map(|pid| rustix::process::Pid::from_raw(*pid as i32)) {
-        use rustix::process::Signal;
-        let _ = rustix::process::kill_process(pid, if force == Force::Kill { Signal::KILL } else { Signal::TERM });
-    }
-    #[cfg(windows)]
-    if force == Force::Kill {
-        let mut system = system();
-        let pids = Vec::from_iter(pids.iter().copied().map(Pid::from_u32));
-        system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), true, ProcessRefreshKind::nothing());
-        for process in system.processes().values() {
-            let _ = process.kill();
-        }
+    use rustix::process::{Pid, Signal, kill_process};
+    for pid in pids.iter().filter_map(|pid| Pid::from_raw(*pid as i32)) {
+        let _ = kill_process(pid, if force == Force::Kill { Signal::KILL } else { Signal::TERM });
     }
     !pids.is_empty()
 }
 
+/// Kills or asks each of `pids`, and tells whether there was any to kill, or any that heard.
+#[cfg(windows)]
+pub fn signal(pids: &[u32], force: Force) -> bool {
+    match force {
+        Force::Ask => pids.iter().filter(|pid| windows::end_request::send(**pid).is_ok()).count() > 0,
+        Force::Kill => {
+            for pid in pids {
+                let _ = windows::process::kill(*pid);
+            }
+            !pids.is_empty()
+        }
+    }
+}
+
+/// What to take from a process's start so that it stays the same. Linux counts from the boot, whose time moves when the
+/// clock is set.
+pub fn start_offset() -> u64 {
+    if cfg!(target_os = "linux") { System::boot_time().unwrap_or_default() } else { 0 }
+}
+
 /// When the process `pid` started, if it is alive. A reused id has another start.
 pub fn start_time(pid: u32) -> Option<u64> {
-    let mut system = system();
-    let pid = Pid::from_u32(pid);
-    system.refresh_processes_specifics(
-        ProcessesToUpdate::Some(&[pid]),
-        true,
-        ProcessRefreshKind::nothing().without_tasks(),
-    );
-    let process = system.process(pid).filter(|process| process.status() != ProcessStatus::Zombie)?;
-    Some(process.start_time().saturating_sub(System::boot_time().unwrap_or_default()))
+    let system = system_with(pid);
+    let process = system.process(Pid::from_u32(pid)).filter(|process| process.status() != ProcessStatus::Zombie)?;
+    Some(process.start_time().saturating_sub(start_offset()))
 }
 
 /// The name of the process `pid`, which Linux cuts to 15 bytes.
 pub fn name(pid: u32) -> Option<String> {
+    Some(system_with(pid).process(Pid::from_u32(pid))?.name().to_string_lossy().into_owned())
+}
+
+fn system_with(pid: u32) -> System {
     let mut system = system();
-    let pid = Pid::from_u32(pid);
     let details = ProcessRefreshKind::nothing().without_tasks();
-    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[pid]), true, details);
-    Some(system.process(pid)?.name().to_string_lossy().into_owned())
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&[Pid::from_u32(pid)]), true, details);
+    system
 }
 
 /// On Windows, gives a child no console window and keeps the terminal's Ctrl-C from it.
 pub fn detach(command: &mut Command) -> &mut Command {
     #[cfg(windows)]
     {
-        const CREATE_NEW_PROCESS_GROUP: u32 = 0x0000_0200;
-        const CREATE_NO_WINDOW: u32 = 0x0800_0000;
+        use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
         std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
     }
     command

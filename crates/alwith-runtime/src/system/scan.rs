@@ -1,10 +1,10 @@
 //! Lists what runs below a keeper: each process, and the ports that they listen on.
 
 use serde::{Deserialize, Serialize};
-use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, System};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus};
 
 use super::ports::Listeners;
-use super::processes::{Table, session_of};
+use super::processes::{Table, session_of, start_offset};
 
 /// What one keeper kept at one moment.
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -29,17 +29,16 @@ pub struct ScannedProcess {
 pub struct Scanner {
     table: Table,
     listeners: Listeners,
-    /// On Linux a start time is counted from the boot, whose time moves when the clock is set.
-    boot_time: u64,
+    start_offset: u64,
 }
 
 impl Scanner {
     pub fn read() -> Option<Self> {
         let listeners = Listeners::read()?;
         let mut table = Table::default();
-        let boot_time = if cfg!(target_os = "linux") { System::boot_time().unwrap_or_default() } else { 0 };
+        let start_offset = start_offset();
         table.refresh(ProcessRefreshKind::nothing());
-        Some(Self { table, listeners, boot_time })
+        Some(Self { table, listeners, start_offset })
     }
 
     pub fn below(&mut self, keeper: u32) -> Scan {
@@ -49,7 +48,7 @@ impl Scanner {
         let processes = processes.filter(|process| process.status() != ProcessStatus::Zombie);
         let processes = processes.map(|process| ScannedProcess {
             pid: process.pid().as_u32(),
-            started: process.start_time().saturating_sub(self.boot_time),
+            started: process.start_time().saturating_sub(self.start_offset),
             parent: process.parent().map(Pid::as_u32),
             is_detached: session_of(process).is_some_and(|session| session != keeper),
             command: process.cmd().iter().map(|word| word.to_string_lossy().into_owned()).collect(),

@@ -1,6 +1,9 @@
 //! An ACP agent that does what its flags and its prompts say. The `testkit` crate documents both.
 
 mod agent;
+#[cfg_attr(windows, path = "children_on_windows.rs")]
+mod children;
+#[cfg(unix)]
 mod puppet;
 mod script;
 
@@ -13,6 +16,7 @@ struct Flags {
     acp: u64,
     store: Option<PathBuf>,
     record: Option<PathBuf>,
+    #[cfg(unix)]
     puppet: Option<String>,
     auth: bool,
     last_block: bool,
@@ -32,12 +36,15 @@ fn main() {
             "--record" => flags.record = Some(value().into()),
             "--record-in" => flags.record = Some(PathBuf::from(value()).join(process::id().to_string())),
             "--last-block" => flags.last_block = true,
+            #[cfg(unix)]
             "--puppet" => flags.puppet = Some(value()),
             "--auth" => flags.auth = true,
             "--deaf" => flags.deaf = true,
             "--stubborn" => flags.stubborn = true,
             "--saves" => flags.saves = Some(value().into()),
             "--noisy" => (0..value().parse::<usize>().unwrap() / 1000).for_each(|_| eprintln!("{}", "e".repeat(999))),
+            #[cfg(windows)]
+            "--child" => children::play(&value()),
             "--exit" => {
                 eprintln!("giving up");
                 process::exit(value().parse().unwrap());
@@ -46,12 +53,14 @@ fn main() {
             _ => assert!(!flag.starts_with("--"), "unknown flag {flag}"),
         }
     }
+    #[cfg(unix)]
     if flags.stubborn {
         // SAFETY: ignoring a signal installs no handler.
         unsafe { libc::signal(libc::SIGTERM, libc::SIG_IGN) };
     }
     let flags: &'static Flags = Box::leak(Box::new(flags));
 
+    #[cfg(unix)]
     if let Some(address) = &flags.puppet {
         return puppet::obey(address, flags);
     }

@@ -1,13 +1,11 @@
 //! Runs a prompt's text as a turn.
 
 use std::net::TcpListener;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{self, Command, Stdio};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::time::{Duration, Instant};
-use std::{env, mem, thread};
+use std::{env, mem, process, thread};
 
 use serde_json::{Value, json};
 
@@ -78,7 +76,7 @@ impl Turn {
                 self.say(self.question("elicitation/create", params)["action"].as_str().unwrap_or("error"));
             }
             "env" => self.say(&env::var(rest).unwrap_or("unset".into())),
-            "spawn" => self.say(&format!("{} {}", spawn_sleeper(true), spawn_sleeper(false))),
+            "spawn" => self.say(&crate::children::spawn()),
             "listen" => {
                 let listener = TcpListener::bind("127.0.0.1:0").unwrap();
                 self.say(&listener.local_addr().unwrap().port().to_string());
@@ -178,23 +176,4 @@ impl Turn {
     fn update(&self, update: Value) {
         self.agent.update(&self.session, update);
     }
-}
-
-/// Starts a child that holds the agent's stdout, and either leaves its session or ignores SIGTERM.
-fn spawn_sleeper(leaves: bool) -> u32 {
-    let mut command = Command::new("sleep");
-    command.arg("600").stdin(Stdio::null());
-    // SAFETY: both calls may be made between fork and exec.
-    unsafe {
-        command.pre_exec(move || {
-            if leaves {
-                libc::setsid();
-            } else {
-                libc::signal(libc::SIGTERM, libc::SIG_IGN);
-            }
-            Ok(())
-        });
-    }
-    #[allow(clippy::zombie_processes)] // Left behind on purpose.
-    command.spawn().unwrap().id()
 }
