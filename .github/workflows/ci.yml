@@ -62,7 +62,7 @@ jobs:
       - run: rustup toolchain install 1.95 --profile minimal
       - run: cargo test --locked --package alwith-api
       - if: runner.os == 'Windows'
-        run: cargo test --locked --package alwith-runtime --test windows
+        run: cargo test --locked --package alwith-runtime --test windows -- --include-ignored
       - run: cargo xtask test packages
       - uses: actions/upload-artifact@v4
         with:

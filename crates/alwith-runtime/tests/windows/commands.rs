@@ -1,7 +1,6 @@
 //! The command line, and the daemon that it starts.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use testkit::{TOKEN, runtime_binary};
@@ -55,11 +54,11 @@ fn the_executable_is_replaced_while_a_turn_goes_on() {
     send(&mut client, &id, "t", "say before; wait go; say after");
     assert_eq!(client.chunk(), "before");
 
-    let open_to_change = || fs::File::options().append(true).open(&installed);
+    let open_to_change = || fs::File::options().write(true).open(&installed);
     assert!(open_to_change().is_err(), "an executable that runs is locked");
     output_of(&sandbox, runtime_binary(), &["daemon", "stop", "--force"]);
     eventually("the executable is free", || open_to_change().is_ok());
-    open_to_change().unwrap().write_all(b"a later version").unwrap();
+    fs::write(&installed, [&fs::read(runtime_binary()).unwrap()[..], b"a later version"].concat()).unwrap();
     let mut client = start_daemon(&sandbox, &installed, &[]);
     sandbox.write("go", "");
     assert_eq!(answer(&mut client, &id, "t"), "beforeafter");
