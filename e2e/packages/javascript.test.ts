@@ -22,8 +22,9 @@ describe.each([
     expect((await project.run(engine, "spawn.mjs")).stdout).toMatch(TURN)
   })
 
-  test("runs a turn over a WebSocket", () =>
-    project.serving([], async (url, token) => {
+  test("runs a turn over a WebSocket, also after a hangup without a terminal, as under nohup", () =>
+    project.serving([], async (url, token, pid) => {
+      if (process.platform !== "win32") process.kill(pid, "SIGHUP")
       expect((await project.run(engine, "connect.mjs", url, token)).stdout).toMatch(TURN)
     }))
 

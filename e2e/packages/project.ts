@@ -80,7 +80,7 @@ export class Project {
   }
 
   /** Gives `use` the address of a WebSocket runtime, started by the installed command and then stopped through it. */
-  async serving(flags: string[], use: (url: string, token: string) => Promise<void>): Promise<void> {
+  async serving(flags: string[], use: (url: string, token: string, pid: number) => Promise<void>): Promise<void> {
     const token = "token-of-the-tests"
     const listen = ["--listen", "ws://127.0.0.1:0", "--journal", this.path(".state"), "--token", token]
     const runtime = this.run(this.path("node_modules/.bin/alwith-runtime"), ...listen, ...flags)
@@ -89,7 +89,7 @@ export class Project {
         runtime.stdout.once("data", printed)
         runtime.catch(failed)
       })
-      await use(JSON.parse(String(ready)).url, token)
+      await use(JSON.parse(String(ready)).url, token, runtime.pid as number)
     } finally {
       runtime.kill()
       // Windows has no signal that asks a process to end.

@@ -111,8 +111,11 @@ test("an agent is gone when its connection is gone for good", async () => {
 test("adopt gives a running agent that has no session, and says why it cannot", async () => {
   const { port, agents, id } = setUp()
   await expect(agents.adopt(id, "v2")).rejects.toThrow(new AgentGoneError(id, "it is not running"))
-  await port.start(id, { engine: "v2" })
-  await expect(setUp().agents.adopt(id, "v2")).rejects.toMatchObject({ data: { reason: "not_owner" } })
+  const former = setUp().port
+  await former.start(id, { engine: "v2" })
+  await expect(agents.adopt(id, "v2")).rejects.toMatchObject({ data: { reason: "not_owner" } })
+  former.close()
+  await expect.poll(() => agents.adopt(id, "v2"), { timeout: 30_000 }).toBeDefined()
 
   const [agent, again] = await Promise.all([agents.adopt(id, "v2"), agents.adopt(id, "v2")])
   expect(again).toBe(agent)

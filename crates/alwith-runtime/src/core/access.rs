@@ -89,6 +89,14 @@ impl Core {
         }
     }
 
+    /// An orphan changes hands by one of its sessions. One that has none goes to whoever shakes hands with it.
+    pub(super) fn take_over_if_sessionless(&mut self, agent: AgentKey, owner: Owner) {
+        let is_a_clients = self.state.agents.get(&agent).is_some_and(|agent| !agent.managed);
+        if is_a_clients && self.owner(agent).is_none() && !self.state.sessions.holds_any(agent) {
+            self.set_owner(agent, Some(owner));
+        }
+    }
+
     pub(super) fn set_owner(&mut self, agent: AgentKey, owner: Option<Owner>) {
         self.edit_agent(agent).owner = owner;
         self.refuse_unattended(agent);

@@ -96,7 +96,11 @@ impl Core {
             // The refusal will quote that agent's last words.
             scope.agent = self.recent_exit(id).map(|exit| exit.key);
         }
+        let agent = scope.agent;
         if self.admit(connection, caller, request.method(), scope, frees) {
+            if let (Request::Initialize(params), Some(agent)) = (&request, agent) {
+                self.take_over_if_sessionless(agent, Owner { client: caller.client, label: params.owner.clone() });
+            }
             let authorized = self.authorize(caller.client, peer, &request);
             let handled = authorized.and_then(|scope| self.perform(caller, scope.agent, request));
             self.conclude(caller, handled);

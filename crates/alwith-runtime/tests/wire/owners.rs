@@ -69,6 +69,23 @@ fn the_bare_connection_acts_for_its_labels_and_they_not_for_each_other() {
 }
 
 #[test]
+fn initialize_takes_over_an_orphan_only_if_it_has_no_session() {
+    let (_sandbox, _runtime, mut client) = scene(&[]);
+    let by =
+        |agent: &str, owner: &str| json!({"agentId": agent, "owner": owner, "launch": {"engine": "v1"}, "cwd": "/"});
+    client.call("start", by("bare", "old"));
+    client.call("start", by("used", "old"));
+    client.call("sessionNew", by("used", "old"));
+    client.refused("initialize", by("bare", "new"), "not_owner");
+
+    client.call("detachOwner", json!({"owner": "old"}));
+    client.refused("initialize", by("used", "new"), "not_owner");
+    client.call("initialize", by("bare", "new"));
+    client.call("sessionNew", by("bare", "new"));
+    client.refused("initialize", by("bare", "old"), "not_owner");
+}
+
+#[test]
 fn an_orphan_keeps_working_and_anyone_may_stop_it() {
     let (sandbox, runtime, mut owner) = scene(&[]);
     let mut other = runtime.connect();

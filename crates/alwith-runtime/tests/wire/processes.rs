@@ -205,6 +205,21 @@ fn no_agent_outlives_the_killed_host_of_a_stdio_runtime() {
 }
 
 #[test]
+fn an_orphan_whose_variables_cannot_be_read_is_swept_after_a_killed_keeper() {
+    let sandbox = Sandbox::new();
+    let script = r#"(env -i /bin/sleep 120 & echo $! > orphan); exec "$0""#;
+    let engines = json!({"e": {"command": "sh", "args": ["-c", script, testkit::agent_binary()]}});
+    let runtime = sandbox.runtime().env("ALWITH_RUNTIME_ENGINES", engines.to_string()).ws();
+    let mut client = runtime.connect();
+    client.start_session("a", "e");
+    let orphan = std::fs::read_to_string(sandbox.path("orphan")).unwrap().trim().parse().unwrap();
+    eventually("it has lost its variables", || !sandbox.processes().contains(&orphan));
+    assert!(process::is_alive(orphan));
+    process::kill(process::parent(client.pid("a")));
+    await_gone(&[orphan]);
+}
+
+#[test]
 fn a_killed_keeper_is_an_exit_and_its_tree_is_swept() {
     let (_sandbox, _runtime, mut client) = scene(&[]);
     client.start("a", "v1", &["--stubborn"]);

@@ -99,8 +99,8 @@ export class Agents<Launch = RuntimeLaunch> {
   }
 
   /**
-   * Gives a handle on a running agent that this connection owns, such as one that has no session to attach yet.
-   * If there is no such process, it rejects with `AgentGoneError`. It cannot take over an agent that has lost its owner.
+   * Gives a handle on a running agent that has no session to attach yet, and takes it over if it has lost its owner.
+   * If there is no such process, it rejects with `AgentGoneError`.
    */
   adopt(agentId: string, engine: string): Promise<Agent> {
     return this.#inOrder(agentId, async () => {
