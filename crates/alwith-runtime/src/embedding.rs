@@ -29,7 +29,7 @@ pub mod logging {
 }
 
 pub mod sanitize {
-    pub use crate::cli::sanitize::{json, line, text};
+    pub use crate::text::sanitize::{json, line, text};
 }
 
 pub mod web {

@@ -27,6 +27,7 @@ mod server;
 #[cfg(test)]
 mod simulation;
 mod system;
+mod text;
 mod web;
 mod webhook;
 mod workspace;

@@ -4,8 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use crate::cli::tools::content_text;
-use crate::cli::transcript::indent;
+use crate::text::{content_text, indent};
 
 /// Translates the updates of one session.
 #[derive(Default)]

@@ -10,9 +10,10 @@ use serde_json::{Map, Value, json};
 use super::connect::{self, Listen, Running};
 use super::dialog::Dialog;
 use super::keyboard::{self, Keyboard, Typed};
-use super::transcript::{ASKING, indent};
+use super::transcript::ASKING;
 use super::wait::{self, Waiting};
 use super::{Exit, lookup, sanitize, values};
+use crate::text::indent;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -8,9 +8,7 @@ use anyhow::{Context, Result};
 use serde_json::{Map, Value, json};
 
 use super::form::{Form, numbered, offered, pick, yes_or_no};
-use super::sanitize;
-use super::tools::content_text;
-use super::transcript::indent;
+use crate::text::{content_text, indent, sanitize};
 
 pub const PERMISSION: &str = "session/request_permission";
 

@@ -10,12 +10,13 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::connect::{Listen, Private};
-use super::transcript::{BAD, DIM, GOOD, indent};
+use super::transcript::{BAD, DIM, GOOD};
 use super::{Exit, columns, input, login, sanitize};
 use crate::calls;
 use crate::config::engines::WELL_KNOWN;
 use crate::config::limits;
 use crate::core::login_methods;
+use crate::text::indent;
 
 #[derive(clap::Args)]
 pub struct Args {

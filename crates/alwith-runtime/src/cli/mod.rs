@@ -30,12 +30,11 @@ mod raw_mode;
 mod remove;
 mod rewind;
 mod run;
-pub mod sanitize;
 mod search;
 mod send;
 mod stop;
-pub mod tools;
-pub mod transcript;
+mod tools;
+mod transcript;
 mod turn_notes;
 mod values;
 mod wait;
@@ -48,6 +47,7 @@ use anyhow::Result;
 use clap::{Args, Subcommand};
 
 use self::exit::Exit;
+use crate::text::sanitize;
 
 const TURN_CODES: &str = "Exit codes: 0 done, 1 failure, 2 bad usage, 3 the agent stopped early, 4 cancelled or stopped, \
     5 the turn timed out, 6 a person is needed, 7 not found, 8 no runtime, 124 the turn is still under way";

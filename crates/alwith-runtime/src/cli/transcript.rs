@@ -7,8 +7,8 @@ use alwith_api::ResponseError;
 use anstyle::{AnsiColor, Style};
 use serde_json::Value;
 
-use super::sanitize;
-use super::tools::{Progress, Tools, block_text, excerpt};
+use super::tools::{Progress, Tools, excerpt};
+use crate::text::{block_text, indent, sanitize};
 
 pub const DIM: Style = Style::new().dimmed();
 pub const BOLD: Style = Style::new().bold();
@@ -295,8 +295,4 @@ pub fn timestamp(time: u64) -> String {
     // The formatter fails beyond the year 9999.
     let seconds = (time / 1000).min(253_402_300_799);
     humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs(seconds)).to_string()
-}
-
-pub fn indent(text: &str, by: usize) -> String {
-    text.lines().map(|line| " ".repeat(by) + line).collect::<Vec<_>>().join("\n")
 }
