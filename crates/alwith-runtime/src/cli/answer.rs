@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::connect::{self, Listen, Running};
 use super::dialog::Dialog;
 use super::keyboard::{self, Keyboard, Typed};
-use super::transcript::ASKING;
+use super::style::ASKING;
 use super::wait::{self, Waiting};
 use super::{Exit, lookup, sanitize, values};
 use crate::text::indent;

@@ -9,7 +9,8 @@ use serde_json::json;
 use super::chat::{Chat, Policy};
 use super::connect::{Listen, Running};
 use super::lookup::{self, Named};
-use super::transcript::{BAD, DIM, Format, Transcript, failure};
+use super::style::{BAD, DIM};
+use super::transcript::{Format, Transcript, failure};
 use super::{Exit, login};
 use crate::calls;
 

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use terminal_size::{Width, terminal_size_of};
 use unicode_truncate::{Alignment, UnicodeTruncateStr};
 
-use super::transcript::BOLD;
+use super::style::BOLD;
 
 /// The width of output that goes to no terminal.
 const DEFAULT_WIDTH: usize = 200;

@@ -9,7 +9,8 @@ use futures_util::{StreamExt, stream};
 use serde_json::json;
 
 use super::connect::{Listen, Running};
-use super::transcript::{BAD, BOLD, DIM, GOOD, timestamp};
+use super::style::{BAD, BOLD, DIM, GOOD};
+use super::transcript::timestamp;
 use super::{Exit, files, lookup, sanitize};
 
 /// How many patches are asked for ahead of the one that is printed.

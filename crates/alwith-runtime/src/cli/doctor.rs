@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::connect::{Listen, Private};
-use super::transcript::{BAD, DIM, GOOD};
+use super::style::{BAD, DIM, GOOD};
 use super::{Exit, columns, input, login, sanitize};
 use crate::calls;
 use crate::config::engines::WELL_KNOWN;

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 
 use super::dialog::{self, Dialog};
 use super::sanitize;
-use super::transcript::{DIM, Format, Transcript};
+use super::style::DIM;
+use super::transcript::{Format, Transcript};
 use super::turn_notes::{Place, TurnNotes};
 
 pub struct Printer {

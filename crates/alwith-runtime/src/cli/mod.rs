@@ -33,6 +33,7 @@ mod run;
 mod search;
 mod send;
 mod stop;
+mod style;
 mod tools;
 mod transcript;
 mod turn_notes;

@@ -9,7 +9,8 @@ use serde_json::{Value, json};
 
 use super::chat::{Chat, Policy};
 use super::connect::{self, Listen, Private};
-use super::transcript::{BAD, Format, Transcript};
+use super::style::BAD;
+use super::transcript::{Format, Transcript};
 use super::{Exit, detach, doctor, login, sanitize, values, worktree};
 use crate::calls;
 use crate::core::login_methods;

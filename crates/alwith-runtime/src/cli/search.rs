@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::connect::{Listen, Running};
 use super::filter::{Filter, Subject};
-use super::transcript::BOLD;
+use super::style::BOLD;
 use super::{Exit, columns, lookup, sanitize};
 
 #[derive(clap::Args)]

@@ -4,17 +4,12 @@ use std::io::{self, Write};
 use std::time::{Duration, UNIX_EPOCH};
 
 use alwith_api::ResponseError;
-use anstyle::{AnsiColor, Style};
+use anstyle::Style;
 use serde_json::Value;
 
+use super::style::{ASKING, BAD, BOLD, DIM, GOOD};
 use super::tools::{Progress, Tools, excerpt};
 use crate::text::{block_text, indent, sanitize};
-
-pub const DIM: Style = Style::new().dimmed();
-pub const BOLD: Style = Style::new().bold();
-pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const BAD: Style = AnsiColor::Red.on_default();
-pub const ASKING: Style = AnsiColor::Yellow.on_default().bold();
 
 /// A longer prompt is no line to edit.
 const LONGEST_RECALLED_PROMPT: usize = 16 * 1024;

@@ -9,7 +9,7 @@ use serde_json::json;
 
 use super::chat::Chat;
 use super::connect::Listen;
-use super::transcript::{BAD, DIM};
+use super::style::{BAD, DIM};
 use super::{Exit, detach, login, lookup, sanitize};
 use crate::calls;
 

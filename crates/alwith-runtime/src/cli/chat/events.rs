@@ -8,7 +8,7 @@ use anyhow::{Result, bail};
 use super::Chat;
 use crate::calls;
 use crate::cli::stop;
-use crate::cli::transcript::{ASKING, DIM};
+use crate::cli::style::{ASKING, DIM};
 
 impl Chat {
     pub(super) async fn handle_arrived(&mut self) -> Result<()> {

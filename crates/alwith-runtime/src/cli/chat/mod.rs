@@ -21,7 +21,8 @@ pub use self::questions::Policy;
 use super::Exit;
 use super::dialog::Dialog;
 use super::keyboard::{self, Keyboard, Typed};
-use super::transcript::{BAD, DIM, Transcript, failure};
+use super::style::{BAD, DIM};
+use super::transcript::{Transcript, failure};
 use crate::calls;
 
 /// After something was printed over it, the `>` comes back once nothing more has come for this long.

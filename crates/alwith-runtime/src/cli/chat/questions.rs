@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::Chat;
 use crate::calls;
 use crate::cli::dialog::{self, Dialog};
-use crate::cli::transcript::{ASKING, BAD, DIM};
+use crate::cli::style::{ASKING, BAD, DIM};
 use crate::cli::{connect, lookup, sanitize};
 
 /// How permission requests are answered without asking.

@@ -11,7 +11,7 @@ use std::io::{self, IsTerminal, Write};
 use tokio::sync::mpsc;
 
 use super::input::{self, Interrupts};
-use super::transcript::BOLD;
+use super::style::BOLD;
 
 pub enum Typed {
     Line(String),
