@@ -207,9 +207,16 @@ impl<'a, O: Outlet> Cursor<'a, O> {
             self.awaited_turns.missed();
             while let Some(lost) = self.take_response_before(index) {
                 let message = "this request has ended, but its response is damaged or was erased";
-                self.answered.extend(Some(lost.id).filter(|id| Some(*id) <= self.repeatable));
+                self.note_answered(lost.id);
                 self.reply(lost.id, &Err(ResponseError::refused(Reason::OutcomeUnknown, message)));
             }
+        }
+    }
+
+    /// A repeat of this request, if the client may send one, needs no second response.
+    fn note_answered(&mut self, id: u64) {
+        if self.repeatable.is_some_and(|highest| id <= highest) {
+            self.answered.insert(id);
         }
     }
 
@@ -224,7 +231,9 @@ impl<'a, O: Outlet> Cursor<'a, O> {
         if is_response && run.label.client == self.client {
             self.show_run_states();
             self.take_response_before(run.end());
-            self.answered.extend(run.response_id().filter(|id| Some(*id) <= self.repeatable));
+            if let Some(id) = run.response_id() {
+                self.note_answered(id);
+            }
         }
         let position = std::mem::replace(&mut self.position, Slot::Main.of(run.end() - 1));
         if is_response && run.label.client != self.client {
@@ -288,7 +297,7 @@ impl<'a, O: Outlet> Cursor<'a, O> {
     async fn perform(&mut self, QueuedJob { job, _share, .. }: QueuedJob) -> io::Result<Option<QueuedJob>> {
         match job {
             Job::Reply(id, outcome) => {
-                self.answered.extend(Some(id).filter(|id| Some(*id) <= self.repeatable));
+                self.note_answered(id);
                 self.reply(id, &outcome);
             }
             Job::Read(id, query) => {

@@ -8,37 +8,34 @@ pub mod http;
 mod lookups;
 mod outbox;
 pub mod pipes;
+mod queries;
 mod render;
 pub mod request;
 mod subscription;
 mod websocket;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use alwith_api::{AgentInfo, ConversationsParams, ModuleInfo, Reason, Request, ResponseError};
+use alwith_api::{ModuleInfo, Reason, Request, ResponseError};
 use cursor::{Cursor, Outlet};
 use futures_util::{Stream, StreamExt};
 use lookups::Lookups;
-use sysinfo::ProcessRefreshKind;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::config::limits::Limits;
-use crate::core::state::{AgentKey, ClientKey, ConversationKey, Grant, Peer};
-use crate::core::{Input, Message, Outcome, Query, to_json};
+use crate::core::state::{AgentKey, ClientKey, Grant, Peer};
+use crate::core::{Input, Message};
 use crate::framing::lines;
 use crate::hub::{Admission, Event};
 use crate::install::Installer;
-use crate::journal::{Reader, Search};
+use crate::journal::Reader;
 use crate::metrics::METRICS;
 use crate::system::processes;
 use crate::workspace::Workspaces;
 
 /// How long a WebSocket's events wait for its first request, which may be a `resume` that moves its cursor.
 const FIRST_REQUEST: Duration = Duration::from_millis(200);
-
-/// How long a search waits for the index to catch up, before it goes by what is there.
-const INDEXING: Duration = Duration::from_secs(3);
 
 /// What all connections share.
 pub struct Server {
@@ -99,7 +96,7 @@ impl Server {
     /// The keepers' process ids; `None` once the runtime is ending.
     pub async fn keepers(&self) -> Option<Vec<(AgentKey, u32)>> {
         let (reply, pids) = oneshot::channel();
-        let _ = self.hub.send(Event::Keepers(reply)).await;
+        self.tell(Event::Keepers(reply)).await;
         pids.await.ok()
     }
 
@@ -151,58 +148,5 @@ impl Server {
     ) -> Result<T, ResponseError> {
         let reader = self.reader.clone();
         tokio::task::spawn_blocking(move || read(&reader)).await.unwrap_or_else(|_| Err(ending()))
-    }
-
-    /// The result of a query; `None` for a turn that the caller wants to wait for.
-    async fn answer(&self, query: Query) -> Result<Option<String>, ResponseError> {
-        let max_replay = self.limits.max_replay;
-        let result = match query {
-            Query::Events(params) => self.read(move |reader| reader.page(&params, false)).await,
-            Query::Lifecycle(params) => self.read(move |reader| reader.page(&params, true)).await,
-            Query::Replay(session) => self.read(move |reader| reader.replay(&session, max_replay)).await,
-            Query::Sessions(params) => self.read(move |reader| reader.sessions(&params)).await,
-            Query::Conversation(key, id) => self.read(move |reader| reader.conversation(key, &id)).await,
-            Query::Named { name, only, otherwise } => {
-                self.read(move |reader| reader.named(&name, only)?.ok_or(otherwise)).await
-            }
-            Query::Conversations(params, only) => self.list(params, only).await,
-            Query::Turn(key, params) => return self.read(move |reader| reader.turn(key, &params)).await,
-            Query::Turns(key, params) => self.read(move |reader| reader.turns(key, &params)).await,
-            Query::History(key, params) => self.read(move |reader| reader.history(key, &params)).await,
-            Query::Content(key, params) => self.read(move |reader| reader.content(key, &params)).await,
-            Query::Stderr(key, params) => self.read(move |reader| reader.stderr(key, &params)).await,
-            Query::Agents(agents) => self.measure(agents).await,
-        };
-        result.map(Some)
-    }
-
-    async fn list(&self, params: ConversationsParams, only: Option<ConversationKey>) -> Outcome {
-        let search = params.text.as_deref().map(Search::parse).transpose()?;
-        if search.is_some() {
-            let (reply, indexed) = oneshot::channel();
-            self.tell(Event::Search(reply)).await;
-            let _ = tokio::time::timeout(INDEXING, indexed).await;
-        }
-        self.read(move |reader| reader.conversations(&params, only, search.as_ref())).await
-    }
-
-    async fn measure(&self, agents: Vec<(AgentKey, AgentInfo)>) -> Outcome {
-        let keepers = self.keepers().await.unwrap_or_default();
-        let table = self.processes.clone();
-        let measure = move || {
-            let mut table = table.lock().unwrap_or_else(PoisonError::into_inner);
-            table.refresh(ProcessRefreshKind::nothing().with_cpu().with_memory());
-            let measured = agents.into_iter().map(|(agent, info)| {
-                let (cpu, bytes) = keepers
-                    .iter()
-                    .find(|(key, _)| *key == agent)
-                    .map(|(_, pid)| table.usage_below(*pid))
-                    .unwrap_or_default();
-                let tenths = |value: f64| (value * 10.0).round() / 10.0;
-                AgentInfo { cpu: tenths(cpu), mem_mb: tenths(bytes as f64 / (1024.0 * 1024.0)), ..info }
-            });
-            to_json(&Vec::from_iter(measured))
-        };
-        tokio::task::spawn_blocking(measure).await.map_err(|_| ending())
     }
 }
