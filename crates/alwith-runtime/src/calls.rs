@@ -31,6 +31,13 @@ pub async fn sessions(client: &RuntimeClient) -> Result<Vec<StoredSession>, Resp
     }
 }
 
+/// The sessions that `session_id` is a subagent of, from its parent upwards.
+pub async fn ancestors(client: &RuntimeClient, session_id: &str) -> Result<Vec<String>, ResponseError> {
+    let sessions = sessions(client).await?;
+    let parent = |id: &str| sessions.iter().find(|it| it.session_id == id)?.parent_session_id.clone();
+    Ok(std::iter::successors(parent(session_id), |id| parent(id)).take(sessions.len()).collect())
+}
+
 /// Wakes a conversation, and takes its agent from whoever has it. One that is started now may be offered questionnaires.
 pub async fn take_over(
     client: &RuntimeClient,

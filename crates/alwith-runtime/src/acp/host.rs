@@ -4,12 +4,13 @@ use std::cell::RefCell;
 use std::rc::Rc;
 use std::time::{Duration, UNIX_EPOCH};
 
-use crate::calls;
 use alwith_api::{
     Activity, AttachInfo, Conversation, ConversationInfo, ConversationOpenParams, ConversationState,
     ConversationsParams, FollowOptions, Follower, Launch, PendingAgentRequest, Reason, ResponseError, RuntimeClient,
 };
 use serde_json::{Value, json};
+
+use crate::calls;
 
 /// Begins the id of every agent that a bridge started.
 const PREFIX: &str = "editor-";
@@ -88,13 +89,6 @@ impl Host {
     /// Whether the editor has offered to follow the sessions of subagents.
     pub fn shows_subagents(&self) -> bool {
         self.introduction.borrow().offer["clientCapabilities"]["subagents"].is_object()
-    }
-
-    /// The sessions that `session_id` is a subagent of, from its parent upwards.
-    pub async fn ancestors(&self, session_id: &str) -> Result<Vec<String>, ResponseError> {
-        let sessions = calls::sessions(&self.client).await?;
-        let parent = |id: &str| sessions.iter().find(|it| it.session_id == id)?.parent_session_id.clone();
-        Ok(std::iter::successors(parent(session_id), |id| parent(id)).take(sessions.len()).collect())
     }
 
     /// Has the agent delete a session, and then erases the runtime's copy, which is what the editor's list is made of.

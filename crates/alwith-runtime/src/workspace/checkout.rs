@@ -5,12 +5,12 @@ use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use alwith_api::ResponseError;
 
-use super::{Folder, folders, git};
+use super::{Folder, folders, git, lock};
 use crate::system::processes::{self, Force, TAG_VARIABLE};
 
 /// An error has this many of the last bytes of each of git's outputs.
@@ -202,12 +202,12 @@ pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Does `work` once no other thread does any under this `name`. Git's own locks fail instead of waiting.
 pub fn one_at_a_time<T>(name: &Path, work: impl FnOnce() -> T) -> T {
     static LOCKS: Mutex<BTreeMap<PathBuf, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
-    let lock = {
-        let mut locks = LOCKS.lock().unwrap_or_else(PoisonError::into_inner);
-        locks.retain(|_, lock| Arc::strong_count(lock) > 1);
+    let mutex = {
+        let mut locks = lock(&LOCKS);
+        locks.retain(|_, mutex| Arc::strong_count(mutex) > 1);
         locks.entry(name.to_owned()).or_default().clone()
     };
-    let _held = lock.lock().unwrap_or_else(PoisonError::into_inner);
+    let _held = lock(&mutex);
     work()
 }
 

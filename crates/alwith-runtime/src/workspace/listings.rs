@@ -4,13 +4,13 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use alwith_api::{Reason, ResponseError};
 use ignore::{DirEntry, WalkBuilder};
 
-use super::folders;
+use super::{folders, lock};
 
 /// One pass through a folder ends at any of these.
 const MAX_FILES: usize = 200_000;
@@ -55,10 +55,6 @@ struct Searched {
     requests: Sender<Option<Sender<Arc<Listing>>>>,
     last: Last,
     used: Instant,
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Listings {

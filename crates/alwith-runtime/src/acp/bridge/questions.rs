@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::Bridge;
 use crate::acp::v1;
 use crate::acp::view::{Phase, View};
+use crate::calls;
 
 impl Bridge<'_> {
     /// Makes a subagent's question one of the session that the editor has, unless the editor follows that subagent.
@@ -17,7 +18,8 @@ impl Bridge<'_> {
         if !may_be_shown || (self.is_own(agent_id) && self.host.shows_subagents()) {
             return Ok(());
         }
-        if let Some(known) = self.host.ancestors(session_id).await?.into_iter().find(|id| is_known(id)) {
+        if let Some(known) = calls::ancestors(&self.host.client, session_id).await?.into_iter().find(|id| is_known(id))
+        {
             params["sessionId"] = known.into();
         }
         Ok(())

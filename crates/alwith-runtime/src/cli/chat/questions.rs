@@ -30,13 +30,11 @@ pub struct Policy {
 impl Chat {
     /// An agent may hold other sessions too, whose questions are not this user's to answer.
     pub(super) async fn receive(&mut self, request: PendingAgentRequest) -> Result<Option<Answer>> {
-        if let Some(other) = request.params["sessionId"].as_str().filter(|id| *id != self.session_id) {
-            let sessions = calls::sessions(&self.client).await?;
-            let parent = |id: &&str| sessions.iter().find(|it| it.session_id == *id)?.parent_session_id.as_deref();
-            if !std::iter::successors(Some(other), parent).take(sessions.len()).any(|id| id == self.session_id) {
-                self.note(DIM, &format!("Session {other} of this agent waits for an answer too."))?;
-                return Ok(None);
-            }
+        if let Some(other) = request.params["sessionId"].as_str().filter(|id| *id != self.session_id)
+            && !calls::ancestors(&self.client, other).await?.contains(&self.session_id)
+        {
+            self.note(DIM, &format!("Session {other} of this agent waits for an answer too."))?;
+            return Ok(None);
         }
         Ok(self.requests.receive(request))
     }

@@ -8,9 +8,9 @@ use alwith_api::ResponseError;
 
 use super::import::EMPTY_TREE;
 use super::index::Index;
-use super::store::{Store, files_in, has_imported, lock, read_list, unwritable};
+use super::store::{Store, files_in, has_imported, read_list, unwritable};
 use super::{Checkpoint, disk};
-use crate::workspace::git;
+use crate::workspace::{git, lock};
 
 /// Each pack makes every git process a little slower.
 const MOST_PACKS: usize = 32;

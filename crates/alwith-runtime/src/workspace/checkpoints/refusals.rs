@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use alwith_api::{Reason, ResponseError};
 
-use super::store::lock;
+use crate::workspace::lock;
 
 /// A refusal that came sooner than this is cheap enough to repeat.
 const WORTH_REMEMBERING: Duration = Duration::from_millis(100);

@@ -9,8 +9,9 @@ use std::sync::{Arc, Mutex};
 use alwith_api::ResponseError;
 
 use super::pruning;
-use super::store::{Store, Stores, files_in, lock, unwritable};
+use super::store::{Store, Stores, files_in, unwritable};
 use crate::config::limits::Limits;
+use crate::workspace::lock;
 
 /// Has the last total, so that a new runtime knows it without a scan.
 const TOTAL: &str = "size";

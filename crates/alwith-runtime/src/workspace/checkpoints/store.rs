@@ -15,7 +15,7 @@ use sha2::{Digest, Sha256};
 
 use super::{Checkpoint, Step};
 use crate::config::state_dir::private_file;
-use crate::workspace::git;
+use crate::workspace::{git, lock};
 
 /// In the state directory.
 pub const DIRECTORY: &str = "checkpoints";
@@ -33,11 +33,6 @@ const HAS_IMPORTED: &str = "import";
 const CONFIG: &str = "[core]\nrepositoryformatversion = 0\nbare = true\ncompression = 1\n\
     [fastimport]\nunpackLimit = 0\n[pack]\nthreads = 1\nwindow = 0\nwriteReverseIndex = false\n\
     [repack]\nwriteBitmaps = false\n[gc]\nauto = 0\n";
-
-/// What these locks guard is on the disk, and is never left half changed.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
 
 pub struct Stores {
     pub path: PathBuf,
