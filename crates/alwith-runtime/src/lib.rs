@@ -71,9 +71,11 @@ pub fn main() -> ExitCode {
     {
         // SAFETY: there is no other thread yet.
         let _in_use = unsafe { config::installed::InUse::for_keeper() };
-        return keeper::run(&tag.to_string_lossy())
-            .map_err(|error| println!("{error}"))
-            .map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS);
+        if let Err(error) = keeper::run(&tag.to_string_lossy()) {
+            println!("{error}");
+            return ExitCode::FAILURE;
+        }
+        return ExitCode::SUCCESS;
     }
     if let [command, tag] = &words[..]
         && command == keeper::login::COMMAND
@@ -89,5 +91,9 @@ pub fn main() -> ExitCode {
         Some(Command::DemoAgent) => demo::run(),
         None => daemon::run(arguments.daemon),
     };
-    ended.map_err(|error| logging::fatal("alwith-runtime", &error)).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+    if let Err(error) = ended {
+        logging::fatal("alwith-runtime", &error);
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
 }

@@ -121,7 +121,7 @@ async fn examine_all(client: &RuntimeClient, args: &Args) -> Result<Exit> {
     Ok(if sound { Exit::Done } else { Exit::Failed })
 }
 
-async fn examine(client: &RuntimeClient, engine: String, cwd: &Path, patience: Duration) -> Finding {
+async fn examine(client: &RuntimeClient, engine: String, cwd: &Path, timeout: Duration) -> Finding {
     let agents = Agents::new(client.clone(), json!({"name": "alwith-runtime", "version": crate::VERSION}));
     let mut handshake = Value::Null;
     let mut events = client.events();
@@ -130,7 +130,7 @@ async fn examine(client: &RuntimeClient, engine: String, cwd: &Path, patience: D
         handshake = agent.initialized().clone();
         Ok(client.session_new(&engine, cwd).await?)
     };
-    let mut outcome = tokio::time::timeout(patience, trial).await;
+    let mut outcome = tokio::time::timeout(timeout, trial).await;
     let logged_in = match &outcome {
         Ok(Ok(_)) => login::is_logged_in(client, &mut events, &engine, &handshake).await,
         Ok(Err(AgentError::Request(error))) if error.is_auth_required() => Some(false),
@@ -148,12 +148,10 @@ async fn examine(client: &RuntimeClient, engine: String, cwd: &Path, patience: D
         }
         Ok(Err(error)) => (AgentError::to_string(&error), advice(&engine, &error, &handshake)),
         Err(_) if handshake.is_null() => (
-            format!("no answer to the handshake in {patience:?}"),
+            format!("no answer to the handshake in {timeout:?}"),
             "Check that its command starts in ACP mode (such as `gemini --acp`), or raise --timeout.".into(),
         ),
-        Err(_) => {
-            (format!("no new session in {patience:?}"), "Check its network and login, or raise --timeout.".into())
-        }
+        Err(_) => (format!("no new session in {timeout:?}"), "Check its network and login, or raise --timeout.".into()),
     };
     Finding { engine, status: Status::Failed, detail, advice: Some(advice), can, logged_in }
 }

@@ -188,7 +188,7 @@ fn removed(id: &str, was_installed: bool) -> Result<(Value, String), ResponseErr
     Ok((json!({"id": id, "removed": true}), format!("Removed {id}.")))
 }
 
-/// A word of the wire, such as `npx`.
+/// A word of the wire, such as `npx`, as a table shows it.
 fn word(value: impl serde::Serialize) -> String {
     json!(value).as_str().unwrap_or("-").replace('_', " ")
 }

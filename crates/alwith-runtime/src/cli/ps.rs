@@ -17,11 +17,53 @@ use crate::calls;
 const STATUSES: [&str; 8] =
     ["starting", "running", "requires_action", "done", "failed", "interrupted", "idle", "asleep"];
 
-/// The first six keep their places, for scripts that count columns.
-const ALL_COLUMNS: [&str; 10] =
-    ["SESSION", "STATE", "ENGINE", "AGENT", "PID", "OWNER", "CONVERSATION", "AGE", "FOLDER", "TITLE"];
-const NARROW_COLUMNS: [&str; 6] = ["CONVERSATION", "STATE", "ENGINE", "AGE", "FOLDER", "TITLE"];
 const FOLDER_WIDTH: usize = 24;
+
+#[derive(Clone, Copy)]
+enum Column {
+    Session,
+    State,
+    Engine,
+    Agent,
+    Pid,
+    Owner,
+    Conversation,
+    Age,
+    Folder,
+    Title,
+}
+
+impl Column {
+    /// The first six keep their places, for scripts that count columns.
+    const ALL: [Self; 10] = [
+        Self::Session,
+        Self::State,
+        Self::Engine,
+        Self::Agent,
+        Self::Pid,
+        Self::Owner,
+        Self::Conversation,
+        Self::Age,
+        Self::Folder,
+        Self::Title,
+    ];
+    const NARROW: [Self; 6] = [Self::Conversation, Self::State, Self::Engine, Self::Age, Self::Folder, Self::Title];
+
+    fn heading(self) -> &'static str {
+        match self {
+            Self::Session => "SESSION",
+            Self::State => "STATE",
+            Self::Engine => "ENGINE",
+            Self::Agent => "AGENT",
+            Self::Pid => "PID",
+            Self::Owner => "OWNER",
+            Self::Conversation => "CONVERSATION",
+            Self::Age => "AGE",
+            Self::Folder => "FOLDER",
+            Self::Title => "TITLE",
+        }
+    }
+}
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -65,8 +107,9 @@ pub async fn run(args: Args) -> Result<Exit> {
     if args.json {
         writeln!(io::stdout(), "{}", sanitize::json(&Vec::from_iter(rows.iter().map(Row::json))))?;
     } else {
-        let names: &[&str] = if args.wide || !io::stdout().is_terminal() { &ALL_COLUMNS } else { &NARROW_COLUMNS };
-        columns::print_table(names, rows.iter().map(|row| names.iter().map(|name| row.cell(name)).collect()))?;
+        let shown: &[Column] = if args.wide || !io::stdout().is_terminal() { &Column::ALL } else { &Column::NARROW };
+        let headings = Vec::from_iter(shown.iter().map(|column| column.heading()));
+        columns::print_table(&headings, rows.iter().map(|row| shown.iter().map(|column| row.cell(*column)).collect()))?;
     }
     for advice in rows.iter().filter_map(Row::led_conversation).filter_map(super::stop::advice_on_leftovers) {
         writeln!(io::stderr(), "{advice}")?;
@@ -112,11 +155,11 @@ impl<'a> Row<'a> {
 
     /// Whether it has an agent or wants attention.
     fn is_current(&self) -> bool {
-        let is_astir =
+        let is_awake_or_failed =
             |it: &ConversationInfo| it.state != ConversationState::Asleep || it.failed && self.session.is_none();
         self.state.is_some()
             || self.session.is_none() && self.agent.is_some()
-            || self.led_conversation().is_some_and(is_astir)
+            || self.led_conversation().is_some_and(is_awake_or_failed)
     }
 
     fn status(&self) -> Option<String> {
@@ -177,18 +220,18 @@ impl<'a> Row<'a> {
         })
     }
 
-    fn cell(&self, column: &str) -> String {
+    fn cell(&self, column: Column) -> String {
         let text = match column {
-            "SESSION" => self.session.map(|it| it.session_id.clone()),
-            "STATE" => self.status(),
-            "ENGINE" => Some(self.subject().engine.to_owned()),
-            "AGENT" => self.agent.map(|it| it.agent_id.clone()),
-            "PID" => self.agent.map(|it| it.pid.to_string()),
-            "OWNER" => self.owner().map(|owner| short_owner(owner).to_owned()),
-            "CONVERSATION" => self.name(),
-            "AGE" => self.subject().updated_at.map(short_age),
-            "FOLDER" => self.subject().cwd.map(short_folder),
-            _ => self.title().map(str::to_owned),
+            Column::Session => self.session.map(|it| it.session_id.clone()),
+            Column::State => self.status(),
+            Column::Engine => Some(self.subject().engine.to_owned()),
+            Column::Agent => self.agent.map(|it| it.agent_id.clone()),
+            Column::Pid => self.agent.map(|it| it.pid.to_string()),
+            Column::Owner => self.owner().map(|owner| short_owner(owner).to_owned()),
+            Column::Conversation => self.name(),
+            Column::Age => self.subject().updated_at.map(short_age),
+            Column::Folder => self.subject().cwd.map(short_folder),
+            Column::Title => self.title().map(str::to_owned),
         };
         text.map_or_else(|| "-".into(), |text| sanitize::line(&text))
     }

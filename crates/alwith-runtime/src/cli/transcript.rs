@@ -41,7 +41,7 @@ pub struct Transcript {
     message: Option<(Voice, Value, String)>,
     /// The runtime has announced this turn's prompt, so a v1 agent's own echo would double it.
     prompt_announced: bool,
-    agent_has_floor: bool,
+    agent_spoke_last: bool,
     /// Whether anything is printed yet, and whether a message was last.
     last_was_message: Option<bool>,
     pub tools: Tools,
@@ -60,7 +60,7 @@ impl Transcript {
             shows_failures: true,
             message: None,
             prompt_announced: false,
-            agent_has_floor: false,
+            agent_spoke_last: false,
             last_was_message: None,
             tools: Tools::new(engine),
             plan: Vec::new(),
@@ -133,7 +133,7 @@ impl Transcript {
 
     /// Prints an item of a document's list of what the agent did.
     pub fn event(&mut self, text: &str) -> io::Result<()> {
-        self.give_floor(true)?;
+        self.note_speaker(Voice::Agent)?;
         self.note(DIM, &format!("- {text}{}", self.when()))
     }
 
@@ -165,12 +165,14 @@ impl Transcript {
         }
     }
 
-    /// In Markdown, puts a heading wherever the speaker changes.
-    fn give_floor(&mut self, agent: bool) -> io::Result<()> {
-        let changes = std::mem::replace(&mut self.agent_has_floor, agent) != agent || !agent;
-        if self.format == Format::Markdown && changes {
+    /// In Markdown, puts a heading over each prompt, and over all that the agent then says.
+    fn note_speaker(&mut self, voice: Voice) -> io::Result<()> {
+        let is_agent = voice != Voice::User;
+        let agent_goes_on = is_agent && self.agent_spoke_last;
+        self.agent_spoke_last = is_agent;
+        if self.format == Format::Markdown && !agent_goes_on {
             self.begin_block(true)?;
-            writeln!(io::stdout(), "## {}{}", if agent { "Agent" } else { "User" }, self.when())?;
+            writeln!(io::stdout(), "## {}{}", if is_agent { "Agent" } else { "User" }, self.when())?;
         }
         Ok(())
     }
@@ -191,7 +193,7 @@ impl Transcript {
                 }
             }
             _ => {
-                self.give_floor(voice != Voice::User)?;
+                self.note_speaker(voice)?;
                 self.begin_block(true)?;
                 self.message = Some((voice, id.clone(), String::new()));
                 match (voice, self.format) {
@@ -216,7 +218,7 @@ impl Transcript {
     }
 
     fn tool(&mut self, progress: Progress) -> io::Result<()> {
-        self.give_floor(true)?;
+        self.note_speaker(Voice::Agent)?;
         let markdown = self.format == Format::Markdown;
         let (title, succeeded, output) = match progress {
             Progress::Begun { .. } if markdown => return Ok(()),
@@ -250,7 +252,7 @@ impl Transcript {
         if steps == self.plan {
             return Ok(());
         }
-        self.give_floor(true)?;
+        self.note_speaker(Voice::Agent)?;
         self.note(DIM, "Plan:")?;
         for (number, step) in steps.iter().enumerate() {
             self.note(DIM, &format!("{}. {step}", number + 1))?;

@@ -104,12 +104,12 @@ fn unpack_zip(file: BufReader<File>, tree: &mut Tree) -> Result<()> {
 }
 
 /// Fails once more is read than it has been allowed.
-struct Rationed<'a, R> {
+struct BoundedReader<'a, R> {
     inner: R,
     allowed: &'a Cell<u64>,
 }
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for BoundedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.inner.read(buffer)?;
         let left = self.allowed.get().checked_sub(length as u64);
@@ -120,7 +120,7 @@ impl<R: Read> Read for Rationed<'_, R> {
 
 fn unpack_tar(inner: impl Read, tree: &mut Tree) -> Result<()> {
     let allowed = Cell::new(MAX_HEADERS);
-    let mut archive = tar::Archive::new(Rationed { inner, allowed: &allowed });
+    let mut archive = tar::Archive::new(BoundedReader { inner, allowed: &allowed });
     for entry in archive.entries()? {
         let mut entry = entry?;
         allowed.set(u64::MAX);

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use ureq::Body;
 use ureq::http::header;
 
-use super::{PATIENCE, Progress};
+use super::{Progress, TIMEOUT};
 use crate::http_client::{Client, Url};
 
 const MAX_REDIRECTS: usize = 10;
@@ -57,7 +57,7 @@ pub fn save(
 
 /// Gives the SHA-256 of what it has copied.
 fn copy(url: Url, file: &mut File, limit: ByteSize, progress: &mut Progress) -> Result<String> {
-    let body = open(url, PATIENCE)?;
+    let body = open(url, TIMEOUT)?;
     let total = body.content_length();
     let mut reader = body.into_reader();
     let mut hash = Sha256::new();

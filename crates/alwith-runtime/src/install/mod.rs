@@ -32,7 +32,7 @@ pub const VARIABLES: [&str; 3] = [REGISTRY, ALLOW_INSTALL, MAX_INSTALL];
 const MAX_TASKS: u32 = 16;
 
 /// How long a download, or a package manager, may take.
-const PATIENCE: Duration = Duration::from_secs(30 * 60);
+const TIMEOUT: Duration = Duration::from_secs(30 * 60);
 
 /// How often a wait is looked at, and a download reported.
 const TICK: Duration = Duration::from_millis(100);

@@ -14,7 +14,7 @@ use alwith_api::process::HideConsoleExt;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::{PATIENCE, Progress, TICK, archive};
+use super::{Progress, TICK, TIMEOUT, archive};
 use crate::config::environment::inherited;
 use crate::system::processes::{self, TAG_VARIABLE};
 
@@ -131,7 +131,7 @@ fn run(name: &str, mut command: Command, files: &Path, tag: &str, progress: &mut
             return Ok(status);
         }
         progress.check()?;
-        ensure!(started.elapsed() < PATIENCE, "{name} did not end in {}", humantime::format_duration(PATIENCE));
+        ensure!(started.elapsed() < TIMEOUT, "{name} did not end in {}", humantime::format_duration(TIMEOUT));
         std::thread::sleep(TICK);
     };
     let status = wait().inspect_err(|_| {

@@ -21,7 +21,7 @@ pub struct Agent {
     engine: String,
     offer: u8,
     /// How long it may take to answer, where no person is waited for.
-    patience: Duration,
+    answer_timeout: Duration,
     pub handshake: Value,
     /// Takes the pages that it wants visited.
     pub steps: Option<Sender<LoginStep>>,
@@ -31,12 +31,12 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub async fn start(program: &Program, patience: Duration) -> Result<Self, ResponseError> {
+    pub async fn start(program: &Program, answer_timeout: Duration) -> Result<Self, ResponseError> {
         Ok(Self {
             process: Process::start(program, None).await?,
             engine: program.engine.clone(),
             offer: program.offer,
-            patience,
+            answer_timeout,
             handshake: Value::Null,
             steps: None,
             announced: None,
@@ -120,8 +120,8 @@ impl Agent {
 
     /// A call that waits for no person, and so has a deadline.
     async fn ask(&mut self, method: &str, params: Value) -> Result<Value, ResponseError> {
-        timeout(self.patience, self.call(method, params)).await.unwrap_or_else(|_| {
-            let limit = humantime::format_duration(self.patience);
+        timeout(self.answer_timeout, self.call(method, params)).await.unwrap_or_else(|_| {
+            let limit = humantime::format_duration(self.answer_timeout);
             let message = format!("{} did not answer {method} within {limit} (--handshake-timeout)", self.engine);
             Err(ResponseError::refused(Reason::HandshakeTimeout, message))
         })

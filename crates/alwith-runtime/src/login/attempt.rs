@@ -14,7 +14,7 @@ use crate::keeper::login::Order;
 
 pub struct Attempt {
     pub params: EngineLoginParams,
-    pub patience: Duration,
+    pub answer_timeout: Duration,
     pub orders: mpsc::Receiver<Order>,
     pub steps: mpsc::Sender<LoginStep>,
     pub cancelled: watch::Receiver<bool>,
@@ -37,7 +37,7 @@ async fn unless_cancelled<T>(
 impl Attempt {
     /// Its processes are gone when this returns.
     pub async fn run(&mut self, program: Program) -> Result<LoginEnd, ResponseError> {
-        let mut agent = Agent::start(&program, self.patience).await?;
+        let mut agent = Agent::start(&program, self.answer_timeout).await?;
         let outcome = unless_cancelled(self.cancelled.clone(), self.authenticate(&mut agent)).await;
         let method = agent.end(outcome).await?;
         match login_methods::kind_of(&method) {
@@ -75,7 +75,7 @@ impl Attempt {
 
     /// Gemini accepts a key, and forgets it when it ends.
     async fn check_key_is_kept(&self, program: &Program) -> Result<(), ResponseError> {
-        let mut agent = Agent::start(program, self.patience).await?;
+        let mut agent = Agent::start(program, self.answer_timeout).await?;
         let asking = async {
             agent.shake_hands().await?;
             agent.status().await

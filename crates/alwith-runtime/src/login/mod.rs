@@ -36,7 +36,7 @@ const MAX_WAITING: usize = 1024;
 /// One connection's logins. Dropping this ends them.
 pub struct Logins {
     hub: mpsc::Sender<Event>,
-    patience: Duration,
+    answer_timeout: Duration,
     table: HashMap<String, Login>,
     attempts: JoinSet<()>,
     replies: JoinSet<(u64, Outcome)>,
@@ -52,23 +52,22 @@ struct Login {
 }
 
 impl Logins {
-    /// `patience` is how long an agent may take for an answer that needs no person.
-    pub fn new(hub: mpsc::Sender<Event>, patience: Duration) -> Self {
-        Self { hub, patience, table: HashMap::new(), attempts: JoinSet::new(), replies: JoinSet::new() }
+    /// `answer_timeout` is how long an agent may take for an answer that needs no person.
+    pub fn new(hub: mpsc::Sender<Event>, answer_timeout: Duration) -> Self {
+        Self { hub, answer_timeout, table: HashMap::new(), attempts: JoinSet::new(), replies: JoinSet::new() }
     }
 
     /// Takes the request with this id. Gives its outcome, unless that comes later as a reply.
     pub fn request(&mut self, id: u64, job: LoginJob) -> Option<Outcome> {
-        let now = |()| Some("null".to_owned());
-        let handled = match job {
-            LoginJob::Status(launch) => self.ask_agent(id, launch, false).map(|()| None),
-            LoginJob::Logout(launch) => self.ask_agent(id, launch, true).map(|()| None),
-            LoginJob::Start(params) => self.start(params).map(|login_id| Some(to_json(&login_id))),
-            LoginJob::Read(login_id) => self.read(id, &login_id).map(|()| None),
-            LoginJob::Write(params) => self.write(params).map(now),
-            LoginJob::Cancel(login_id) => self.find(&login_id).map(|login| login.cancel()).map(now),
-        };
-        handled.transpose()
+        match job {
+            LoginJob::Start(params) => Some(self.start(params).map(|login_id| to_json(&login_id))),
+            LoginJob::Write(params) => Some(self.write(params).map(|()| to_json(&()))),
+            LoginJob::Cancel(login_id) => Some(self.cancel(&login_id).map(|()| to_json(&()))),
+            // These three have an outcome now only if they are refused.
+            LoginJob::Status(launch) => self.ask_agent(id, launch, false).err().map(Err),
+            LoginJob::Logout(launch) => self.ask_agent(id, launch, true).err().map(Err),
+            LoginJob::Read(login_id) => self.read(id, &login_id).err().map(Err),
+        }
     }
 
     /// A reply that is ready, with its request's id.
@@ -84,10 +83,10 @@ impl Logins {
     fn ask_agent(&mut self, id: u64, launch: Launch, logs_out: bool) -> Result<(), ResponseError> {
         let place = take_place()?;
         let hub = self.hub.clone();
-        let patience = self.patience;
+        let answer_timeout = self.answer_timeout;
         let asking = async move {
             let _place = place;
-            let mut agent = Agent::start(&resolve(&hub, launch).await?, patience).await?;
+            let mut agent = Agent::start(&resolve(&hub, launch).await?, answer_timeout).await?;
             let outcome = match agent.shake_hands().await {
                 Ok(()) if logs_out => agent.log_out().await.map(|()| to_json(&())),
                 Ok(()) => agent.status().await.map(|status| to_json(&status)),
@@ -116,7 +115,7 @@ impl Logins {
 
         let hub = self.hub.clone();
         let launch = params.launch.clone();
-        let mut attempt = Attempt { params, patience: self.patience, orders, steps, cancelled };
+        let mut attempt = Attempt { params, answer_timeout: self.answer_timeout, orders, steps, cancelled };
         self.attempts.spawn(async move {
             let _place = place;
             let engine = launch.engine.clone();
@@ -137,6 +136,11 @@ impl Logins {
             let message = "this connection has no such login; a login ends with the connection that began it";
             ResponseError::refused(Reason::NoLogin, message)
         })
+    }
+
+    fn cancel(&mut self, login_id: &str) -> Result<(), ResponseError> {
+        self.find(login_id)?.cancel.send_replace(true);
+        Ok(())
     }
 
     fn read(&mut self, id: u64, login_id: &str) -> Result<(), ResponseError> {
@@ -169,12 +173,6 @@ impl Logins {
             let _ = login.orders.try_send(order);
         }
         Ok(())
-    }
-}
-
-impl Login {
-    fn cancel(&self) {
-        self.cancel.send_replace(true);
     }
 }
 

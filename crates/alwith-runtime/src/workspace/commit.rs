@@ -15,7 +15,7 @@ use super::{Folder, git};
 use crate::core::invalid;
 
 /// How long another program may hold the lock on the index, as an editor does for a moment.
-const LOCK_PATIENCE: Duration = Duration::from_secs(3);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// The files that git keeps while one of these waits for its commit.
 const OPERATIONS: [(&str, &str); 3] =
@@ -140,7 +140,7 @@ impl Job {
     fn await_index(&self) -> Result<(), ResponseError> {
         let (lock, began) = (self.git_dir.join("index.lock"), Instant::now());
         while lock.exists() {
-            if began.elapsed() > LOCK_PATIENCE {
+            if began.elapsed() > LOCK_TIMEOUT {
                 let lock = lock.display();
                 return Err(git::failed(format!("another git holds {lock}; if none is running, remove that file")));
             }

@@ -32,7 +32,7 @@ const RENEW_AFTER: Duration = Duration::from_millis(500);
 const KEEP_FOR: Duration = Duration::from_secs(20);
 
 /// How long a search waits for a disk that does not answer.
-const PATIENCE: Duration = Duration::from_secs(15);
+const DISK_TIMEOUT: Duration = Duration::from_secs(15);
 
 pub struct Listing {
     /// With `/` between their parts; those nearest to the top first.
@@ -82,7 +82,7 @@ impl Listings {
             folders.retain(|_, searched| Some(searched.used) != oldest);
         }
         drop(folders);
-        listing.recv_timeout(PATIENCE).map_err(|_| failed("cannot be read: its disk does not answer"))
+        listing.recv_timeout(DISK_TIMEOUT).map_err(|_| failed("cannot be read: its disk does not answer"))
     }
 }
 

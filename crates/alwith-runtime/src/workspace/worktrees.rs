@@ -169,12 +169,12 @@ pub fn remove(folder: &Folder, worktree: &Worktree, force: bool, timeout: Durati
     let common_dir = at(if is_linked { path } else { Path::new(&worktree.repository) }).common_dir();
     let stuck = |error| ResponseError::refused(Reason::NoFile, format!("cannot remove {}: {error}", worktree.path));
     // Half a worktree would look like uncommitted work to the next runtime.
-    let doomed = path.with_added_extension("removed");
+    let set_aside = path.with_added_extension("removed");
     if path.exists() {
-        fs::rename(path, &doomed).map_err(stuck)?;
+        fs::rename(path, &set_aside).map_err(stuck)?;
     }
     let unregistered = common_dir.map_or(Ok(()), |dir| one_at_a_time(&dir, || unregister(&at(&dir), worktree)));
-    remove_tree(&doomed).map_err(stuck)?;
+    remove_tree(&set_aside).map_err(stuck)?;
     unregistered
 }
 

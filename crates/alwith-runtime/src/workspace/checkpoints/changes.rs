@@ -95,7 +95,8 @@ pub fn describe<'a>(
         if let [added, removed, number] = Vec::from_iter(line.split('\t'))[..]
             && let Some(file) = number.parse().ok().and_then(|number: usize| files.get_mut(number))
         {
-            (file.added, file.removed) = (added.parse().ok(), removed.parse().ok());
+            file.added = added.parse().ok();
+            file.removed = removed.parse().ok();
         }
     }
     Ok(files)
