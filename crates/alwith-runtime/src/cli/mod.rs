@@ -64,7 +64,7 @@ pub enum Command {
     /// Start a runtime in the background, show its status, or end it
     #[command(subcommand)]
     Daemon(daemon::Action),
-    /// Put a prompt in a conversation's line, and take nothing over
+    /// Put a prompt in a conversation's queue, and take nothing over
     #[command(after_help = TURN_CODES)]
     Send(send::Args),
     /// Wait until a turn has ended or needs a person, and print its answer

@@ -1,4 +1,4 @@
-//! `send`: puts a prompt in a conversation's line. It takes nothing over, and answers no question.
+//! `send`: puts a prompt in a conversation's queue. It takes nothing over, and answers no question.
 
 use std::io::{self, IsTerminal, Write};
 use std::time::Duration;
@@ -34,7 +34,7 @@ pub struct Sending {
     /// The turn's id; sending the same prompt under it again runs nothing
     #[arg(long)]
     pub id: Option<String>,
-    /// End the turn if it takes longer than this, from when it is first in line
+    /// End the turn if it takes longer than this, from when it is first in the queue
     #[arg(long, value_name = "TIME", value_parser = values::timeout)]
     pub timeout: Option<Duration>,
 }
@@ -78,7 +78,7 @@ pub async fn print_receipt(conversation: &Conversation, turn: &TurnHandle, as_js
     if info.state == ConversationState::RequiresAction {
         writeln!(
             io::stderr(),
-            "The turn is in line, but somebody has to act first: `alwith-runtime wait {name}` says how."
+            "The turn is queued, but somebody has to act first: `alwith-runtime wait {name}` says how."
         )?;
     } else if io::stdout().is_terminal() && !as_json {
         writeln!(

@@ -19,7 +19,7 @@ use crate::config::limits;
 pub struct Args {
     /// A conversation's id, key or session id, or the start of an id
     conversation: String,
-    /// The turn to wait for [default: the last in line]
+    /// The turn to wait for [default: the last in the queue]
     #[arg(long, value_name = "ID")]
     turn: Option<String>,
     #[command(flatten)]
@@ -51,7 +51,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     wait(&client, &conversation, turn, args.waiting, args.json).await
 }
 
-/// The turn that will end last; or if none is under way, the last in line.
+/// The turn that will end last; or if none is under way, the last in the queue.
 pub async fn last_turn(client: &RuntimeClient, conversation: &Conversation) -> Result<TurnHandle> {
     let id = conversation.id();
     for state in [Some(TurnState::Waiting), Some(TurnState::Running), None] {
