@@ -8,8 +8,12 @@ use tokio::sync::mpsc;
 pub fn lines() -> mpsc::Receiver<String> {
     let (sender, lines) = mpsc::channel(16);
     std::thread::spawn(move || {
-        let mut lines = std::io::stdin().lock().split(b'\n').map_while(Result::ok);
-        lines.try_for_each(|line| sender.blocking_send(String::from_utf8_lossy(&line).into_owned()))
+        for line in std::io::stdin().lock().split(b'\n').map_while(Result::ok) {
+            let line = line.strip_suffix(b"\r").unwrap_or(&line);
+            if sender.blocking_send(String::from_utf8_lossy(line).into_owned()).is_err() {
+                return;
+            }
+        }
     });
     lines
 }

@@ -125,8 +125,11 @@ fn attach_takes_a_scripts_prompts_in_turn_and_revives_an_agent_that_is_gone() {
     let session = client.start_session("a", "v2");
     client.turn("a", &session, "say past");
     client.call("stop", json!({"agentId": "a"}));
-    let chat = finish(command(&sandbox, &["attach", &session]), "say one\nsay two; fail\n").with(1, "the model failed");
+    let chat =
+        finish(command(&sandbox, &["attach", &session]), "say one\r\nsay two; fail\n").with(1, "the model failed");
     assert_eq!(chat.stdout, "past\none\ntwo\n");
+    let stored = cli(&sandbox, &["logs", &session, "--json"]).stdout;
+    assert!(stored.contains(r#"say one\""#), "a Windows line ending is no part of the prompt: {stored}");
 }
 
 #[test]
