@@ -1,6 +1,6 @@
 //! A login in a pseudo-terminal: its command, and the passing on of what is shown and typed.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use alwith_api::{LoginStep, Reason, ResponseError};
@@ -9,6 +9,7 @@ use tokio::io::AsyncReadExt;
 use tokio::sync::mpsc::{Receiver, Sender};
 
 use super::process::{Process, Program};
+use crate::config::environment::find_command;
 use crate::keeper::login::Order;
 
 /// What to run for `method`. ACP appends to the engine's own command; the older convention names a whole one.
@@ -33,11 +34,11 @@ pub fn program(mut program: Program, method: &Value) -> Result<Program, Response
         command.argv.truncate(1);
         // An agent names itself as if it were on PATH, which it need not be.
         if Path::new(&command.argv[0]).file_stem() != Some(OsStr::new(name)) {
-            let found = which::which_in(name, command.env.get(OsStr::new("PATH")), &program.cwd).map_err(|_| {
+            let path = command.env.get(OsStr::new("PATH")).map(OsString::as_os_str);
+            command.argv[0] = find_command(name, path, &program.cwd.to_string_lossy()).ok_or_else(|| {
                 let message = format!("the login of {} runs {name:?}, which is not on PATH", program.engine);
                 ResponseError::refused(Reason::SpawnFailed, message)
             })?;
-            command.argv[0] = found.to_string_lossy().into_owned();
         }
     }
     command.argv.extend(recipe["args"].as_array().into_iter().flatten().filter_map(Value::as_str).map(Into::into));
