@@ -1,10 +1,10 @@
-// `acp`, driven by the client of @agentclientprotocol/sdk.
+// `acp`, and `/acp` with a real agent, driven by the client of @agentclientprotocol/sdk.
 
 import { existsSync, readFileSync, writeFileSync } from "node:fs"
 import { join } from "node:path"
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest"
 import { counted, GREETING, Rig, text, until } from "../harness/index.ts"
-import { StdioEditor } from "./editor.ts"
+import { bearer, dial, StdioEditor } from "./editor.ts"
 import { listed } from "./shell.ts"
 
 let rig: Rig
@@ -51,6 +51,26 @@ test("a real agent's turn outlives the editor, shows in an application, and is t
   expect(await listed(rig, cwd)).toMatchObject({ pid })
   expect(await second.close()).toBe(0)
   expect(await listed(rig, cwd)).toMatchObject({ sessionId, pid: null })
+})
+
+test("a real agent's turn on /acp outlives its socket, and its process ends with the next one", async () => {
+  const cwd = rig.folder()
+  const connect = () => dial(`${rig.url}/acp?engine=codex`, bearer(rig.token), cwd)
+  const first = await connect()
+  const sessionId = await first.editor.newSession()
+  const lost = first.editor.prompt(sessionId, "[shell]").catch(() => "lost")
+  await first.editor.question()
+  first.socket.terminate()
+  expect(await lost).toBe("lost")
+
+  const { editor, socket } = await connect()
+  await editor.load(sessionId)
+  ;(await editor.question()).choose("allow_once")
+  expect(await editor.prompt(sessionId, "again")).toBe("end_turn")
+  expect(editor.conversation).toBe(`<[shell]>Calling a tool.The tool has answered.${GREETING}`)
+  expect(readFileSync(join(cwd, "hello.txt"), "utf8")).toBe("hello\n")
+  socket.close()
+  await until(async () => (await listed(rig, cwd))?.pid === null)
 })
 
 test("a real v2 agent that an application started is shown in v1", async () => {

@@ -50,6 +50,35 @@ describeHost("a server", (host) => {
     await until(async () => (await port.agents()).length === 0)
   })
 
+  test("an ACP client's turn keeps its space running, until the client is back and has seen it end", async () => {
+    const own = await serve("stopping", undefined, "--stop-after", "500ms")
+    const open = (space: string) => dial(`${own.url}/acp?engine=demo`, bearer(own.token(space)), HOME)
+    const running = () => {
+      const spaces: { name: string; running: boolean }[] = JSON.parse(
+        host.run(SERVER, "spaces", "list", "--dir", own.dir, "--json"),
+      )
+      return spaces.filter((space) => space.running).map((space) => space.name)
+    }
+    const first = await open("busy")
+    const sessionId = await first.editor.newSession()
+    const lost = first.editor.prompt(sessionId, "Hello").catch(() => "lost")
+    await first.editor.question()
+    first.socket.terminate()
+    expect(await lost).toBe("lost")
+
+    // A space that was left later has stopped, so the time of this one has passed too.
+    ;(await open("idle")).socket.close()
+    await until(() => !running().includes("idle"))
+    expect(running()).toEqual(["busy"])
+
+    const { editor, socket } = await open("busy")
+    await editor.load(sessionId)
+    ;(await editor.question()).choose("allow_always")
+    expect(await editor.prompt(sessionId, "Again")).toBe("end_turn")
+    socket.close()
+    await until(() => running().length === 0)
+  })
+
   test("tokens expire in mid-turn, and neither the sender nor a watcher misses anything", async () => {
     const short = (...flags: string[]) => server.token("renewing", "--expires", "4s", ...flags)
     const port = connect(server.url, () => short())
