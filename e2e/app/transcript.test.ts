@@ -121,8 +121,8 @@ describeApp("WorkBuddy: transcript", {}, (site) => {
       await expect
         .poll(() => transcript(page).locator(".answered").allTextContents())
         .toEqual([
-          "npm test · Answered by a rule · once",
-          expect.stringMatching(/rm -r build · Answered by a person · no$/),
+          "npm test · Answered by a rule · Allow once",
+          expect.stringMatching(/rm -r build · Answered by a person · Reject$/),
           "How should I release it? · Answered by Ada · declined",
         ])
       await transcript(page).locator(".turn:has([data-forgotten]) .user .mentioned").getByText("src/retry.ts").waitFor()

@@ -1,14 +1,6 @@
 /** One thing in a turn: a message, a thought, a tool, a plan or a subagent. */
 
-import {
-  isDiffEntry,
-  type SubagentItem,
-  type Terminal,
-  type ToolEntry,
-  type TurnAnswer,
-  type TurnEntry,
-  terminalOf,
-} from "@alwith/api"
+import { isDiffEntry, type SubagentItem, type Terminal, type ToolEntry, type TurnEntry, terminalOf } from "@alwith/api"
 import {
   Bot,
   Brain,
@@ -23,7 +15,7 @@ import {
   Wrench,
 } from "lucide-react"
 import { Component, createContext, memo, type ReactNode, use } from "react"
-import { Answer, placeOf } from "./Answers"
+import { Answer, type Answered, placeOf } from "./Answers"
 import { Blocks } from "./Blocks"
 import { Card, Status } from "./Card"
 import { Plan } from "./Plan"
@@ -46,7 +38,7 @@ export const Surroundings = createContext({
 
 interface Props {
   entries: TurnEntry[]
-  answers?: readonly TurnAnswer[] | undefined
+  answers?: readonly Answered[] | undefined
   /** Whether the last one may still grow. */
   live?: boolean
 }

@@ -52,11 +52,11 @@ export class Routes {
       conversations.emit(conversationId, { type: "turn", turn }),
     )
     port.overhear("epochChanged", ({ sessionId, epoch }) => this.#sessions.emit(sessionId, { type: "epoch", epoch }))
-    port.overhear("outbound", (event) => this.#route(event, undefined, true))
-    port.overhear("acpAgentRequest", (event) => this.#route(event, undefined, false))
+    port.overhear("outbound", (event) => this.#route(event, { isPrompt: true }))
+    port.overhear("acpAgentRequest", (event) => this.#route(event, { request: event }))
     port.overhear("acpNotification", (event) => {
       const params = Object(event.params)
-      this.#route(event, params.update, false)
+      this.#route(event, { update: params.update })
       if (event.method === "elicitation/complete") this.#completions.emit(event.agentId, params.elicitationId)
     })
   }
@@ -89,9 +89,9 @@ export class Routes {
     })
   }
 
-  #route(event: Omit<RuntimeEventFields<"outbound">, "line">, update: unknown, isPrompt: boolean): void {
+  #route(event: Omit<RuntimeEventFields<"outbound">, "line">, content: Partial<LiveFrame>): void {
     const { sessionId, sequence, epoch = 0 } = event
     if (sessionId == null || sequence == null) return
-    this.#sessions.emit(sessionId, { type: "frame", epoch, sequence, update, isPrompt })
+    this.#sessions.emit(sessionId, { type: "frame", epoch, sequence, ...content })
   }
 }

@@ -5,6 +5,7 @@ import type { Unsubscribe } from "../runtime/types.js"
 import type { ConversationInfo, ConversationSession, HistoryPart } from "../runtime/wire.js"
 import { createSession, policyFor } from "../session/index.js"
 import { type HistoryForm, joinParts, readOn, readTurns } from "./history.js"
+import { OptionNames } from "./option-names.js"
 import { Routes, type SessionEvent } from "./routes.js"
 import { Timeline } from "./timeline.js"
 import type { ConversationOptions } from "./types.js"
@@ -46,6 +47,7 @@ export class Thread {
   earlierRemoved = false
 
   readonly #host: ThreadHost
+  readonly #optionNames = new OptionNames()
   readonly #routes = new Map<Timeline, Unsubscribe>()
   /** Leads to the turns before the first one shown. */
   #cursor: string | null = null
@@ -198,7 +200,7 @@ export class Thread {
   #add({ sessionId, engine }: ShownSession, readOnly = false): Timeline {
     const blank = { ...createSession(sessionId, this.#host.info().cwd), readOnly }
     const policy = { ...policyFor(engine), ...this.#host.options.policy }
-    const timeline = new Timeline(blank, engine, policy, (childId, state) =>
+    const timeline = new Timeline(blank, engine, this.#optionNames, policy, (childId, state) =>
       this.#hearOfSubagent(childId, engine, state),
     )
     if (this.#closed) return timeline

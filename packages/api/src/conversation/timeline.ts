@@ -4,6 +4,7 @@ import type { ContentBlock } from "../runtime/acp.js"
 import type { HistoryEntry, HistoryPart } from "../runtime/wire.js"
 import { type FoldPolicy, type Session, SessionStore } from "../session/index.js"
 import { nextTurn } from "../session/lifecycle.js"
+import type { AgentRequest, OptionNames } from "./option-names.js"
 import { mentionsTranscript, unwrapTranscript } from "./transcript.js"
 import type { SessionView } from "./types.js"
 
@@ -12,8 +13,10 @@ export interface LiveFrame {
   epoch: number
   sequence: number
   /** For a `session/update`. */
-  update: unknown
-  isPrompt: boolean
+  update?: unknown
+  isPrompt?: boolean
+  /** For a request of the agent. */
+  request?: AgentRequest
 }
 
 /** Where a prompt that went to the agent lies: among the frames, and among the fold's numbered turns. */
@@ -53,6 +56,8 @@ export class Timeline {
   constructor(
     blank: Session,
     readonly engine: string,
+    /** Shared by a conversation's sessions, since a turn's answers include those to its subagents. */
+    readonly optionNames: OptionNames,
     policy: FoldPolicy,
     onSubagent: OnSubagent,
   ) {
@@ -102,8 +107,9 @@ export class Timeline {
   }
 
   /** Folds the frame whose sequence is `next`. */
-  accept({ sequence, update, isPrompt }: LiveFrame): void {
+  accept({ sequence, update, isPrompt, request }: LiveFrame): void {
     this.next++
+    if (request) this.optionNames.note(request)
     if (isPrompt) {
       this.awaitsEcho = true
       this.prompts.push({ sequence, turn: nextTurn(this.session) })
@@ -179,6 +185,7 @@ export class Timeline {
   #noteEntry(entry: HistoryEntry): HistoryEntry {
     const { direction, line } = entry
     this.awaitsEcho = direction === "out"
+    if (direction !== "out") this.optionNames.noteStored(entry)
     if (direction === "out" || !(line.includes('"subagent_update"') || mentionsTranscript(line))) return entry
     const { method, params } = JSON.parse(line)
     if (method !== "session/update") return entry

@@ -3,6 +3,7 @@
 import type { FrameRuntimeClient } from "../runtime/frame-client.js"
 import type { ConversationInfo, TurnInfo } from "../runtime/wire.js"
 import type { Session, Turn } from "../session/index.js"
+import type { OptionNames } from "./option-names.js"
 import type { Timeline } from "./timeline.js"
 import type { ConversationTurn } from "./types.js"
 
@@ -77,7 +78,7 @@ export class TurnRecords {
     const turns = folded.map((turn, at) => {
       const kept = former?.folded[at] === turn && former.records[at] === records[at] ? former.turns[at] : undefined
       if (!kept) isSame = false
-      return kept ?? withRecord(turn, records[at])
+      return kept ?? withRecord(turn, records[at], timeline.optionNames)
     })
     const joined = {
       folded,
@@ -129,8 +130,9 @@ function numberOf({ prompt, entries, notices }: Turn, { turnRecords = [] }: Sess
   return item ? (item.turn ?? -1) : turnRecords.findLastIndex((record) => record.notices === notices)
 }
 
-function withRecord(turn: Turn, record: TurnInfo | undefined): ConversationTurn {
+function withRecord(turn: Turn, record: TurnInfo | undefined, names: OptionNames): ConversationTurn {
   if (!record) return turn
-  const { turnId, state, answers, files, moreFiles, filesNote, filesUndone, messagesUndone } = record
+  const { turnId, state, files, moreFiles, filesNote, filesUndone, messagesUndone } = record
+  const answers = record.answers.map((answer) => ({ ...answer, choiceName: names.chosenIn(answer) }))
   return { ...turn, turnId, state, answers, files, moreFiles, filesNote, filesUndone, messagesUndone }
 }

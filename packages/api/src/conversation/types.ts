@@ -143,8 +143,8 @@ export interface ConversationTurn extends Turn {
   /** What `rewind`, `changes`, `diff` and `turn` take, and a search gives. */
   turnId?: string
   state?: TurnState
-  /** The questions that were answered while it ran, and by whom. */
-  answers?: readonly TurnAnswer[]
+  /** The questions that were answered while it ran, and by whom. `choiceName` is the agent's name for a chosen option. */
+  answers?: readonly (TurnAnswer & { choiceName?: string | null })[]
   /** The first 100 files that it changed; null until it has ended, and if it has no checkpoints. */
   files?: readonly FileChange[] | null
   /** How many more it changed. `changes` lists them all. */
