@@ -119,6 +119,10 @@ describeApp("WorkBuddy: the sidebar", {}, (site) => {
       return box && box.y > 0 && box.y < 700
     }
     await until(isInView)
+    await button(page, "Go to the end").click()
+    await until(async () => !(await isInView()))
+    await results.getByRole("link").click()
+    await expect.poll(isInView, { timeout: 20_000 }).toBe(true)
     await page.reload()
     await until(isInView)
     await field.press("Escape")

@@ -2,8 +2,9 @@
 
 import type { ConversationInfo } from "@alwith/api"
 import { Circle, CircleAlert, GitBranch, Hand, LoaderCircle } from "lucide-react"
-import { memo, type ReactNode } from "react"
+import { type MouseEvent, memo, type ReactNode } from "react"
 import { engineName } from "../names"
+import { showFound } from "../transcript/Scroller"
 import { language } from "../words"
 import { type Status, statusOf, titleOf } from "./list"
 import { linkTo } from "./route"
@@ -27,12 +28,19 @@ interface Props {
 export const ConversationLink = memo(function ConversationLink({ conversation, isShown, onChoose, children }: Props) {
   const { conversationId, engine, worktree, unread, updatedAt, match } = conversation
   const status = statusOf(conversation)
+
+  function onClick({ currentTarget }: MouseEvent<HTMLAnchorElement>) {
+    // A link to the present address changes nothing that the transcript would notice.
+    if (currentTarget.href === location.href) showFound()
+    onChoose()
+  }
+
   return (
     <a
       href={linkTo(conversationId, match?.turnId)}
       className={unread ? "unread" : undefined}
       aria-current={isShown ? "page" : undefined}
-      onClick={onChoose}
+      onClick={onClick}
     >
       <span className="clip">{titleOf(conversation)}</span>
       {status && (

@@ -14,6 +14,11 @@ export function showEnd() {
   requests.dispatchEvent(new Event("end"))
 }
 
+/** Brings the turn that the address names back into view, wherever the user has scrolled since. */
+export function showFound() {
+  requests.dispatchEvent(new Event("found"))
+}
+
 interface Props {
   /** Changes when something is put in front, which must not move what the user is reading. */
   first: unknown
@@ -46,10 +51,16 @@ export function Scroller({ first, found, children }: Props) {
   }, [first])
 
   useLayoutEffect(() => {
-    const turn = found && contentRef.current?.querySelector<HTMLElement>(".found")
-    if (!turn) return
-    stopScroll()
-    state.scrollTop = turn.offsetTop - 24
+    if (!found) return
+    function goToFound() {
+      const turn = contentRef.current?.querySelector<HTMLElement>(".found")
+      if (!turn) return
+      stopScroll()
+      state.scrollTop = turn.offsetTop - 24
+    }
+    goToFound()
+    requests.addEventListener("found", goToFound)
+    return () => requests.removeEventListener("found", goToFound)
   }, [found, contentRef, stopScroll, state])
 
   /** While text streams in, the library takes no scrolling but the wheel's for the user's. */
