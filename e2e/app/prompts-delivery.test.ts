@@ -26,7 +26,7 @@ describeApp("WorkBuddy: delivering prompts", {}, (site) => {
     expect([await prompts(page), await waiting(page)]).toEqual([["Hello"], []])
   })
 
-  test("what is typed while a conversation opens is in its draft", async () => {
+  test("what is typed while a conversation opens is in its draft, and Enter sends it", async () => {
     const { page } = await converse(site)
     await composer(page).fill("Before, ")
     const link = await unreliable(page)
@@ -36,6 +36,15 @@ describeApp("WorkBuddy: delivering prompts", {}, (site) => {
     await page.keyboard.type("meanwhile")
     await link.reload()
     expect(await draft(page)).toBe("Before, meanwhile")
+
+    link.loses = "conversationOpen"
+    await page.reload()
+    await page.getByRole("img", { name: "Opening" }).waitFor()
+    await page.keyboard.type(" @half\n done\nnext")
+    await link.reload()
+    expect(await draft(page)).toBe("next")
+    await finished(page)
+    expect(await prompts(page)).toEqual(["Before, meanwhile @half done"])
   })
 
   test("a prompt goes out once, whether the connection loses it, its answer, or is down", async () => {

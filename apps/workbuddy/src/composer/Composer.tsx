@@ -7,8 +7,7 @@ import { flushSync } from "react-dom"
 import { usePort } from "../chat"
 import { isComposing } from "../parts/keys"
 import { AttachButton, Attached, attach, useDrops } from "./Attached"
-import { isLoaded } from "./attachments"
-import { editDraft, useDraft } from "./drafts"
+import { editDraft, isEmpty, isSendable, useDraft } from "./drafts"
 import { isTouchOnly, leaving } from "./focus"
 import { giveBack, useOutgoing } from "./outbox"
 import { type FindFiles, type Suggestion, Suggestions, useSuggestions } from "./Suggestions"
@@ -38,7 +37,8 @@ interface Props {
 export function Composer(props: Props) {
   const { draftKey, placeholder, commands = [], busy, findFiles, onOptions, onType, onSend, children } = props
   const port = usePort()
-  const { text, attached, note } = useDraft(draftKey)
+  const draft = useDraft(draftKey)
+  const { text, attached, note } = draft
   const [caret, setCaret] = useState(Number.POSITIVE_INFINITY)
   /** Which suggestion is chosen; null once they are dismissed. */
   const [cursor, setCursor] = useState<number | null>(0)
@@ -53,8 +53,7 @@ export function Composer(props: Props) {
   const onStop = starting.length > 0 ? () => giveBack(starting, "new") : props.onStop
   const { label, typed, items, isStale } = useSuggestions(text.slice(0, caret), commands, findFiles)
   const chosen = cursor === null ? undefined : items[cursor]
-  const empty = !text.trim() && attached.length === 0
-  const canSend = !empty && !busy && attached.every(isLoaded)
+  const canSend = !busy && isSendable(draft)
 
   function choose({ word, mention }: Suggestion) {
     const before = `${text.slice(0, caret).slice(0, -typed.length)}${word} `
@@ -143,7 +142,7 @@ export function Composer(props: Props) {
               <Square />
             </button>
           )}
-          {!(onStop && empty) && (
+          {!(onStop && isEmpty(draft)) && (
             <button
               type="button"
               className="icon round primary"

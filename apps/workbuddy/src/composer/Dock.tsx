@@ -50,7 +50,7 @@ export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
           findFiles={(query) => chat.findFiles(query)}
           onOptions={hasNoOptions ? () => chat.wake().catch(shown) : undefined}
           onType={wake}
-          onSend={() => send(chat, takeDraft(conversationId))}
+          onSend={() => send(chat.snapshot(), takeDraft(conversationId))}
           onStop={working ? () => stopTurn(chat).catch(shown) : undefined}
         >
           <Pickers snapshot={snapshot} />

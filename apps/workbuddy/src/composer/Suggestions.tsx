@@ -18,11 +18,24 @@ export interface Suggestion {
 
 const MOST = 8
 
+function begunCommand(text: string) {
+  return /^\/(\S*)$/.exec(text)?.[1]
+}
+
+/** Chinese has no spaces, so only what could be the start of an address keeps `@` from being a mention. */
+function begunMention(text: string) {
+  return /(?<![\w.+/@-])@([^\s@]{0,200})$/.exec(text.slice(-202))?.[1]
+}
+
+/** Whether `text` ends in a word for which there may be suggestions. */
+export function invitesSuggestions(text: string) {
+  return begunCommand(text) !== undefined || begunMention(text) !== undefined
+}
+
 /** The suggestions for the word at the end of `text`. `isStale` is true while they are still an earlier word's. */
 export function useSuggestions(text: string, commands: Session["commands"], findFiles?: FindFiles) {
-  const command = /^\/(\S*)$/.exec(text)?.[1]
-  // Chinese has no spaces, so only what could be the start of an address keeps `@` from being a mention.
-  const query = findFiles && /(?<![\w.+/@-])@([^\s@]{0,200})$/.exec(text.slice(-202))?.[1]
+  const command = begunCommand(text)
+  const query = findFiles && begunMention(text)
   const [found, setFound] = useState<{ query: string; items: Suggestion[] }>()
   const find = useEffectEvent(async (query: string) => (await findFiles?.(query))?.items ?? [])
 

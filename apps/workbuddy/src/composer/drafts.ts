@@ -62,8 +62,8 @@ async function restoreImage(imageKey: string) {
 function store(key: string, { text, attached, mentions }: Draft) {
   const name = `draft:${key}`
   const former = tabStore.getItem(name)
-  const isEmpty = !text && attached.length === 0
-  const stored = isEmpty ? "" : JSON.stringify({ version: VERSION, text, attached: pack(attached), mentions })
+  const hasNothing = !text && attached.length === 0
+  const stored = hasNothing ? "" : JSON.stringify({ version: VERSION, text, attached: pack(attached), mentions })
   tabStore.setItem(name, stored)
   if (stored) browserStore.setItem(name, stored)
   else if (former === null || browserStore.getItem(name) === former) browserStore.removeItem(name)
@@ -93,6 +93,15 @@ export function editDraft(key: string, change: (draft: Draft) => Partial<Draft>)
 export function mentionsFile(text: string, name: string) {
   const rests = text.split(`@${name}`).slice(1)
   return rests.some((rest) => !/^\.?[\w/-]/.test(rest))
+}
+
+export function isEmpty({ text, attached }: Draft) {
+  return !text.trim() && attached.length === 0
+}
+
+/** Whether it has something to send, and no image of it is still being loaded. */
+export function isSendable(draft: Draft) {
+  return !isEmpty(draft) && draft.attached.every(isLoaded)
 }
 
 /** Empties a draft, and gives it as a prompt. */

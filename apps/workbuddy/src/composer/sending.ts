@@ -2,6 +2,7 @@
 
 import {
   Conversation,
+  type ConversationSnapshot,
   describeError,
   type FrameRuntimeClient,
   type OpenConversationOptions,
@@ -34,15 +35,31 @@ export function startSending(port: FrameRuntimeClient) {
   eraseUnusedImages().catch(() => {})
 }
 
-/** Sends a prompt, and resolves once the runtime has it or the composer has it back. */
-export function send(chat: Conversation, content: Content): Promise<void> {
-  const { conversationId, title, labels } = chat.snapshot()
+type Named = Pick<ConversationSnapshot, "conversationId" | "title" | "labels">
+
+/** Sends a prompt. It is in the outbox until the runtime has it or the composer has it back. */
+export function send(conversation: Named, content: Content) {
+  post(conversation.conversationId, content)
+  labelIfUnnamed(conversation, content)
+}
+
+/** The same for a conversation that is still opening, of which only the id is known. */
+export function sendEarly(conversationId: string, content: Content) {
+  post(conversationId, content)
+  runtime.conversationGet({ conversationId }).then(
+    (conversation) => labelIfUnnamed(conversation, content),
+    () => {},
+  )
+}
+
+function post(conversationId: string, content: Content) {
   showEnd()
-  const delivery = deliver({ id: newId(), key: conversationId, content, sentAt: Date.now() })
-  if (!title && !labels.firstPrompt) {
-    runtime.conversationUpdate({ conversationId, labels: labelsOf(content) }).catch(() => {})
-  }
-  return delivery
+  deliver({ id: newId(), key: conversationId, content, sentAt: Date.now() })
+}
+
+function labelIfUnnamed({ conversationId, title, labels }: Named, content: Content) {
+  if (title || labels.firstPrompt) return
+  runtime.conversationUpdate({ conversationId, labels: labelsOf(content) }).catch(() => {})
 }
 
 /**
@@ -94,11 +111,10 @@ async function deliverToNew(prompt: Outgoing, given: Parameters<typeof sendToNew
   }
 }
 
-function deliver(prompt: Outgoing): Promise<void> {
+function deliver(prompt: Outgoing) {
   keep(prompt)
   const delivery = Promise.resolve(deliveries.get(prompt.key)).then(() => handOver(prompt))
   deliveries.set(prompt.key, delivery)
-  return delivery
 }
 
 async function handOver(prompt: Outgoing) {

@@ -24,7 +24,7 @@ export const ConversationPage = memo(function ConversationPage({ conversationId 
     return (
       <>
         <Opening error={error} />
-        {!error && !visit.onlyWatches && <EarlyKeys draftKey={conversationId} />}
+        {!error && !visit.onlyWatches && <EarlyKeys conversationId={conversationId} />}
       </>
     )
   }
