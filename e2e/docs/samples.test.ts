@@ -98,7 +98,7 @@ test.for(samples.map((sample) => [sample.name, sample] as const))("%s", async ([
   }
 })
 
-test("the page of docs/chat.md survives a reload, shares its chat with a second tab, and stops a turn", async () => {
+test("the page of docs/chat.md survives a reload and a killed runtime, is shared by two tabs, and stops a turn", async () => {
   const { open, thrown } = await tabsOf(samples.find(({ page }) => page === "docs/chat.md") as Sample)
   const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true })
   const status = (page: Page, text: string) => page.getByRole("status").getByText(text).waitFor()
@@ -121,6 +121,12 @@ test("the page of docs/chat.md survives a reload, shares its chat with a second 
   expect(await button(first, "Allow").count()).toBe(0)
 
   await ask("Again")
+  await rig.kill()
+  const reconnecting = first.getByRole("alert").getByText("Reconnecting")
+  await reconnecting.waitFor()
+  await rig.launch()
+  await reconnecting.waitFor({ state: "hidden" })
+
   await button(first, "Stop").click()
   await status(first, "idle")
   expect(await button(first, "Allow").count()).toBe(0)
