@@ -203,17 +203,20 @@ impl Host {
     }
 
     /// Stops the agents that bridges started and that have nothing to do and nothing unread, so that closing editors
-    /// leaves no pile of processes. The runtime refuses for those that another client owns.
+    /// leaves no pile of processes. One without a session shows no owner; if it is another's, the runtime refuses.
     pub async fn stop_idle_agents(&self) -> Result<(), ResponseError> {
         let client = &self.client;
         let (agents, sessions, states) =
             tokio::try_join!(client.agents(), calls::sessions(client), client.run_states())?;
-        let wanted = states.iter().filter(|state| state.state != Activity::Idle || !state.tasks.is_empty());
+        let wanted = states.iter().filter(|state| {
+            let is_anothers = !state.owner.is_empty() && !state.owner.ends_with(&self.name);
+            is_anothers || state.state != Activity::Idle || !state.tasks.is_empty()
+        });
         let holders = wanted.filter_map(|state| sessions.iter().find(|session| session.session_id == state.session_id));
-        let working: Vec<_> = holders.filter_map(|session| session.agent_id.as_ref()).collect();
+        let in_use: Vec<_> = holders.filter_map(|session| session.agent_id.as_ref()).collect();
         let woken = self.woken_agents().await?;
         let is_ours = |id: &&String| id.starts_with(PREFIX) || woken.contains(id);
-        let idle = agents.iter().map(|agent| &agent.agent_id).filter(is_ours).filter(|id| !working.contains(id));
+        let idle = agents.iter().map(|agent| &agent.agent_id).filter(is_ours).filter(|id| !in_use.contains(id));
         futures_util::future::join_all(idle.map(|id| client.stop(id))).await;
         Ok(())
     }

@@ -206,6 +206,7 @@ fn an_open_editor_gets_its_agent_back_when_a_visitor_has_left() {
     eventually("the editor owns it again", || app.run_state(&session)["owner"] == owner);
     let _other = Editor::open(&sandbox, "v2");
     assert_eq!(editor.prompt(&session, "say one")["result"]["stopReason"], "end_turn");
+    assert!(!sandbox.log().contains("not_owner"), "the other bridge tried to stop this editor's agent");
 }
 
 /// An editor that has shaken hands with a puppet, and where further puppets of that engine call.
