@@ -24,6 +24,30 @@ fn three_turns_outlast_their_client_and_the_runtime() {
 }
 
 #[test]
+fn a_turn_that_waited_at_an_orderly_end_runs_on_the_next_runtime() {
+    let sandbox = Sandbox::new();
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    let ids = ENGINES.map(|engine| client.open(engine));
+    for id in &ids {
+        client.tell(id, "running", "ask");
+        client.question(id);
+        client.tell(id, "waiting", "two");
+    }
+    runtime.terminate();
+
+    let runtime = sandbox.runtime().ws();
+    let mut client = runtime.connect();
+    for id in &ids {
+        assert_eq!(
+            fields(&client.ended(id, "waiting"), &["state", "text", "error"]),
+            json!(["completed", "two", null])
+        );
+        assert_eq!(client.ended(id, "running")["state"], "failed");
+    }
+}
+
+#[test]
 fn a_prompt_runs_though_its_client_and_the_runtime_die_while_the_agent_starts() {
     let (mut stage, mut client) = stage(&[]);
     let id = client.open("puppet");
