@@ -1,7 +1,7 @@
 // The issue bot with a real agent, and the commands of its guide. Its own tests are beside it.
 
 import { spawn } from "node:child_process"
-import { existsSync, readFileSync } from "node:fs"
+import { existsSync, readFileSync, rmSync } from "node:fs"
 import { join } from "node:path"
 import { startTestRuntime } from "@alwith/api/testing"
 import { execa } from "execa"
@@ -28,6 +28,8 @@ async function startBot(cwd: string, env: Record<string, string>) {
 test("Claude works under the rules while the bot is dead, and knows the task at a follow-up", async () => {
   const rig = await Rig.start({ real: true })
   onTestFinished(() => rig.dispose())
+  // The tests' own settings would make Claude ask, which is for the bot to do.
+  rmSync(join(rig.env.HOME, ".claude/settings.json"))
   const cwd = makeRepository(rig.folder())
   const env = { ALWITH_RUNTIME_JOURNAL: rig.state }
   const first = await startBot(cwd, env)

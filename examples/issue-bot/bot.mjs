@@ -15,7 +15,9 @@ const rules = [
   { kind: "execute", command: "npm test", then: "allow" },
   { then: "deny" },
 ]
-const settings = { launch, rules, worktree: {}, labels: { app: "issue-bot" } }
+// In their own default modes these two act without asking, and so pass the rules by.
+const options = { claude: { mode: "default" }, codex: { mode: "read-only" } }[BOT_ENGINE]
+const settings = { launch, rules, options, worktree: {}, labels: { app: "issue-bot" } }
 const port = await connect({ giveUpAfterMs: Infinity })
 
 async function send(key, id, request) {
