@@ -206,17 +206,11 @@ async function keepRenaming(port, ids) {
 const quantile = (values, share) => values.toSorted((a, b) => a - b)[Math.round(share * (values.length - 1))]
 const ms = (value) => `${Math.round(value)} ms`
 const count = (value) => value.toLocaleString("en")
-const verdict = (met) => (met ? "met" : "**missed**")
 const spread = (times) => `${ms(quantile(times, 0.5))} (slowest ${ms(Math.max(...times))})`
-const row = (what, measured, target = "") => console.log(`| ${what} | ${measured} | ${target} |`)
-
-function openingRow(what, times) {
-  row(what, spread(times), `under 400 ms: ${verdict(quantile(times, 0.5) < 400)}`)
-}
+const row = (what, measured) => console.log(`| ${what} | ${measured} |`)
 
 function typingRows(when, { longest, keys }) {
-  const target = `none over 100 ms: ${verdict(longest <= 100)}`
-  row(`Longest task while typing ${when}`, longest ? ms(longest) : "under 50 ms", target)
+  row(`Longest task while typing ${when}`, longest ? ms(longest) : "under 50 ms")
   const delays = `${ms(quantile(keys, 0.5))}, ${ms(quantile(keys, 0.99))}`
   row(`From a key to the next frame then, median and 99th percentile of ${keys.length}`, delays)
 }
@@ -244,24 +238,24 @@ try {
   const pictured = await record(port, dir, IMAGES, illustrated)
   const short = await record(port, dir, 1)
   browser = await chromium.launch({ executablePath })
-  console.log("| WorkBuddy | Measured | Target |\n|---|---|---|")
+  console.log("| WorkBuddy | Measured |\n|---|---|")
 
   const ofImages = await open(browser, address(pictured), answerShows(`image ${IMAGES}`), lastImageShows)
   await ofImages.page.close()
-  openingRow(
+  row(
     `Load the page at a conversation with ${IMAGES} images of ${IMAGE_MB} MB, median of ${OPENINGS}`,
-    ofImages.times[0],
+    spread(ofImages.times[0]),
   )
   row("Until its last image has loaded too", spread(ofImages.times[1]))
 
   const switchedToImages = await switchTo(browser, address(short), pictured, answerShows(`image ${IMAGES}`))
-  openingRow("The same from another conversation", switchedToImages)
+  row("The same from another conversation", spread(switchedToImages))
 
   const lastAnswerShows = answerShows(`That was turn ${TURNS}.`)
   const switchedToLong = await switchTo(browser, address(short), long, lastAnswerShows)
   const { page, times } = await open(browser, address(long), lastAnswerShows)
-  openingRow(`Load the page at a conversation of ${count(TURNS)} turns, median of ${OPENINGS}`, times[0])
-  openingRow("The same from another conversation", switchedToLong)
+  row(`Load the page at a conversation of ${count(TURNS)} turns, median of ${OPENINGS}`, spread(times[0]))
+  row("The same from another conversation", spread(switchedToLong))
   const streamed = await typeDuring(page, () => stream(port, page, long))
   await page.close()
   typingRows(`in it, at ${count(RATE)} chunks a second for ${SECONDS} s`, streamed)

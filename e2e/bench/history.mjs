@@ -142,20 +142,16 @@ for (let round = 0; round < ROUNDS; round++) {
 
 const count = (value) => value.toLocaleString("en")
 const ofBusy = (key, unit) => busy.map((round) => round[key] / unit)
-const row = (name, figure, target = "") => console.log(`| ${name} | ${figure} | ${target} |`)
+const row = (name, figure) => console.log(`| ${name} | ${figure} |`)
 const total = Math.round((LINE_BYTES * RESENDS * (RESENDS + 1)) / 2 / 1e6)
-console.log("\n| Median (range) | Measured | Target |\n|---|---|---|")
-row(
-  `A tool resends its output ${count(RESENDS)} times (${total} MB): MB on disk`,
-  (tool.stored / 1e6).toFixed(2),
-  "under 10",
-)
-row("Opening its conversation, MB sent", (tool.sent / 1e6).toFixed(2), "under 1")
+console.log("\n| Median (range) | Measured |\n|---|---|")
+row(`A tool resends its output ${count(RESENDS)} times (${total} MB): MB on disk`, (tool.stored / 1e6).toFixed(2))
+row("Opening its conversation, MB sent", (tool.sent / 1e6).toFixed(2))
 row("The same, ms", figuresOf(tool.times, 1))
 row(`Opening a conversation of ${count(TURNS / 10)} turns, ms`, figuresOf(short, 1))
-row(`Opening one of ${count(TURNS)} turns, ms`, figuresOf(long, 1), "under 100")
-row("The longer against the shorter", (median(long) / median(short)).toFixed(2), "at most 1.2")
+row(`Opening one of ${count(TURNS)} turns, ms`, figuresOf(long, 1))
+row("The longer against the shorter", (median(long) / median(short)).toFixed(2))
 row("Longest delay of a stream, ms", figuresOf(calm, 1))
-row("The same while that tool's output is compressed, ms", figuresOf(ofBusy("delay", 1), 1), "at most 20 more")
+row("The same while that tool's output is compressed, ms", figuresOf(ofBusy("delay", 1), 1))
 row("The database when that stream begins, MB", figuresOf(ofBusy("backlog", 1e6), 1))
 row("The database when it ends, MB", figuresOf(ofBusy("left", 1e6), 1))

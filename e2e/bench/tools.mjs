@@ -3,6 +3,7 @@
 import { createInterface } from "node:readline"
 import { fileURLToPath } from "node:url"
 import { Conversation, SessionStore, WebSocketRuntimeClient } from "@alwith/api"
+import { median } from "./figures.mjs"
 import { TOKEN, withRuntime } from "./runtime.mjs"
 
 const SIZES = [5000, 20_000]
@@ -79,10 +80,10 @@ function oneByOne(count) {
   })
 }
 
-function row(name, target, costs) {
-  const [small, large] = costs.map((each) => each.sort((a, b) => a - b)[each.length >> 1])
+function row(name, costs) {
+  const [small, large] = costs.map(median)
   const figures = [`${small.toFixed(0)} ms`, `${large.toFixed(0)} ms`, `${(large / small).toFixed(1)}×`]
-  console.log(`| ${name} | ${figures.join(" | ")} | ${target} |`)
+  console.log(`| ${name} | ${figures.join(" | ")} |`)
 }
 
 async function measure(url) {
@@ -95,13 +96,11 @@ async function measure(url) {
   }
   port.close()
   const costs = (key) => rounds.map((each) => each.map((result) => result[key]))
-  console.log(
-    `\n| A client's CPU time for one turn (median of ${ROUNDS}) | 5,000 tools | 20,000 tools | Ratio | Target |`,
-  )
-  console.log("|---|--:|--:|--:|--:|")
-  row("Live, in a `Conversation` with a subscriber", "5×", costs("live"))
-  row("Opened from history", "5×", costs("stored"))
-  row("`accept` and `turns()` for each frame, one run", "", [[await oneByOne(SIZES[0])], [await oneByOne(SIZES[1])]])
+  console.log(`\n| A client's CPU time for one turn (median of ${ROUNDS}) | 5,000 tools | 20,000 tools | Ratio |`)
+  console.log("|---|--:|--:|--:|")
+  row("Live, in a `Conversation` with a subscriber", costs("live"))
+  row("Opened from history", costs("stored"))
+  row("`accept` and `turns()` for each frame, one run", [[await oneByOne(SIZES[0])], [await oneByOne(SIZES[1])]])
 }
 
 if (process.argv[2] === "agent") await serveAsAgent()

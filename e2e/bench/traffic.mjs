@@ -75,12 +75,12 @@ async function sizesOf(state, stop) {
 }
 
 const [ours, theirs] = [await measure(process.env.ALWITH_TEST_RUNTIME), await measure(released)]
-const row = (name, key, unit, target = "") => {
+const row = (name, key, unit) => {
   const figures = [ours, theirs].map((each) => Math.round(each[key] / unit))
-  console.log(`| ${name} | ${figures.join(" | ")} | ${(ours[key] / theirs[key]).toFixed(2)} | ${target} |`)
+  console.log(`| ${name} | ${figures.join(" | ")} | ${(ours[key] / theirs[key]).toFixed(2)} |`)
 }
-console.log(`\n| ${REAL_AGENTS.length * TURNS} turns of real agents | This runtime | Released | Ratio | Target |`)
-console.log("|---|--:|--:|--:|--:|")
+console.log(`\n| ${REAL_AGENTS.length * TURNS} turns of real agents | This runtime | Released | Ratio |`)
+console.log("|---|--:|--:|--:|")
 row("Frames stored", "frames", 1)
-row("On disk once the runtime has ended, less an empty store, kB", "stopped", 1000, "at most 0.2")
+row("On disk once the runtime has ended, less an empty store, kB", "stopped", 1000)
 row("The same while it runs, with the write-ahead log, kB", "running", 1000)

@@ -97,22 +97,20 @@ const both = (format) => ["clock", "cpu"].map(format)
 const microseconds = (time) => both((key) => `${((time[key] * 1000) / STREAMED).toFixed(1)} µs`)
 const seconds = (time) => both((key) => `${(time[key] / 1000).toFixed(2)} s`)
 
-row(`Session fold (Node ${process.versions.node}, median of ${ROUNDS})`, "Time", "CPU time", "Target")
-row("---", "--:", "--:", "--:")
+row(`Session fold (Node ${process.versions.node}, median of ${ROUNDS})`, "Time", "CPU time")
+row("---", "--:", "--:")
 const lastTurn = ITEMS / 5 - 1
 const perChunk = streaming(() => chunk(`a${lastTurn}`))
-row("A chunk into a session of 2,000 items, then `turns()`", ...microseconds(perChunk), "under 50 µs")
-row("A tool's update into the same, then `turns()`", ...microseconds(streaming(() => output(`run${lastTurn}`))), "")
+row("A chunk into a session of 2,000 items, then `turns()`", ...microseconds(perChunk))
+row("A tool's update into the same, then `turns()`", ...microseconds(streaming(() => output(`run${lastTurn}`))))
 const bytes = { sessionUpdate: "terminal_output_chunk", terminalId: `terminal${lastTurn}`, data: btoa("ok\n") }
-row("A chunk for one of its 400 terminals", ...microseconds(streaming(() => bytes)), "")
+row("A chunk for one of its 400 terminals", ...microseconds(streaming(() => bytes)))
 
 const history = recorded(conversation(UPDATES / 50))
 const [tenth, whole] = [folding(history.slice(0, UPDATES / 10)), folding(history)]
-row("`acceptHistory` of 100,000 updates, then `turns()`", ...seconds(tenth), "")
-row("The same of 1,000,000 (20,000 turns)", ...seconds(whole), "under 2 s")
-row("Ten times the history takes", ...both((key) => `${(whole[key] / tenth[key]).toFixed(1)}×`), "about 10×")
-row("The 100,000 in calls of 1,000 each", ...seconds(folding(history.slice(0, UPDATES / 10), PAGE)), "")
+row("`acceptHistory` of 100,000 updates, then `turns()`", ...seconds(tenth))
+row("The same of 1,000,000 (20,000 turns)", ...seconds(whole))
+row("Ten times the history takes", ...both((key) => `${(whole[key] / tenth[key]).toFixed(1)}×`))
+row("The 100,000 in calls of 1,000 each", ...seconds(folding(history.slice(0, UPDATES / 10), PAGE)))
 
-console.log(
-  `\nThe \`session\` entry is ${((await bundleBytes()) / 1000).toFixed(1)} kB minified and gzipped (target: under 12 kB).`,
-)
+console.log(`\nThe \`session\` entry is ${((await bundleBytes()) / 1000).toFixed(1)} kB minified and gzipped.`)
