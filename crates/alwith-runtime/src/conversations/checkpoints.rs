@@ -6,9 +6,7 @@ use alwith_api::{ResponseError, TurnState};
 use serde::de::DeserializeOwned;
 
 use super::driver::Driver;
-use super::folder_rows::{Closing, Opening};
-use super::recorded::Files;
-use super::rows::{Conversation, Json, read};
+use super::rows::{Closing, Conversation, Files, Json, Opening, read};
 use crate::core::state::Work;
 use crate::core::{Directive, Outcome};
 use crate::framing::frame;

@@ -2,8 +2,7 @@
 
 use alwith_api::{Reason, Request, ResponseError};
 
-use super::folder_rows::{Forgetting, Opening, WorktreeState};
-use super::rows::{Conversation, Json, Until, Waiter};
+use super::rows::{Carry, Conversation, Forgetting, Json, Opening, Until, Waiter, WorktreeState};
 use super::tables::Tables;
 use super::{Layer, Response};
 use crate::core::state::{Agent, AgentKey, Caller, ConversationKey, Millis};
@@ -123,7 +122,7 @@ impl<'a> Driver<'a> {
             self.login_answered(outcome);
         } else if self.it.judging.request == Some(id) {
             self.question_judged(outcome);
-        } else if self.it.carry == super::rows::Carry::Writing(id) {
+        } else if self.it.carry == Carry::Writing(id) {
             self.transcript_written(outcome);
         } else if self.it.own_processes.as_ref().is_some_and(|own| own.request == Some(id)) {
             self.own_processes_scanned(outcome);

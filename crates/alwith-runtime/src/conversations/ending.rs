@@ -4,8 +4,7 @@ use alwith_api::{Reason, ResponseError, RuntimeEvent, TurnState};
 
 use super::commands::Reply;
 use super::driver::Driver;
-use super::folder_rows::WorktreeState;
-use super::rows::{Configuring, Conversation, Import, Until};
+use super::rows::{Configuring, Conversation, Import, Until, WorktreeState};
 use crate::core::state::{AgentKey, Caller};
 use crate::core::{Directive, foreign_error, no_conversation, to_json};
 

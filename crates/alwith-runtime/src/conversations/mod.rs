@@ -8,7 +8,6 @@ mod checkpoints;
 mod commands;
 mod driver;
 mod ending;
-mod folder_rows;
 mod footprint;
 mod importing;
 mod leftovers;

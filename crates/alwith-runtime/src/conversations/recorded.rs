@@ -1,34 +1,12 @@
-//! What a turn's row has of its checkpoints, and what some turns come to together.
+//! Reads the checkpoints in turns' rows: the steps that they come to, and what those leave out.
 
-use alwith_api::{FileChange, Reason, ResponseError};
-use serde::{Deserialize, Serialize};
+use alwith_api::{Reason, ResponseError};
 
-use super::rows::Turn;
-use crate::workspace::{Checkpoint, Folder, Step};
+use super::rows::{Files, Turn};
+use crate::workspace::{Folder, Step};
 
 const OVERLAP: &str = "Another conversation worked in this folder at the same time, and its changes cannot be told \
     from these. Give each conversation a worktree to keep them apart.";
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub enum Files {
-    /// Nobody asked for checkpoints.
-    #[default]
-    Unrecorded,
-    /// A checkpoint could not be taken, for this reason.
-    Failed(String),
-    /// The turn is running.
-    Begun {
-        cwd: String,
-        before: Checkpoint,
-    },
-    Recorded {
-        cwd: String,
-        step: Step,
-        first: Vec<FileChange>,
-        more: u64,
-        note: Option<String>,
-    },
-}
 
 impl Turn {
     pub fn has_run(&self) -> bool {

@@ -5,8 +5,7 @@ use alwith_api::{ConversationCommitParams, ConversationOpenParams, ResponseError
 use super::checkpoints::result_of;
 use super::commands::{Handled, Reply};
 use super::driver::Driver;
-use super::folder_rows::{Chore, ChoreKind, Forgetting, WorktreeState};
-use super::rows::{Conversation, Json, Until};
+use super::rows::{Chore, ChoreKind, Conversation, Forgetting, Json, Until, Waiter, WorktreeState};
 use super::settings::{check_name, check_size};
 use super::{Response, recorded};
 use crate::core::state::Caller;
@@ -77,7 +76,7 @@ impl Driver<'_> {
     }
 
     pub fn worktree_checked(&mut self, request: u64, outcome: Outcome) {
-        let is_for_it = |waiter: &super::rows::Waiter| waiter.until == Until::Committed(request);
+        let is_for_it = |waiter: &Waiter| waiter.until == Until::Committed(request);
         // If another has deleted it meanwhile, this caller hears that with the other waiters.
         let Some(at) = self.it.waiters.iter().position(is_for_it).filter(|_| self.it.deleter.is_none()) else { return };
         let caller = self.it.waiters.remove(at).caller;

@@ -8,8 +8,7 @@ use alwith_api::{
 use super::checkpoints::result_of;
 use super::commands::{Handled, Reply};
 use super::driver::Driver;
-use super::folder_rows::{Chore, ChoreKind, Rewind};
-use super::rows::{Carry, Turn};
+use super::rows::{Carry, Chore, ChoreKind, Rewind, Turn};
 use super::switching::DEFAULT_BUDGET;
 use crate::core::state::Caller;
 use crate::core::{Outcome, invalid, refuse, to_json};

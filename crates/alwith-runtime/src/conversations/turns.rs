@@ -80,15 +80,7 @@ impl Driver<'_> {
         }
         let params = PromptParams { session_id, prompt, meta, token: Some(id.clone()), ..PromptParams::default() };
         let request = Some(self.ask(agent, Request::Prompt(params)));
-        self.it.running = Some(Running {
-            turn: id,
-            request,
-            call: None,
-            verdict: None,
-            brings_transcript,
-            was_cancelled: false,
-            cost_before: None,
-        });
+        self.it.running = Some(Running { brings_transcript, ..Running::new(id, request) });
     }
 
     /// A prompt has gone to the agent.
@@ -99,15 +91,7 @@ impl Driver<'_> {
             self.it.opening = None;
             let turn = Turn { state: TurnState::Running, started_at: Some(self.now()), ..Turn::default() };
             let turn = self.add_turn(None, turn);
-            self.it.running = Some(Running {
-                turn,
-                request,
-                call: None,
-                verdict: None,
-                brings_transcript: false,
-                was_cancelled: false,
-                cost_before: None,
-            });
+            self.it.running = Some(Running::new(turn, request));
         }
         // A raw prompt may join a turn that is running, and is then part of it.
         let Some(running) = self.it.running.as_mut().filter(|it| it.request == request && it.call.is_none()) else {

@@ -3,7 +3,7 @@
 use alwith_api::{RewindInfo, TurnState, Worktree};
 use serde::{Deserialize, Serialize};
 
-use super::rows::Json;
+use super::Json;
 use crate::core::state::Caller;
 use crate::workspace::{Checkpoint, Folder, Step};
 
