@@ -4,7 +4,7 @@ pub use crate::cli::columns::print_table;
 pub use crate::config::engines::Engines;
 pub use crate::config::limits::Limits;
 pub use crate::config::state_dir::RESTORED;
-pub use crate::journal::word;
+pub use crate::core::word;
 pub use crate::system::processes::Table as ProcessTable;
 pub use crate::webhook::Webhook;
 

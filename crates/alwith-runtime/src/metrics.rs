@@ -13,7 +13,8 @@ use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::metrics::histogram::Histogram;
 use prometheus_client::registry::Registry;
 
-use crate::journal::{Totals, word};
+use crate::core::word;
+use crate::journal::Totals;
 
 /// The upper bounds of the buckets, in seconds.
 const TURN_BUCKETS: [f64; 12] = [0.5, 1., 2.5, 5., 10., 30., 60., 120., 300., 600., 1800., 3600.];

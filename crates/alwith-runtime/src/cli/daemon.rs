@@ -14,6 +14,7 @@ use serde_json::{Map, Value, json};
 use super::connect::{self, Listen, Running};
 use super::{Exit, lookup, sanitize};
 use crate::config::state_dir::{self, Endpoint};
+use crate::core::word;
 use crate::daemon::Options;
 use crate::daemon::background::{self, LOG};
 use crate::system::processes::{self, Force};
@@ -207,7 +208,7 @@ async fn count_awake(client: &RuntimeClient) -> Result<Map<String, Value>> {
     let mut counts = Map::new();
     for state in [Starting, Running, RequiresAction, Idle] {
         let found = lookup::conversations(client, ConversationsParams { state: Some(state), ..Default::default() });
-        counts.insert(lookup::word(state), found.await?.len().into());
+        counts.insert(word(&state), found.await?.len().into());
     }
     Ok(counts)
 }

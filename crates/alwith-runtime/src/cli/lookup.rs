@@ -5,7 +5,6 @@ use alwith_api::{
     RuntimeClient, StoredSession,
 };
 use anyhow::Result;
-use serde::Serialize;
 
 use super::{Exit, connect};
 
@@ -108,9 +107,4 @@ async fn in_list(client: &RuntimeClient, name: &str) -> Result<Option<Conversati
         0 | 1 => Ok(found.pop()),
         count => Err(Exit::NotFound.because(format!("{count} conversations begin with {name:?}; give more of the id"))),
     }
-}
-
-/// A state as the wire spells it.
-pub fn word(state: impl Serialize) -> String {
-    serde_json::json!(state).as_str().unwrap_or_default().to_owned()
 }

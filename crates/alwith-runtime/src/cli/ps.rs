@@ -13,6 +13,7 @@ use super::connect::{Listen, Running};
 use super::filter::{self, Filter, Subject};
 use super::{Exit, columns, lookup, sanitize};
 use crate::calls;
+use crate::core::word;
 
 const STATUSES: [&str; 8] =
     ["starting", "running", "requires_action", "done", "failed", "interrupted", "idle", "asleep"];
@@ -165,11 +166,11 @@ impl<'a> Row<'a> {
     fn status(&self) -> Option<String> {
         use ConversationState::{RequiresAction, Running, Starting};
         match (self.led_conversation(), self.state) {
-            (Some(it), _) if matches!(it.state, Starting | Running | RequiresAction) => Some(lookup::word(it.state)),
+            (Some(it), _) if matches!(it.state, Starting | Running | RequiresAction) => Some(word(&it.state)),
             (_, Some(state)) if state.interruption.is_some() => Some("interrupted".into()),
             (Some(it), _) if it.failed => Some("failed".into()),
-            (_, Some(state)) => Some(lookup::word(state.state)),
-            (conversation, None) => conversation.map(|it| lookup::word(it.state)),
+            (_, Some(state)) => Some(word(&state.state)),
+            (conversation, None) => conversation.map(|it| word(&it.state)),
         }
     }
 

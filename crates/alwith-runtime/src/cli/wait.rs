@@ -14,6 +14,7 @@ use super::connect::{Listen, Running};
 use super::transcript::{failure, notice};
 use super::{Exit, answer, files, login, lookup, sanitize};
 use crate::config::limits;
+use crate::core::word;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -97,7 +98,7 @@ pub async fn wait(
         None if now.info.waits_for == Some(WaitsFor::Place) => {
             (Exit::StillRunning, "The turn is still waiting for a place among the agents.".into())
         }
-        None => (Exit::StillRunning, format!("The turn is still {}.", lookup::word(turn.state))),
+        None => (Exit::StillRunning, format!("The turn is still {}.", word(&turn.state))),
     };
     if as_json {
         let mut report = json!(turn);
@@ -136,7 +137,7 @@ fn ending(turn: &TurnInfo, info: &ConversationInfo) -> Option<(Exit, String)> {
         (TurnState::Completed, Some(reason)) => (Exit::StoppedEarly, format!("The turn ended early: {reason}")),
         (TurnState::TimedOut, _) => (Exit::TimedOut, "The turn timed out.".into()),
         (TurnState::Cancelled | TurnState::Stopped | TurnState::Withdrawn, _) => {
-            (Exit::Cancelled, format!("The turn was {}.", lookup::word(turn.state)))
+            (Exit::Cancelled, format!("The turn was {}.", word(&turn.state)))
         }
         _ if turn.error.as_ref().is_some_and(|error| error.is_auth_required()) => {
             (Exit::Failed, format!("{}\n{}", failure(&json!(turn.error)), login::advice_for(info)))

@@ -186,6 +186,11 @@ pub fn to_json(value: &(impl Serialize + ?Sized)) -> String {
     serde_json::to_string(value).expect("wire types have string keys only")
 }
 
+/// A state or a reason as its word on the wire.
+pub fn word(value: &impl Serialize) -> String {
+    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+}
+
 pub fn refuse<T>(reason: Reason, message: impl Into<String>) -> Result<T, ResponseError> {
     Err(ResponseError::refused(reason, message))
 }

@@ -6,8 +6,7 @@ use alwith_api::TurnState;
 
 use super::Hub;
 use crate::core::state::{AgentKey, StopCause};
-use crate::core::{AgentName, Fact};
-use crate::journal::word;
+use crate::core::{AgentName, Fact, word};
 use crate::logging::{self, EVERY};
 use crate::metrics::METRICS;
 

@@ -7,13 +7,13 @@ use alwith_api::{
 use anyhow::Result;
 use rusqlite::{Connection, params};
 
-use super::conversation_rows::{self, decode_turn, word};
+use super::conversation_rows::{self, decode_turn};
 use super::history::{END, PAGE_BYTES};
 use super::{Reader, Search, rows, spoken};
 use crate::conversations::no_turn;
 use crate::conversations::rows::Conversation;
 use crate::core::state::ConversationKey;
-use crate::core::{Outcome, invalid, no_conversation, to_json};
+use crate::core::{Outcome, invalid, no_conversation, to_json, word};
 
 const DEFAULT_PAGE: u64 = 50;
 const LONGEST_PAGE: u64 = 1000;

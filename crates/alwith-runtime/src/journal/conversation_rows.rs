@@ -3,17 +3,12 @@
 use alwith_api::TurnState;
 use anyhow::Result;
 use rusqlite::{Connection, OptionalExtension, params};
-use serde::Serialize;
 
 use super::rows;
 use crate::conversations::rows::{Conversation, Turn};
 use crate::conversations::tables::Tables;
 use crate::core::state::{ConversationKey, SessionRef};
-
-/// A state as its word on the wire.
-pub fn word(state: &impl Serialize) -> String {
-    serde_json::to_value(state).ok().and_then(|word| Some(word.as_str()?.to_owned())).unwrap_or_default()
-}
+use crate::core::word;
 
 /// Reads what a new runtime has to look at: the conversations that are busy, and the turns that have not ended.
 pub fn load(db: &Connection, tables: &mut Tables) -> Result<()> {

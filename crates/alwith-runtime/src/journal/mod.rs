@@ -37,7 +37,6 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use archive::StoredRows;
 use checkpoint::Checkpointer;
-pub use conversation_rows::word;
 pub use packing::{Job, Packed};
 pub use reader::Reader;
 use rusqlite::{Connection, params};

@@ -14,7 +14,7 @@ use format::{Format, Lines};
 use tracing::Level;
 
 use crate::core::Refusal;
-use crate::journal::word;
+use crate::core::word;
 use crate::metrics::METRICS;
 
 /// The target of lines that are never left out, however many there are. All others are throttled.
