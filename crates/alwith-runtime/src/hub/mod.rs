@@ -1,7 +1,9 @@
 //! The loop that owns the core and the journal: it feeds the core whatever has arrived, commits the result, and only
 //! then publishes it and carries out its effects. One lonely frame goes out at once; a flood shares transactions.
 
+mod commit;
 mod connections;
+mod event;
 mod facts;
 mod feed;
 mod folders;
@@ -17,26 +19,24 @@ mod work;
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
-use alwith_api::description::Target;
-use alwith_api::{ModuleInfo, ResponseError};
 use anyhow::Result;
 use connections::Connections;
 pub use connections::{Admission, Mailbox, QueuedJob, StoredResponse};
+pub use event::Event;
 pub use feed::Feed;
 use folders::FolderWork;
 use indexing::Indexer;
 use keepers::Keepers;
 use outage::{Outage, Uncommitted};
 pub use panics::{abort_on_panic, guard};
-use tokio::sync::{mpsc, oneshot, watch};
+use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, timeout};
 use work::Workers;
 
 use crate::conversations::Machines;
-use crate::core::entry::{Batch, Kind};
-use crate::core::state::{AgentKey, Grant, Millis, Peer, Work, WorkKey};
-use crate::core::{Config, Effect, Input, Job, Message, Outcome, STOP_GRACE};
-use crate::journal::{Journal, Packed, Plan, Reader};
+use crate::core::state::{AgentKey, Millis};
+use crate::core::{Config, Input, STOP_GRACE};
+use crate::journal::{Journal, Reader};
 use crate::keeper::protocol::{Order, Record};
 use crate::link::{Origin, Report, Setting};
 use crate::logging;
@@ -63,55 +63,6 @@ const ENDING: Duration = Duration::from_secs(10);
 
 /// How long an end waits for webhook events that would go with a temporary store.
 const LAST_POSTS: Duration = Duration::from_secs(1);
-
-/// Something for the hub.
-#[derive(Debug)]
-pub enum Event {
-    /// An input for the core.
-    Core(Input),
-    /// News of a keeper.
-    Link(AgentKey, Report),
-    /// A connection with this owner id asks to be admitted. A module's says which module it is.
-    Connect(String, Peer, Grant, Option<ModuleInfo>, oneshot::Sender<Result<Admission, ResponseError>>),
-    /// Asks how to run an engine for a login.
-    Resolve(Box<alwith_api::Launch>, oneshot::Sender<Result<crate::login::Program, ResponseError>>),
-    /// Asks for the keepers' process ids.
-    Keepers(oneshot::Sender<Vec<(AgentKey, u32)>>),
-    /// Asks whether the journal can be written, and if not, why.
-    Readiness(oneshot::Sender<Result<(), String>>),
-    /// Asks for the metrics that only the hub knows.
-    Metrics(oneshot::Sender<Live>),
-    /// The webhook's receiver has taken the events up to this number.
-    Delivered(u64),
-    /// The same from whoever collects them, who is told whether they are gone.
-    Collected(u64, oneshot::Sender<bool>),
-    /// The disk has taken what slow work has written so far.
-    DiskCaughtUp,
-    /// Another thread has compressed some history.
-    Packed(Result<Packed>),
-    /// Another thread has scanned the processes of some agents.
-    Scanned(Vec<(WorkKey, Outcome)>),
-    /// A search asks to be told when the index has all that is stored by now.
-    Search(oneshot::Sender<()>),
-    /// Another thread has found out what the index lacks.
-    Planned(Result<Plan, ResponseError>),
-    /// End the runtime.
-    End,
-}
-
-impl From<(AgentKey, Report)> for Event {
-    fn from((agent, report): (AgentKey, Report)) -> Self {
-        Self::Link(agent, report)
-    }
-}
-
-impl Event {
-    /// A subscription holds from the end of its commit, so nothing that follows it may share that commit.
-    fn closes_commit(&self) -> bool {
-        let Self::Core(Input::Message(_, Message::Request(_, request))) = self else { return false };
-        matches!(request.describe().target, Target::Connection)
-    }
-}
 
 /// The owner of the two machines and the journal.
 pub struct Hub {
@@ -429,73 +380,5 @@ impl Hub {
         self.machines.handle(now(), Input::Untrackable(agent, why.into()));
         self.check_outage();
         Ok(())
-    }
-
-    fn commit(&mut self) -> Result<()> {
-        let output = self.machines.core.take_output();
-        let asks_for_work = output.effects.iter().any(|effect| matches!(effect, Effect::Work(..)));
-        let has_entries = !output.batch.runs.is_empty();
-        if (self.outage.is_none() || has_entries || asks_for_work)
-            && let Err(error) = self.journal.commit(&output, &mut self.machines)
-        {
-            return self.begin_outage(logging::cause(&error), output);
-        }
-        fault_injection::pass("committed");
-        self.uncommitted.clear();
-        self.keepers.committed(false);
-        for fact in output.facts {
-            self.report(fact);
-        }
-        if has_entries || !output.run_states.is_empty() {
-            self.note_responses(&output.batch);
-            self.trim.get_or_insert_with(|| (now() + TRIM, output.batch.head));
-            self.feed.send_modify(|feed| feed.publish(output.batch, output.run_states));
-        }
-        for effect in output.effects {
-            self.carry_out(effect);
-        }
-        self.workers.scans.begin(&self.keepers);
-        // A module that takes no more is refused through the core.
-        if self.machines.core.output_bytes() > 0 { self.commit() } else { Ok(()) }
-    }
-
-    fn note_responses(&self, batch: &Batch) {
-        for run in batch.runs.iter().filter(|run| run.label.kind == Kind::Response) {
-            if let Some(connection) = self.machines.core.state.clients.connection_of(run.label.client)
-                && let Some(id) = run.response_id()
-            {
-                self.connections.note_response(connection, StoredResponse { index: run.first, id });
-            }
-        }
-    }
-
-    fn carry_out(&mut self, effect: Effect) {
-        let head = self.feed.borrow().head;
-        match effect {
-            Effect::Spawn(agent, launch) => self.keepers.link(agent, Origin::Launch(launch)),
-            Effect::Write(agent, number, line) => self.keepers.write(agent, number, &line),
-            Effect::Grace(agent, grace) => self.keepers.order(agent, Order::Grace(grace)),
-            Effect::Stop(agent) => self.keepers.order(agent, Order::Stop),
-            Effect::Release(agent) => self.keepers.release(agent),
-            Effect::Pace(pace) => self.keepers.set_pace(pace),
-            Effect::Work(key, work) => {
-                if matches!(work, Work::Erase(_)) {
-                    self.indexer.drop_plan();
-                }
-                self.workers.begin(key, work);
-            }
-            Effect::Job(connection, job) => {
-                let relay = if let Job::Relay(key, _) = job { Some(key) } else { None };
-                if let (Err(error), Some(key)) = (self.connections.assign(connection, job, head), relay) {
-                    self.machines.handle(now(), Input::Message(connection, Message::ModuleAnswer(key, Err(error))));
-                }
-            }
-            // Entries that were rolled back will not come.
-            Effect::Subscribe(connection, from, wanted) => {
-                self.connections.subscribe(connection, (from.min(head), wanted))
-            }
-            Effect::Close(connection) => self.connections.close(connection),
-            Effect::Shutdown => self.ending = true,
-        }
     }
 }
