@@ -7,7 +7,7 @@ use alwith_api::{AgentInfo, Reason, ResponseError, RuntimeEvent, StartParams};
 
 use super::requests::{Handled, LATER, now};
 use super::state::{Agent, AgentKey, Caller, Owner, Scope, StopCause, turn};
-use super::{Core, Effect, Fact, Notice, invalid, refuse};
+use super::{Core, Effect, Fact, Notice, refuse};
 use crate::config::limits::{too_large, too_many};
 use crate::framing::frame::{self, Piece};
 use crate::framing::lines;
@@ -305,20 +305,5 @@ impl Core {
         for waiting in next_listings {
             self.release(None, waiting);
         }
-    }
-}
-
-impl super::Config {
-    /// Refuses a launch that can never work, and gives the ACP version to offer its engine.
-    pub fn check_launch(&self, method: &str, launch: &alwith_api::Launch) -> Result<u8, ResponseError> {
-        if launch.provider_config.is_some() {
-            let message = "launch.providerConfig is not supported; give the engine its settings in launch.env";
-            return refuse(Reason::Unsupported, message);
-        }
-        if launch.args.iter().flatten().chain(&launch.cwd).any(|text| text.contains('\0')) {
-            let message = format!("bad params for {method}: launch.args and launch.cwd cannot hold a NUL character");
-            return Err(invalid(message));
-        }
-        self.engines.version_to_offer(&launch.engine).or_else(|message| refuse(Reason::UnknownEngine, message))
     }
 }
