@@ -1,5 +1,5 @@
 //! Conversations: a second state machine beside the core, with no I/O and no clock of its own. It keeps each
-//! conversation's settings and line of turns, and has the core start, resume and stop agents as they are needed.
+//! conversation's settings and queue of turns, and has the core start, resume and stop agents as they are needed.
 //!
 //! It reads the core's state and changes it only through [`Input::Directive`]. Both are committed in one transaction.
 
@@ -211,11 +211,11 @@ impl Machines {
                 self.adopt_session(key, &id);
                 self.drive(key, |driver| driver.session_changed(&id));
             }
-            Notice::TurnBegan { call, request, place } => {
-                self.adopt_session(key, &place.session);
-                self.drive(key, |driver| driver.turn_began(call, request, place));
+            Notice::TurnBegan { call, request, moment } => {
+                self.adopt_session(key, &moment.session);
+                self.drive(key, |driver| driver.turn_began(call, request, moment));
             }
-            Notice::TurnEnded { call, end, place } => self.drive(key, |driver| driver.turn_ended(&call, end, place)),
+            Notice::TurnEnded { call, end, moment } => self.drive(key, |driver| driver.turn_ended(&call, end, moment)),
             Notice::Response(id, outcome) => self.drive(key, |driver| driver.responded(id, outcome)),
             Notice::SessionMoved(id) => self.drive(key, |driver| driver.session_moved(&id)),
             Notice::SessionDeleted(id) => self.drive(key, |driver| driver.session_deleted(&id)),

@@ -1,4 +1,4 @@
-//! The line of waiting turns.
+//! A conversation's queue of waiting turns.
 
 use alwith_api::{ConversationEditParams, ConversationSendParams, Reason, ResponseError, SendResult, TurnState};
 use serde_json::Value;
@@ -29,10 +29,10 @@ impl Driver<'_> {
     }
 
     /// The ids of its waiting turns, in their order.
-    fn line(&self) -> Vec<String> {
-        let mut line = Vec::from_iter(self.waiting());
-        line.sort_by_key(|(_, turn)| turn.place);
-        line.into_iter().map(|(id, _)| id.clone()).collect()
+    fn queue(&self) -> Vec<String> {
+        let mut queue = Vec::from_iter(self.waiting());
+        queue.sort_by_key(|(_, turn)| turn.place);
+        queue.into_iter().map(|(id, _)| id.clone()).collect()
     }
 
     /// A turn that has not ended, about to change. `with_prompt` tells whether clients are to be sent its prompt.
@@ -71,7 +71,7 @@ impl Driver<'_> {
         self.look_at(id, |turn| turn.state == TurnState::Waiting).ok_or_else(|| super::no_turn(&self.it.id, id))
     }
 
-    /// Refuses a prompt that is empty, or that does not fit into the line.
+    /// Refuses a prompt that is empty, or that does not fit into the queue.
     fn check_prompt(&self, method: &str, prompt: &[Value]) -> Result<Json, ResponseError> {
         if prompt.is_empty() {
             return Err(invalid(format!("bad params for {method}: prompt: it is empty")));
@@ -127,13 +127,13 @@ impl Driver<'_> {
 
     /// Gives every waiting turn back, in their order.
     pub fn withdraw_all(&mut self) {
-        for id in self.line() {
+        for id in self.queue() {
             self.end_unrun(&id, TurnState::Withdrawn, None);
         }
     }
 
     pub fn fail_waiting(&mut self, error: &ResponseError) {
-        for id in self.line() {
+        for id in self.queue() {
             self.end_unrun(&id, TurnState::Failed, Some(error));
         }
     }
@@ -150,17 +150,17 @@ impl Driver<'_> {
     }
 
     pub fn reorder(&mut self, first: &[String]) -> Handled {
-        let line = self.line();
+        let queue = self.queue();
         let place_of = |id: &String| self.tables.turns[&(self.key, id.clone())].place;
         let mut ranks = std::collections::BTreeMap::new();
         for (rank, id) in first.iter().enumerate() {
             self.is_waiting(id)?;
             ranks.entry(id).or_insert(rank);
         }
-        let mut reordered = line.clone();
+        let mut reordered = queue.clone();
         reordered.sort_by_key(|id| ranks.get(id).copied().unwrap_or(usize::MAX));
         // The same places are dealt out again.
-        let moves = reordered.into_iter().zip(&line).filter(|(id, former)| id != *former);
+        let moves = reordered.into_iter().zip(&queue).filter(|(id, former)| id != *former);
         for (id, place) in Vec::from_iter(moves.map(|(id, former)| (id, place_of(former)))) {
             if let Some(turn) = self.edit_turn(&id, false) {
                 turn.place = place;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::driver::Driver;
 use super::rows::{Carry, Json, Running, Span, Turn, read};
 use crate::core::state::{AgentKey, Cost};
-use crate::core::{Directive, Outcome, Place, foreign_error};
+use crate::core::{Directive, Moment, Outcome, foreign_error};
 
 /// Whether a prompt is a slash command, which an agent knows only at the start of a prompt.
 fn is_command(prompt: &[Value]) -> bool {
@@ -84,9 +84,9 @@ impl Driver<'_> {
     }
 
     /// A prompt has gone to the agent.
-    pub fn turn_began(&mut self, call: String, request: Option<u64>, place: Place) {
-        self.session_changed(&place.session);
-        if self.it.running.is_none() && self.it.session().is_some_and(|session| session.id == place.session) {
+    pub fn turn_began(&mut self, call: String, request: Option<u64>, moment: Moment) {
+        self.session_changed(&moment.session);
+        if self.it.running.is_none() && self.it.session().is_some_and(|session| session.id == moment.session) {
             self.give_up_closing_checkpoint("the next prompt went to the agent before the folder was recorded");
             self.it.opening = None;
             let turn = Turn { state: TurnState::Running, started_at: Some(self.now()), ..Turn::default() };
@@ -98,10 +98,10 @@ impl Driver<'_> {
             return;
         };
         running.call = Some(call);
-        running.cost_before = place.cost;
+        running.cost_before = moment.cost;
         let id = running.turn.clone();
         if let Some(turn) = self.edit_turn(&id, false) {
-            turn.span = Some(Span { session: place.session, epoch: place.epoch, from: place.sequence, end: None });
+            turn.span = Some(Span { session: moment.session, epoch: moment.epoch, from: moment.sequence, end: None });
             turn.prompt = None;
             turn.prompt_meta = None;
         }
@@ -110,11 +110,11 @@ impl Driver<'_> {
         self.it.error = None;
     }
 
-    pub fn turn_ended(&mut self, call: &str, end: Result<Value, ResponseError>, place: Place) {
+    pub fn turn_ended(&mut self, call: &str, end: Result<Value, ResponseError>, moment: Moment) {
         let turns = &self.tables.turns;
         let is_it = |running: &mut Running| {
             let span = turns.get(&(self.key, running.turn.clone())).and_then(|turn| turn.span.as_ref());
-            running.call.as_deref() == Some(call) && span.is_none_or(|span| span.session == place.session)
+            running.call.as_deref() == Some(call) && span.is_none_or(|span| span.session == moment.session)
         };
         let Some(running) = self.it.running.take_if(is_it) else { return };
         let was_refused = end.is_err();
@@ -137,8 +137,8 @@ impl Driver<'_> {
             turn.meta = Json::unless_null(&end["_meta"]);
             turn.rejected = was_refused || error.as_ref().is_some_and(|it| it.reason() == Some(Reason::AgentExited));
             if let Some(span) = &mut turn.span {
-                span.end = Some(place.sequence);
-                turn.cost = cost_of_turn(running.cost_before, place.cost, span, &end["usage"]);
+                span.end = Some(moment.sequence);
+                turn.cost = cost_of_turn(running.cost_before, moment.cost, span, &end["usage"]);
             }
         }
         // An agent may forget the prompt of a turn that broke, so the transcript then goes with the next one too.
@@ -235,9 +235,9 @@ impl Driver<'_> {
         }
     }
 
-    /// Starts the clock of the turn that is first in line, and ends that turn when its time is up.
+    /// Starts the clock of the turn that is first in the queue, and ends that turn when its time is up.
     pub fn check_turn_timeout(&mut self) {
-        // Waiting for a place is waiting in another line.
+        // The clock stands still while it waits for a place.
         while self.it.ticket.is_none() || self.it.running.is_some() {
             let running = self.it.running.as_ref();
             let Some(id) = running.map(|running| &running.turn).or(self.first_waiting()).cloned() else { return };

@@ -90,13 +90,13 @@ pub enum Notice {
     TurnBegan {
         call: String,
         request: Option<u64>,
-        place: Place,
+        moment: Moment,
     },
     /// That prompt's turn has ended as this v1 response or v2 `idle` says, or the prompt was refused.
     TurnEnded {
         call: String,
         end: Result<Value, ResponseError>,
-        place: Place,
+        moment: Moment,
     },
     /// These options of a session were chosen, or changed in mid-turn. One that is gone has the value null.
     OptionsChosen(String, Vec<(String, Value)>),
@@ -104,7 +104,7 @@ pub enum Notice {
 
 /// A moment in a session's history.
 #[derive(Debug)]
-pub struct Place {
+pub struct Moment {
     pub session: String,
     pub epoch: u64,
     pub sequence: u64,
@@ -229,9 +229,9 @@ impl Core {
         }
     }
 
-    pub(super) fn place(&self, id: &str) -> Place {
+    pub(super) fn moment(&self, id: &str) -> Moment {
         let session = &self.state.sessions[id];
-        Place { session: id.to_owned(), epoch: session.epoch, sequence: session.sequence, cost: session.cost.clone() }
+        Moment { session: id.to_owned(), epoch: session.epoch, sequence: session.sequence, cost: session.cost.clone() }
     }
 
     /// Hands over what has happened, each with the conversation that it is about.

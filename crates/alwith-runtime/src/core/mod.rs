@@ -53,7 +53,7 @@ pub use config::{Config, EngineNames, no_conversation};
 pub use facts::{AgentName, Fact, Refusal, WebhookEvent};
 pub use handshake::VERSION_REFUSALS;
 pub use interface::*;
-pub use layer::{Command, Directive, Notice, Place};
+pub use layer::{Command, Directive, Moment, Notice};
 pub use log::response;
 use serde::Serialize;
 use state::{Agent, AgentKey, ConnectionKey, ConversationKey, Millis, State, StopCause};

@@ -269,7 +269,9 @@ impl Core {
             Request::ConversationGet(params) => {
                 read(Query::Conversation(key(&params.conversation_id)?, params.conversation_id))
             }
-            Request::Conversations(params) => read(Query::Conversations(params, self.limit_of(caller.client))),
+            Request::Conversations(params) => {
+                read(Query::Conversations(params, self.only_conversation_of(caller.client)))
+            }
             Request::ConversationTurn(params) => read(Query::Turn(key(&params.conversation_id)?, params)),
             Request::ConversationTurns(params) => read(Query::Turns(key(&params.conversation_id)?, params)),
             Request::ConversationHistory(params) => read(Query::History(key(&params.conversation_id)?, params)),

@@ -38,10 +38,10 @@ impl Core {
     /// A prompt has gone to the agent, by `prompt` or raw.
     pub(super) fn begin_turn(&mut self, key: AgentKey, id: &str, prompt: Prompt, mut params: Value) {
         self.stamp(id);
-        let mut place = self.place(id);
-        place.sequence -= 1;
+        let mut moment = self.moment(id);
+        moment.sequence -= 1;
         let request = prompt.caller.filter(|caller| caller.is_layer()).map(|caller| caller.id);
-        self.notice_of_session(id, Notice::TurnBegan { call: prompt.call.clone(), request, place });
+        self.notice_of_session(id, Notice::TurnBegan { call: prompt.call.clone(), request, moment });
         self.edit_agent(key).is_replaying = false;
         self.edit_agent(key).has_worked = true;
         let agent = &self.state.agents[&key];
@@ -138,7 +138,7 @@ impl Core {
     }
 
     pub(super) fn notice_turn_end(&mut self, id: &str, call: String, end: Result<Value, ResponseError>) {
-        self.notice_of_session(id, Notice::TurnEnded { call, end, place: self.place(id) });
+        self.notice_of_session(id, Notice::TurnEnded { call, end, moment: self.moment(id) });
     }
 
     pub(super) fn cancel_for_client(&mut self, key: AgentKey, id: &str) -> Result<(), ResponseError> {

@@ -24,7 +24,7 @@ fn only_watches_one() -> ResponseError {
 
 impl Config {
     /// The one conversation that `grant` shows; `None` if it shows all.
-    pub fn limit_of(&self, grant: &Grant) -> Option<ConversationKey> {
+    pub fn only_conversation_of(&self, grant: &Grant) -> Option<ConversationKey> {
         match grant {
             Grant::Full | Grant::Watch => None,
             Grant::WatchOne(id) => Some(self.conversation_key(id).unwrap_or(NOBODYS)),
@@ -41,8 +41,8 @@ impl Core {
         *self.grant(client) != Grant::Full
     }
 
-    pub(super) fn limit_of(&self, client: ClientKey) -> Option<ConversationKey> {
-        self.config.limit_of(self.grant(client))
+    pub(super) fn only_conversation_of(&self, client: ClientKey) -> Option<ConversationKey> {
+        self.config.only_conversation_of(self.grant(client))
     }
 
     pub(super) fn access_info(&self, client: ClientKey) -> AccessInfo {
@@ -73,7 +73,7 @@ impl Core {
     }
 
     fn check_may_watch(&mut self, client: ClientKey, target: Target) -> Result<(), ResponseError> {
-        let Some(only) = self.limit_of(client) else { return Ok(()) };
+        let Some(only) = self.only_conversation_of(client) else { return Ok(()) };
         let is_its_own = match target {
             Target::Conversation(id) => matches!(self.grant(client), Grant::WatchOne(own) if own == id),
             Target::Session(id) => self.conversation_of_session(id) == Some(only),
@@ -102,7 +102,7 @@ impl Core {
                 Ok(Query::Conversation(self.config.conversation_key(id)?, id.clone()))
             }
             (None, Some(name), None) => {
-                let only = self.limit_of(client);
+                let only = self.only_conversation_of(client);
                 let otherwise = match (only, &params.launch) {
                     (Some(_), _) => only_watches_one(),
                     (None, Some(_)) => cannot_make(),

@@ -304,7 +304,7 @@ impl Hub {
                 self.machines.handle(now(), input);
             }
             Event::Connect(name, peer, grant, module, reply) => {
-                let only = self.machines.core.config().limit_of(&grant);
+                let only = self.machines.core.config().only_conversation_of(&grant);
                 let admission = self.machines.core.connect(name, peer, grant).map(|key| {
                     if let Some(module) = module {
                         self.machines.core.add_module(key, module);

@@ -12,7 +12,7 @@ use super::scans::Scans;
 use super::{Event, judging};
 use crate::core::state::{Erasure, Work, WorkKey};
 use crate::core::{Input, to_json};
-use crate::journal::{Job, Journal, Reader};
+use crate::journal::{Journal, PackingJob, Reader};
 use crate::logging;
 
 /// After this many steps an erasure waits for the disk to catch up. Whatever it left unwritten would hold up a commit
@@ -82,7 +82,7 @@ impl Workers {
     }
 
     /// Has another thread compress some history.
-    pub fn pack(&self, job: Job) {
+    pub fn pack(&self, job: PackingJob) {
         let reader = self.reader.clone();
         let hub = self.hub.clone();
         tokio::task::spawn_blocking(move || hub.blocking_send(Event::Packed(reader.pack(&job))).is_ok());

@@ -7,7 +7,6 @@
 mod abridged;
 mod archive;
 mod blocks;
-mod checkpoint;
 mod conversation_files;
 mod conversation_history;
 mod conversation_reads;
@@ -29,6 +28,7 @@ mod spoken;
 mod stderr;
 mod totals;
 mod upkeep;
+mod wal;
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -36,14 +36,14 @@ use std::time::Instant;
 
 use anyhow::{Result, ensure};
 use archive::StoredRows;
-use checkpoint::Checkpointer;
-pub use packing::{Job, Packed};
+pub use packing::{Packed, PackingJob};
 pub use reader::Reader;
 use rusqlite::{Connection, params};
 use search::Backlog;
 pub use search::{Plan, Search};
 pub use totals::Totals;
 use upkeep::Upkeep;
+use wal::Wal;
 
 use crate::config::limits::Limits;
 use crate::conversations::tables::Tables;
@@ -75,7 +75,7 @@ pub struct Journal {
     archive: StoredRows,
     upkeep: Upkeep,
     backlog: Backlog,
-    checkpointer: Checkpointer,
+    wal: Wal,
     is_durable: bool,
     /// How many bytes of webhook events are kept; `None` if none are stored.
     outbox_limit: Option<usize>,
@@ -96,7 +96,7 @@ impl Journal {
             archive: StoredRows::new(db.clone()),
             upkeep: Upkeep::new(&db, limits)?,
             backlog: Backlog::new(&db)?,
-            checkpointer: Checkpointer::start(path, durable)?,
+            wal: Wal::start(path, durable)?,
             is_durable: durable,
             outbox_limit: None,
             db,
@@ -142,7 +142,7 @@ impl Journal {
             [run] if run.body.len() <= rows::PIECE && run.label.mark.is_none() => rows::insert_run(&self.db, run)?,
             runs => transaction(&self.db, |db| Ok(runs.iter().try_for_each(|run| rows::insert_run(db, run))?))?,
         }
-        self.checkpointer.wrote(batch.bytes);
+        self.wal.wrote(batch.bytes);
         METRICS.commit_seconds.observe(began.elapsed().as_secs_f64());
         Ok(())
     }
@@ -197,17 +197,17 @@ impl Journal {
 
     /// Calls `done`, on another thread, once the disk has what has been written by now.
     pub fn catch_up(&self, done: impl FnOnce() + Send + 'static) {
-        self.checkpointer.catch_up(Box::new(done));
+        self.wal.catch_up(Box::new(done));
     }
 
     /// Calls `done`, on another thread, once the write-ahead log holds nothing that has been deleted by now.
     pub fn scrub(&self, done: impl FnOnce() + Send + 'static) {
-        self.checkpointer.empty_log(Box::new(done));
+        self.wal.empty_log(Box::new(done));
     }
 
     /// Whether a commit of `bytes` would fit now.
     pub fn has_room(&mut self, bytes: usize) -> bool {
-        self.checkpointer.shrink();
+        self.wal.shrink();
         // Rolled back, so the room is there to be used again: a full cache spills its pages to the disk all the same.
         let probe = || -> rusqlite::Result<()> {
             let trial = self.db.unchecked_transaction()?;
@@ -219,7 +219,7 @@ impl Journal {
 
     /// Folds the write-ahead log into the store, so that the next start has nothing to recover.
     pub fn close(self) {
-        self.checkpointer.finish();
+        self.wal.finish();
     }
 
     /// Lets the store grow no further, or again.

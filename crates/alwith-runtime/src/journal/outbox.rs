@@ -79,7 +79,7 @@ impl Journal {
     /// Removes the events up to `number`.
     pub fn remove_delivered(&mut self, number: u64) -> Result<()> {
         self.db.prepare_cached("DELETE FROM outbox WHERE number <= ?")?.execute([number])?;
-        self.checkpointer.wrote(0);
+        self.wal.wrote(0);
         Ok(())
     }
 

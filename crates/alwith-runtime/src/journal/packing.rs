@@ -20,7 +20,7 @@ const LOOK_BACK: usize = 32;
 
 /// A piece of compression.
 #[derive(Debug)]
-pub struct Job {
+pub struct PackingJob {
     /// The rows before this have been dealt with.
     pub(super) from: u64,
     pub(super) until: u64,
@@ -28,7 +28,7 @@ pub struct Job {
     pub(super) open: HashSet<u64>,
 }
 
-/// What a [`Job`] has made.
+/// What a [`PackingJob`] has made.
 #[derive(Debug)]
 pub struct Packed {
     /// Each with the rows that it replaces.
@@ -90,7 +90,7 @@ fn member(row: &Row) -> rusqlite::Result<Member> {
     })
 }
 
-impl Job {
+impl PackingJob {
     /// Whether a row is one to compress. An `exit` stays as it is, since an erasure keeps a part of it.
     fn takes(&self, row: &Member) -> bool {
         let is_indexed = row.session.is_some() || row.subject != 0;
@@ -193,7 +193,7 @@ fn neighbours(db: &Connection, row: &Member, side: &str, order: &str, count: usi
 
 impl Reader {
     /// Does a job of compression.
-    pub fn pack(&self, job: &Job) -> Result<Packed> {
+    pub fn pack(&self, job: &PackingJob) -> Result<Packed> {
         Ok(self.read(|db| job.run(db))?)
     }
 }

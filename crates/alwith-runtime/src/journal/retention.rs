@@ -24,7 +24,7 @@ pub struct Unpacked {
 }
 
 /// What a step has to go by.
-pub struct Circumstances<'a> {
+pub struct Context<'a> {
     pub db: &'a Connection,
     pub state: &'a State,
     pub spared: Spared<'a>,
@@ -49,7 +49,7 @@ pub struct Retention {
     suspects: BTreeSet<String>,
     oversize: Option<String>,
     /// The session that has rows below its floor.
-    sunken: Option<SessionRef>,
+    below_floor: Option<SessionRef>,
     pass: Option<Pass>,
 }
 
@@ -87,7 +87,7 @@ impl Retention {
             has_large_session: false,
             suspects: BTreeSet::new(),
             oversize: None,
-            sunken: None,
+            below_floor: None,
             pass: None,
         }
     }
@@ -123,19 +123,19 @@ impl Retention {
     }
 
     /// Does one step, and tells whether there was one to do. After an error its work is dropped until the next time.
-    pub fn step(&mut self, now: &Circumstances) -> Result<bool> {
-        if let Some(session) = self.sunken.take() {
-            self.sunken = remove_below_floor(now, &session)?.then_some(session);
+    pub fn step(&mut self, context: &Context) -> Result<bool> {
+        if let Some(session) = self.below_floor.take() {
+            self.below_floor = remove_below_floor(context, &session)?.then_some(session);
         } else if std::mem::take(&mut self.has_new_stderr) {
-            self.has_new_stderr = trim_stderr(now, self.stderr_limit)?;
+            self.has_new_stderr = trim_stderr(context, self.stderr_limit)?;
         } else if let Some(session) = self.oversize.take() {
-            self.oversize = self.trim_session(now, &session)?.then_some(session);
+            self.oversize = self.trim_session(context, &session)?.then_some(session);
         } else if let Some(session) = self.suspects.pop_first() {
-            self.oversize = (session_size(now, &session)? > self.session_limit).then_some(session);
+            self.oversize = (session_size(context, &session)? > self.session_limit).then_some(session);
         } else if let Some(pass) = self.pass.take() {
-            self.pass = self.trim_all(now, pass)?;
+            self.pass = self.trim_all(context, pass)?;
             return Ok(self.pass.is_some());
-        } else if total_size(now)? > self.total_limit {
+        } else if total_size(context)? > self.total_limit {
             self.pass = Some(Pass { from: 0, up_to: Use::Ended });
         } else {
             return Ok(false);
@@ -144,101 +144,103 @@ impl Retention {
     }
 
     /// Takes a step to make one session smaller, other epochs before the current one. Tells whether to go on.
-    fn trim_session(&mut self, now: &Circumstances, id: &str) -> Result<bool> {
-        let size = session_size(now, id)?;
+    fn trim_session(&mut self, context: &Context, id: &str) -> Result<bool> {
+        let size = session_size(context, id)?;
         let wanted = size.saturating_sub(goal(self.session_limit));
-        let Some(session) = current(now.db, id)?.filter(|_| wanted > 0) else { return Ok(false) };
+        let Some(session) = current(context.db, id)?.filter(|_| wanted > 0) else { return Ok(false) };
         let mut removal = Removal::of(wanted);
         for epochs in ["<", ">"] {
-            each_row(now, &session, epochs, END, |row| {
+            each_row(context, &session, epochs, END, |row| {
                 removal.add(row);
                 !removal.is_full()
             })?;
         }
         if !removal.is_empty() {
-            return removal.remove(now.db, &now.spared).map(|()| true);
+            return removal.remove(context.db, &context.spared).map(|()| true);
         }
         // The newest run stays, however large, so that the history always shows how far it has come.
-        let reach = short_of_newest_run(now.db, &session, reach(now, &session, wanted, self.session_limit)?)?;
-        let floor = floors::floor(now.db, &session)?;
-        let next = match next_floor(now.db, &session, reach)? {
+        let cut = short_of_newest_run(context.db, &session, cut_for(context, &session, wanted, self.session_limit)?)?;
+        let floor = floors::floor(context.db, &session)?;
+        let next = match next_floor(context.db, &session, cut)? {
             Some(turn) if turn > floor => turn,
             Some(turn) if turn == floor && size <= self.session_limit => floor,
-            _ => reach,
+            _ => cut,
         };
-        self.raise_floor(now, session, floor, next)
+        self.raise_floor(context, session, floor, next)
     }
 
     /// Tells whether there is anything to remove below the floor now.
-    fn raise_floor(&mut self, now: &Circumstances, session: SessionRef, from: u64, to: u64) -> Result<bool> {
+    fn raise_floor(&mut self, context: &Context, session: SessionRef, from: u64, to: u64) -> Result<bool> {
         if to > from {
-            floors::raise(now.db, &session, to)?;
+            floors::raise(context.db, &session, to)?;
         }
-        let has_removed = remove_below_floor(now, &session)?;
-        self.sunken = has_removed.then_some(session);
+        let has_removed = remove_below_floor(context, &session)?;
+        self.below_floor = has_removed.then_some(session);
         Ok(has_removed)
     }
 
     /// Takes a step to make the whole log smaller, and gives the pass to go on with.
-    fn trim_all(&mut self, now: &Circumstances, mut pass: Pass) -> Result<Option<Pass>> {
-        let wanted = total_size(now)?.saturating_sub(goal(self.total_limit));
+    fn trim_all(&mut self, context: &Context, mut pass: Pass) -> Result<Option<Pass>> {
+        let wanted = total_size(context)?.saturating_sub(goal(self.total_limit));
         if wanted == 0 {
             return Ok(None);
         }
         let oldest = format!(
             "SELECT {CANDIDATE} FROM log LEFT JOIN blocks USING (first) WHERE first >= ? AND first < ? LIMIT {STEP_ROWS}"
         );
-        let mut oldest = now.db.prepare_cached(&oldest)?;
-        let found: Vec<Candidate> = oldest.query_map([pass.from, now.packed], candidate)?.collect::<Result<_, _>>()?;
+        let mut oldest = context.db.prepare_cached(&oldest)?;
+        let found: Vec<Candidate> =
+            oldest.query_map([pass.from, context.packed], candidate)?.collect::<Result<_, _>>()?;
         if found.is_empty() {
             let next = [Use::Live, Use::Running].into_iter().find(|next| *next > pass.up_to);
             return Ok(next.map(|up_to| Pass { from: 0, up_to }));
         }
         let mut uses = HashMap::new();
         for id in BTreeSet::from_iter(found.iter().filter_map(|row| row.session.as_ref())) {
-            uses.insert(id.clone(), self.use_of(now, id)?);
+            uses.insert(id.clone(), self.use_of(context, id)?);
         }
         let mut removal = Removal::of(wanted);
         for row in found {
-            let stays = now.spared.has(&row) || row.session.as_ref().is_some_and(|id| uses[id] > pass.up_to);
+            let stays = context.spared.has(&row) || row.session.as_ref().is_some_and(|id| uses[id] > pass.up_to);
             let id = row.session.as_ref().filter(|_| !stays && row.end > row.sequence);
-            let session = id.map(|id| current(now.db, id)).transpose()?.flatten().filter(|it| it.epoch == row.epoch);
+            let session =
+                id.map(|id| current(context.db, id)).transpose()?.flatten().filter(|it| it.epoch == row.epoch);
             if removal.is_full() || (session.is_some() && !removal.is_empty()) {
                 break;
             }
             pass.from = row.first + 1;
             if let Some(session) = session {
-                let reach = reach(now, &session, wanted.min(row.size), self.total_limit)?;
-                let floor = floors::floor(now.db, &session)?;
-                let goes_on = now.state.sessions.get(&session.id).is_some_and(|it| it.turn.is_running());
-                let next = match next_floor(now.db, &session, reach)? {
+                let cut = cut_for(context, &session, wanted.min(row.size), self.total_limit)?;
+                let floor = floors::floor(context.db, &session)?;
+                let goes_on = context.state.sessions.get(&session.id).is_some_and(|it| it.turn.is_running());
+                let next = match next_floor(context.db, &session, cut)? {
                     Some(turn) if turn > floor => turn,
                     // These rows were left below the floor, since they were too new or the runtime ended.
-                    _ if reach <= floor => floor,
-                    _ if goes_on || session_size(now, &session.id)? > goal(self.total_limit) => reach,
-                    _ => history::length(now.db, &session)?,
+                    _ if cut <= floor => floor,
+                    _ if goes_on || session_size(context, &session.id)? > goal(self.total_limit) => cut,
+                    _ => history::length(context.db, &session)?,
                 };
-                self.raise_floor(now, session, floor, next)?;
+                self.raise_floor(context, session, floor, next)?;
                 return Ok(Some(pass));
             }
             if !stays {
                 removal.add(row);
             }
         }
-        removal.remove(now.db, &now.spared).map(|()| Some(pass))
+        removal.remove(context.db, &context.spared).map(|()| Some(pass))
     }
 
-    fn use_of(&self, now: &Circumstances, id: &str) -> Result<Use> {
-        let topmost = topmost(now.db, id)?;
-        let Some(held) = now.state.sessions.get(&topmost).filter(|it| it.agent.is_some()) else {
+    fn use_of(&self, context: &Context, id: &str) -> Result<Use> {
+        let root = root_session(context.db, id)?;
+        let Some(held) = context.state.sessions.get(&root).filter(|it| it.agent.is_some()) else {
             return Ok(Use::Ended);
         };
-        if !held.turn.is_running() || session_size(now, id)? > goal(self.total_limit) {
+        if !held.turn.is_running() || session_size(context, id)? > goal(self.total_limit) {
             return Ok(Use::Live);
         }
-        let Some(session) = current(now.db, id)?.filter(|_| id == topmost) else { return Ok(Use::Running) };
-        let turns = floors::last_marks(now.db, &session, Mark::Turn, END, 2)?;
-        let has_ended_turn = match floors::floor(now.db, &session)? {
+        let Some(session) = current(context.db, id)?.filter(|_| id == root) else { return Ok(Use::Running) };
+        let turns = floors::last_marks(context.db, &session, Mark::Turn, END, 2)?;
+        let has_ended_turn = match floors::floor(context.db, &session)? {
             // What precedes the first turn is no turn.
             0 => turns.len() > 1,
             floor => turns.first().is_some_and(|last| *last > floor),
@@ -248,19 +250,19 @@ impl Retention {
 }
 
 /// The session that this one is a subagent of, at any depth; or else itself.
-fn topmost(db: &Connection, id: &str) -> Result<String> {
+fn root_session(db: &Connection, id: &str) -> Result<String> {
     let select = "WITH RECURSIVE line (id) AS (SELECT ?1 UNION SELECT parent FROM line JOIN sessions USING (id))
         SELECT id FROM line JOIN sessions USING (id) WHERE parent IS NULL";
     Ok(rows::column(db, select, [id])?.pop().unwrap_or_else(|| id.to_owned()))
 }
 
-fn total_size(now: &Circumstances) -> Result<u64> {
-    Ok(used_bytes(now.db)?.saturating_sub(now.unpacked.total) + now.checkpoint_bytes)
+fn total_size(context: &Context) -> Result<u64> {
+    Ok(used_bytes(context.db)?.saturating_sub(context.unpacked.total) + context.checkpoint_bytes)
 }
 
-fn session_size(now: &Circumstances, session: &str) -> Result<u64> {
-    let size = rows::column::<u64>(now.db, "SELECT bytes FROM session_sizes WHERE session = ?", [session])?.pop();
-    Ok(size.unwrap_or_default().saturating_sub(now.unpacked.sessions.get(session).copied().unwrap_or_default()))
+fn session_size(context: &Context, session: &str) -> Result<u64> {
+    let size = rows::column::<u64>(context.db, "SELECT bytes FROM session_sizes WHERE session = ?", [session])?.pop();
+    Ok(size.unwrap_or_default().saturating_sub(context.unpacked.sessions.get(session).copied().unwrap_or_default()))
 }
 
 fn current(db: &Connection, id: &str) -> Result<Option<SessionRef>> {
@@ -269,20 +271,20 @@ fn current(db: &Connection, id: &str) -> Result<Option<SessionRef>> {
 
 /// Gives `each` the rows of a session that may be removed, oldest first, for as long as it wants more.
 fn each_row(
-    now: &Circumstances,
+    context: &Context,
     session: &SessionRef,
     epochs: &str,
     before: u64,
     mut each: impl FnMut(Candidate) -> bool,
 ) -> Result<()> {
-    let mut oldest = now.db.prepare_cached(&format!(
+    let mut oldest = context.db.prepare_cached(&format!(
         "SELECT {CANDIDATE} FROM session_runs runs {WITH_ROWS}
          WHERE runs.session = ? AND runs.epoch {epochs} ? AND runs.sequence < ? AND runs.first < ?
          ORDER BY runs.epoch, runs.sequence, runs.first"
     ))?;
-    for row in oldest.query_map(params![session.id, session.epoch, before, now.packed], candidate)? {
+    for row in oldest.query_map(params![session.id, session.epoch, before, context.packed], candidate)? {
         let row = row?;
-        if !now.spared.has(&row) && !each(row) {
+        if !context.spared.has(&row) && !each(row) {
             break;
         }
     }
@@ -291,10 +293,10 @@ fn each_row(
 
 /// The sequence up to which a history takes `wanted` bytes, or as far as one step looks. To cut a block is to compress it
 /// again, so one that is small beside `limit` counts whole.
-fn reach(now: &Circumstances, session: &SessionRef, mut wanted: u64, limit: u64) -> Result<u64> {
+fn cut_for(context: &Context, session: &SessionRef, mut wanted: u64, limit: u64) -> Result<u64> {
     let mut last = None;
     let mut rows = 0;
-    each_row(now, session, "=", END, |row| {
+    each_row(context, session, "=", END, |row| {
         rows += 1;
         let goes_on = row.size < wanted && rows < STEP_ROWS;
         if goes_on {
@@ -307,7 +309,7 @@ fn reach(now: &Circumstances, session: &SessionRef, mut wanted: u64, limit: u64)
     let Some(unpacked) = row.unpacked.filter(|_| !is_taken_whole && row.size > limit / 6) else { return Ok(row.end) };
     // Each run of a block counts as its share of the block's size.
     let mut bytes = 0;
-    let runs = rows::runs_at(now.db, row.first).unwrap_or_default().into_iter().map(|stored| stored.run);
+    let runs = rows::runs_at(context.db, row.first).unwrap_or_default().into_iter().map(|stored| stored.run);
     for run in runs.filter(|run| run.label.numbered) {
         bytes += run.body.len() as u64;
         if bytes * row.size / unpacked >= wanted {
@@ -317,41 +319,41 @@ fn reach(now: &Circumstances, session: &SessionRef, mut wanted: u64, limit: u64)
     Ok(row.end)
 }
 
-/// The start of the first turn that lies wholly beyond `reach`, or else that of the last turn.
-fn next_floor(db: &Connection, session: &SessionRef, reach: u64) -> Result<Option<u64>> {
-    match floors::next_turn(db, session, reach)? {
+/// The start of the first turn that lies wholly beyond `cut`, or else that of the last turn.
+fn next_floor(db: &Connection, session: &SessionRef, cut: u64) -> Result<Option<u64>> {
+    match floors::next_turn(db, session, cut)? {
         None => Ok(floors::last_marks(db, session, Mark::Turn, END, 1)?.pop()),
         turn => Ok(turn),
     }
 }
 
-/// `reach`, or the sequence at which the last run of a history begins if that is less.
-fn short_of_newest_run(db: &Connection, session: &SessionRef, reach: u64) -> Result<u64> {
+/// `cut`, or the sequence at which the last run of a history begins if that is less.
+fn short_of_newest_run(db: &Connection, session: &SessionRef, cut: u64) -> Result<u64> {
     let newest = "SELECT first, sequence FROM session_runs WHERE session = ? AND epoch = ? AND numbered
         ORDER BY sequence DESC LIMIT 1";
     let mut newest = db.prepare_cached(newest)?;
     let newest = newest.query_row(params![session.id, session.epoch], |row| <(u64, u64)>::try_from(row)).optional()?;
-    let Some((first, _)) = newest.filter(|(_, sequence)| *sequence < reach) else { return Ok(reach) };
+    let Some((first, _)) = newest.filter(|(_, sequence)| *sequence < cut) else { return Ok(cut) };
     let runs = rows::runs_at(db, first).unwrap_or_default();
-    Ok(runs.iter().rfind(|it| it.run.label.numbered).map_or(reach, |it| it.run.sequence.min(reach)))
+    Ok(runs.iter().rfind(|it| it.run.label.numbered).map_or(cut, |it| it.run.sequence.min(cut)))
 }
 
 /// Removes a step's worth of what lies below a session's floor, and tells whether there was any.
-fn remove_below_floor(now: &Circumstances, session: &SessionRef) -> Result<bool> {
-    let floor = floors::floor(now.db, session)?;
+fn remove_below_floor(context: &Context, session: &SessionRef) -> Result<bool> {
+    let floor = floors::floor(context.db, session)?;
     let mut removal = Removal::below(floor);
-    each_row(now, session, "=", floor, |row| {
+    each_row(context, session, "=", floor, |row| {
         removal.add(row);
         !removal.is_full()
     })?;
     let has_rows = !removal.is_empty();
-    removal.remove(now.db, &now.spared).map(|()| has_rows)
+    removal.remove(context.db, &context.spared).map(|()| has_rows)
 }
 
 /// Removes a step's worth of the oldest stderr if there is too much, and tells whether there was.
-fn trim_stderr(now: &Circumstances, limit: u64) -> Result<bool> {
+fn trim_stderr(context: &Context, limit: u64) -> Result<bool> {
     let total = "SELECT coalesce(sum(stderr_size), 0) FROM blocks WHERE stderr_size IS NOT NULL";
-    let size: u64 = rows::column(now.db, total, [])?.pop().unwrap_or_default();
+    let size: u64 = rows::column(context.db, total, [])?.pop().unwrap_or_default();
     if size <= limit {
         return Ok(false);
     }
@@ -359,12 +361,12 @@ fn trim_stderr(now: &Circumstances, limit: u64) -> Result<bool> {
     let oldest = format!(
         "SELECT {CANDIDATE} FROM blocks CROSS JOIN log USING (first) WHERE stderr_size IS NOT NULL ORDER BY blocks.first"
     );
-    for row in now.db.prepare_cached(&oldest)?.query_map([], candidate)? {
+    for row in context.db.prepare_cached(&oldest)?.query_map([], candidate)? {
         removal.add(row?);
         if removal.is_full() {
             break;
         }
     }
     let has_rows = !removal.is_empty();
-    removal.remove(now.db, &now.spared).map(|()| has_rows)
+    removal.remove(context.db, &context.spared).map(|()| has_rows)
 }

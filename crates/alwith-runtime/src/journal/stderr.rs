@@ -25,12 +25,12 @@ const ROWS: &str = "SELECT first FROM log LEFT JOIN blocks USING (first)
     ORDER BY first";
 
 /// Where a page begins: the key of an agent, and the index of an entry.
-struct Place {
+struct Cursor {
     agent: u64,
     index: u64,
 }
 
-impl Place {
+impl Cursor {
     /// Agent 0 stands for what format 1 could not assign, which holds no stderr.
     const FIRST: Self = Self { agent: 1, index: 0 };
 
@@ -44,7 +44,7 @@ impl Place {
 impl Reader {
     /// The result of `conversationStderr`.
     pub fn stderr(&self, key: ConversationKey, params: &ConversationStderrParams) -> Outcome {
-        let start = params.cursor.as_deref().map_or(Some(Place::FIRST), Place::parse);
+        let start = params.cursor.as_deref().map_or(Some(Cursor::FIRST), Cursor::parse);
         let start = start.ok_or_else(|| bad_cursor("conversationStderr"))?;
         self.read(|db| {
             existing(db, key, &params.conversation_id)?;
@@ -53,7 +53,7 @@ impl Reader {
     }
 }
 
-fn page(db: &Connection, key: ConversationKey, start: Place) -> Result<StderrPage> {
+fn page(db: &Connection, key: ConversationKey, start: Cursor) -> Result<StderrPage> {
     let mut items = Vec::new();
     let mut bytes = 0;
     for agent in rows::column::<u64>(db, AGENTS, [key.0, start.agent])? {

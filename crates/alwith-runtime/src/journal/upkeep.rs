@@ -5,9 +5,9 @@
 use anyhow::Result;
 use rusqlite::Connection;
 
-use super::packing::{Job, Packed};
+use super::packing::{Packed, PackingJob};
 use super::removal::{STEP_BYTES, Spared, open_requests};
-use super::retention::{Circumstances, Retention, Unpacked};
+use super::retention::{Context, Retention, Unpacked};
 use super::snapshot::Growth;
 use super::{Journal, pragma, transaction, vacuum_step};
 use crate::config::limits::Limits;
@@ -119,7 +119,7 @@ impl Journal {
 
     /// Does one short step. If it gives a job, [`super::Reader::pack`] is to do that for [`Self::store_blocks`].
     /// After an error it rests until more is stored.
-    pub fn keep_up(&mut self, state: &State, now: Millis) -> Result<Option<Job>> {
+    pub fn keep_up(&mut self, state: &State, now: Millis) -> Result<Option<PackingJob>> {
         match std::mem::replace(&mut self.upkeep.phase, Phase::Resting) {
             Phase::Resting if self.upkeep.has_grown => {
                 self.upkeep.retention.survey(&self.db)?;
@@ -152,7 +152,7 @@ impl Journal {
         Ok(())
     }
 
-    fn next_job(&mut self, state: &State) -> Result<Option<Job>> {
+    fn next_job(&mut self, state: &State) -> Result<Option<PackingJob>> {
         let it = &mut self.upkeep;
         if it.unpacked.total > MOST_UNPACKED {
             tracing::warn!("history comes faster than it can be compressed; some of it is kept as it is");
@@ -165,7 +165,7 @@ impl Journal {
             return Ok(None);
         }
         it.phase = Phase::AwaitingBlocks;
-        Ok(Some(Job { from: it.packed, until: it.until, open: open_requests(state) }))
+        Ok(Some(PackingJob { from: it.packed, until: it.until, open: open_requests(state) }))
     }
 
     /// Takes what became of a job.
@@ -178,7 +178,7 @@ impl Journal {
             it.packed = packed.next;
             for (block, members) in &packed.blocks {
                 let overwritten: usize = members.iter().map(|member| member.stored_bytes).sum();
-                self.checkpointer.wrote(block.stored_bytes() + overwritten + PACKING_BYTES);
+                self.wal.wrote(block.stored_bytes() + overwritten + PACKING_BYTES);
                 if block.is_stderr {
                     it.retention.note_stderr();
                 }
@@ -192,16 +192,16 @@ impl Journal {
         let it = &mut self.upkeep;
         let spared = Spared::new(state, now);
         let checkpoint_bytes = it.retention.checkpoints.bytes();
-        let circumstances =
-            Circumstances { db: &self.db, state, spared, packed: it.until, unpacked: &it.unpacked, checkpoint_bytes };
+        let context =
+            Context { db: &self.db, state, spared, packed: it.until, unpacked: &it.unpacked, checkpoint_bytes };
         it.has_freed = true;
-        if it.retention.step(&circumstances)? {
+        if it.retention.step(&context)? {
             it.phase = Phase::Removing;
             self.backlog.note_growth();
-            self.checkpointer.wrote(STEP_BYTES as usize / 2);
+            self.wal.wrote(STEP_BYTES as usize / 2);
         } else {
             it.has_grown = self.snapshot_head > it.until;
-            self.checkpointer.shrink();
+            self.wal.shrink();
         }
         Ok(())
     }
@@ -216,8 +216,8 @@ impl Journal {
         if pragma(&self.db, "freelist_count")? > SPARE_PAGES + in_demand {
             vacuum_step(&self.db)?;
             it.has_freed = true;
-            self.checkpointer.wrote(STEP_BYTES as usize / 4);
-            self.checkpointer.shrink();
+            self.wal.wrote(STEP_BYTES as usize / 4);
+            self.wal.shrink();
         }
         Ok(())
     }

@@ -13,8 +13,7 @@ use clap::{Args, ValueEnum};
 use format::{Format, Lines};
 use tracing::Level;
 
-use crate::core::Refusal;
-use crate::core::word;
+use crate::core::{Refusal, word};
 use crate::metrics::METRICS;
 
 /// The target of lines that are never left out, however many there are. All others are throttled.

@@ -19,7 +19,7 @@ pub struct Turn {
     /// A hash of the prompt as it was first sent, by which a repeat is known.
     pub digest: String,
     pub timeout_ms: Option<u64>,
-    /// Set when it is first in line.
+    /// Set when it is first in the queue.
     pub deadline: Option<Millis>,
     pub span: Option<Span>,
     pub stop_reason: Option<String>,

@@ -42,10 +42,10 @@ impl Journal {
     /// Does one short step of a plan. After an error the plan is of no more use.
     pub fn index(&mut self, plan: &mut Plan) -> Result<()> {
         transaction(&self.db, |db| plan.step(db))?;
-        self.checkpointer.wrote(STEP_BYTES);
+        self.wal.wrote(STEP_BYTES);
         if plan.is_done() && plan.changes_passages {
             self.upkeep.freed();
-            self.checkpointer.shrink();
+            self.wal.shrink();
         }
         Ok(())
     }

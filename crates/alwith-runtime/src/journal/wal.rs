@@ -1,4 +1,5 @@
 //! Folds SQLite's write-ahead log into the store on a thread of its own, since that means waiting for the disk.
+//! SQLite calls that a checkpoint. It has nothing to do with the checkpoints of a conversation's folder.
 
 use std::fs::File;
 use std::mem::ManuallyDrop;
@@ -43,14 +44,14 @@ enum Wish {
 }
 
 /// The writer's handle on that thread.
-pub struct Checkpointer {
+pub struct Wal {
     /// The thread takes all that waits at once, so little ever does.
     wishes: Sender<Wish>,
     thread: JoinHandle<()>,
     written: usize,
 }
 
-impl Checkpointer {
+impl Wal {
     pub fn start(path: &Path, durable: bool) -> Result<Self> {
         let (wishes, queue) = mpsc::channel();
         let path = path.to_owned();
