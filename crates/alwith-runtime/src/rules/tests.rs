@@ -1,3 +1,5 @@
+//! Which commands and paths a rule matches, both as one that allows and as one that denies.
+
 use fastrand::Rng;
 use serde_json::{Value, json};
 

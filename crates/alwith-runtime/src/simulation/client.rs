@@ -63,7 +63,9 @@ impl Client {
             }
             _ => ("prompt", json!({"prompt": prompt})),
         };
-        (params["agentId"], params["sessionId"], params["cwd"]) = (agent.into(), session.into(), "/".into());
+        params["agentId"] = agent.into();
+        params["sessionId"] = session.into();
+        params["cwd"] = "/".into();
         params["owner"] = (rng.u8(..20) == 0).then_some("window").into();
         (method, params)
     }

@@ -37,7 +37,9 @@ impl Ledger {
 
     /// These clients cannot come back, so they are owed nothing.
     pub fn leave(&mut self, clients: impl IntoIterator<Item = ClientKey>) {
-        clients.into_iter().for_each(|gone| self.requests.retain(|(client, _), _| *client != gone));
+        for gone in clients {
+            self.requests.retain(|(client, _), _| *client != gone);
+        }
     }
 
     pub fn unanswered(&self, client: ClientKey) -> Vec<String> {

@@ -1,4 +1,5 @@
-//! The core and the conversation layer under random requests, frames, exits, disconnects, restarts and a full disk, held to its invariants.
+//! The core and the conversation layer under random requests, frames, exits, disconnects, restarts and a full disk,
+//! held to its invariants.
 //!
 //! `SIMULATION_SEED` is the first seed and `SIMULATION_RUNS` their number. A seed settles the whole run.
 
@@ -250,7 +251,9 @@ impl World {
         }
         // A request that was lost is sent again before the ledger next looks for it.
         self.ledger.leave(self.clients.iter().filter(|client| client.secret.is_none()).map(|client| client.key));
-        (0..self.clients.len()).for_each(|client| self.connect(client));
+        for client in 0..self.clients.len() {
+            self.connect(client);
+        }
         self.commit();
     }
 
@@ -276,7 +279,9 @@ impl World {
         let Some(secret) = client.secret else { return };
         let params = json!({"client": secret, "journal": returning.then_some("journal"), "position": 0});
         self.send(number, &json!({"id": 0, "method": "resume", "params": params}).to_string());
-        self.ledger.unanswered(self.clients[number].key).iter().for_each(|line| self.send(number, line));
+        for line in self.ledger.unanswered(self.clients[number].key) {
+            self.send(number, &line);
+        }
     }
 
     /// Lets each process do `this` and be heard, until nothing is left to do.
@@ -289,7 +294,9 @@ impl World {
             }
             for (key, process) in &mut self.processes {
                 this(process, &mut self.rng);
-                process.news(*key, usize::MAX).into_iter().for_each(|input| self.machines.handle(self.now, input));
+                for input in process.news(*key, usize::MAX) {
+                    self.machines.handle(self.now, input);
+                }
             }
             self.commit();
             if self.ledger.open().iter().all(|request| sleep::waits_for_place(&self.machines, request))
@@ -321,7 +328,9 @@ fn run(seed: u64) -> BTreeSet<String> {
     let mut world =
         World { rng, now, machines, journal, clients, processes, work, ledger, uncommitted, share_of_conversations };
     world.restart();
-    (0..STEPS).for_each(|_| world.step());
+    for _ in 0..STEPS {
+        world.step();
+    }
 
     // Every request ends either way: when the agents do all that they were asked, and when they die.
     if world.rng.bool() {

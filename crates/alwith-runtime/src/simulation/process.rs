@@ -57,7 +57,8 @@ impl Process {
 
     /// A new runtime has the records up to `stored`.
     pub fn rewind(&mut self, stored: u64) {
-        (self.linked, self.delivered) = (false, stored as usize);
+        self.linked = false;
+        self.delivered = stored as usize;
     }
 
     pub fn take(&mut self, number: u64, line: &str) {
@@ -78,7 +79,10 @@ impl Process {
         let session = self.session.clone().filter(|_| rng.u8(..5) > 0).unwrap_or_else(|| pick(rng, &SESSIONS).into());
         match rng.u16(..200) {
             0 => self.exit(),
-            1 => (self.lost, self.ended) = (self.lost || !self.ended, true),
+            1 => {
+                self.lost |= !self.ended;
+                self.ended = true;
+            }
             2..100 if self.stopping => self.exit(),
             2..100 if !self.calls.is_empty() => {
                 let (call, fails) = (self.calls.remove(rng.usize(..self.calls.len())), rng.u8(..8) == 0);
@@ -106,7 +110,9 @@ impl Process {
     /// Does all that it was asked.
     pub fn oblige(&mut self, rng: &mut Rng) {
         self.obey_stop();
-        std::mem::take(&mut self.calls).iter().for_each(|call| self.answer(call, false, rng));
+        for call in std::mem::take(&mut self.calls) {
+            self.answer(&call, false, rng);
+        }
         let known = self.sessions.iter().cloned().chain(SESSIONS.map(Into::into));
         for session in Vec::from_iter(known.filter(|_| self.v2)) {
             self.report(&session, "running");
