@@ -1,3 +1,5 @@
+/** Connects to the runtime and draws the window. */
+
 import "@fontsource-variable/inter"
 import "@fontsource-variable/jetbrains-mono"
 import "./parts/base.css"

@@ -4,7 +4,7 @@ import { ChevronDown } from "lucide-react"
 import type { KeyboardEvent, ReactNode } from "react"
 import { t } from "./words"
 
-export interface Choice {
+interface Choice {
   value: string
   name: string
 }

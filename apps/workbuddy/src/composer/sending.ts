@@ -17,8 +17,6 @@ import { type Content, moveDraft, writtenText } from "./drafts"
 import { forget, giveBack, isOutgoing, keep, leftOver, type Outgoing, onOutboxChange, outgoing } from "./outbox"
 import { t } from "./words"
 
-export { endAgent } from "./withdrawing"
-
 /** A prompt that a former page left longer ago than this would come as a surprise, so it is not sent. */
 const FRESH_MS = 120_000
 const DISCONNECTED = -32001

@@ -33,7 +33,7 @@ export function Problem({ title, onDismiss, children }: Props) {
 type Cause = { message: string; data?: unknown }
 
 /** A failure in the user's language. `detail` is in the runtime's or the agent's own words. */
-export function explain(error: Cause) {
+function explain(error: Cause) {
   const reason = reasonOf(error)
   const [title, hint] = (reason && advice[reason]) || [isAuthRequired(error) ? t.loginFailed : t.failed]
   return { title, advice: hint, detail: describeError(error) }

@@ -1,3 +1,5 @@
+/** Tells the keys that are meant for the page from those that are not. */
+
 import type { KeyboardEvent } from "react"
 
 /** Whether a key belongs to an input method. */

@@ -44,7 +44,7 @@ export function FromNowOn({ question, rules }: { question: ConversationQuestion;
           <p>{t.willAllow}</p>
           <Exact text={ruleToAllow(question, [])?.rule.command ?? ""} />
           <p className="detail">{t.alsoArguments}</p>
-          {error && <Failure error={error} />}
+          <Failure error={error} />
           <Answers>
             <button type="button" onClick={() => setAsking(false)}>
               {t.cancel}

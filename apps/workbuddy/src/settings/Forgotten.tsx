@@ -51,7 +51,7 @@ function Wanted({ snapshot }: { snapshot: ConversationSnapshot }) {
         <KeyRound /> {t.forgotten}
       </h2>
       <p>{isLacking ? t.forgottenServers : t.forgottenElsewhere}</p>
-      {error && <Failure error={error} />}
+      <Failure error={error} />
       <div className="actions">
         <button
           type="button"

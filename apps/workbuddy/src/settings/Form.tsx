@@ -74,7 +74,7 @@ export function Tick({ label, value, onChange }: Props<boolean>) {
   )
 }
 
-/** It stays focusable while it is off. The second click of a double click would reach the row that has moved in. */
+/** It stays focusable while it is off. */
 export function RowButton({ name, icon, off, act }: { name: string; icon: ReactNode; off?: boolean; act(): void }) {
   return (
     <button

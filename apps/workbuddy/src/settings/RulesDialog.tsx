@@ -106,7 +106,7 @@ function NewRule({ onAdd }: { onAdd(rule: Rule): Promise<boolean> }) {
       {isCommand && <TextField label={t.command} required value={command} onChange={setCommand} />}
       {hasFiles && <Tick label={t.inFolder} value={inFolder} onChange={setInFolder} />}
       <div className="actions">
-        <button type="submit" className="primary" onClick={(event) => event.detail > 1 && event.preventDefault()}>
+        <button type="submit" className="primary">
           {t.addRule}
         </button>
       </div>

@@ -104,7 +104,7 @@ export function ServerList({ saved, needsSecrets, readOnly, onSave }: Props) {
       {readOnly ? null : adding ? (
         <NewServer onAdd={(typed) => run(() => add(parse(typed, outlines)).then(stopAdding))} onCancel={stopAdding} />
       ) : (
-        <button type="button" className="settings-add" onClick={(event) => event.detail < 2 && setAdding(true)}>
+        <button type="button" className="settings-add" onClick={() => setAdding(true)}>
           <Plus /> {t.newServer}
         </button>
       )}

@@ -56,7 +56,7 @@ function Effect({ snapshot, wasRunning }: { snapshot: ConversationSnapshot; wasR
           </button>
         )}
       </div>
-      {error && <Failure error={error} />}
+      <Failure error={error} />
     </>
   )
 }

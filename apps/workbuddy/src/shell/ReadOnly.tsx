@@ -37,7 +37,7 @@ export function ReadOnlyDock({ snapshot }: { snapshot: ConversationSnapshot }) {
   const { deleted, pending, engine, error } = snapshot
   return (
     <div className="dock">
-      <Failure error={error ?? undefined} />
+      <Failure error={error} />
       {pending.length > 0 && (
         <div className="panel watching">
           <Hand />

@@ -1,6 +1,6 @@
 /** What a server's token says of itself. Only the server can tell whether that is true. */
 
-export interface Claims {
+interface Claims {
   /** The same for all tokens of one user, or of one link. */
   holder: string
   /** In milliseconds since 1970. */

@@ -4,7 +4,7 @@ import { type ConversationSnapshot, EngineLogin, type LoginStatus } from "@alwit
 import { KeyRound } from "lucide-react"
 import { useCallback, useLayoutEffect, useMemo, useRef, useState } from "react"
 import { useChat, usePort } from "../chat"
-import { endAgent } from "../composer/sending"
+import { endAgent } from "../composer/withdrawing"
 import { engineName } from "../names"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
@@ -102,11 +102,10 @@ export function LoginDialog({ engine, cwd, onClose }: { engine: string; cwd?: st
     reload()
   }
 
-  const failure = error ?? leaving.error
   return (
     <Dialog title={t.logInTo(engineName(engine))} onClose={onClose}>
       {!status && !error && <Pending>{t.checking}</Pending>}
-      {failure && <Failure error={failure} />}
+      <Failure error={error ?? leaving.error} />
       {status && (
         <div className="login">
           <div className="login-state">

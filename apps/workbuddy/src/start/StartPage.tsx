@@ -68,7 +68,7 @@ export function StartPage({ recent }: { recent: ConversationInfo[] }) {
           </label>
         )}
       </FolderField>
-      {error && <Failure error={error} />}
+      <Failure error={error} />
       {known && (
         <Setup engines={engines} engine={engine} cwd={cwd} onInstalled={choose}>
           <StartServers />

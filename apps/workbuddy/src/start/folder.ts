@@ -49,6 +49,7 @@ export function useFolder(recent: string[]): ChosenFolder {
   })
   // With nothing to go by, it is the runtime's own folder.
   const list = useCallback(async () => {
+    // An empty field is refused like a missing folder, with nothing to add to the complaint.
     if (typed?.trim() === "") throw new Error("")
     return port.folders({ path: typed?.trim() })
   }, [port, typed])

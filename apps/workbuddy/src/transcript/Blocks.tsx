@@ -12,7 +12,7 @@ import { Card } from "./Card"
 import { Deferred } from "./Deferred"
 import { t } from "./words"
 
-export type Block = MessageItem["content"][number]
+type Block = MessageItem["content"][number]
 
 /** `verbatim` is for what the user wrote, which is shown as it was typed. */
 export function Blocks({ content, verbatim }: { content: Block[]; verbatim?: boolean }) {
