@@ -1,7 +1,13 @@
 /** How the page reaches the runtime and the conversation that it shows. */
 
-import { Conversation, type FrameRuntimeClient, type OpenConversationOptions } from "@alwith/api"
-import { createContext, use, useEffect, useState } from "react"
+import {
+  Conversation,
+  type ConversationSnapshot,
+  type FrameRuntimeClient,
+  type OpenConversationOptions,
+  WebSocketRuntimeClient,
+} from "@alwith/api"
+import { createContext, use, useCallback, useEffect, useState, useSyncExternalStore } from "react"
 
 /** How many turns a conversation opens with, and "Show earlier turns" adds. */
 export const TURNS = 15
@@ -20,9 +26,28 @@ export function usePort() {
   return use(Port) as FrameRuntimeClient
 }
 
+/** The state of the port's socket, if it has one. It draws again when any port closes. */
+export function useConnection(port: FrameRuntimeClient) {
+  const socket = port instanceof WebSocketRuntimeClient ? port : null
+  const subscribe = useCallback(
+    (changed: () => void) => socket?.onConnectionChange(changed) ?? port.onClose(changed),
+    [port, socket],
+  )
+  useSyncExternalStore(subscribe, () => socket?.connection ?? port.closed)
+  return socket?.connection
+}
+
 /** The conversation on the page. */
 export function useChat() {
   return use(Chat) as Conversation
+}
+
+/** For the `catch` of a call to the conversation. Its failure is also the snapshot's `error`, which the dock shows. */
+export function leaveToSnapshot() {}
+
+/** Whether a turn runs or waits. */
+export function isWorking({ turnId, waiting }: ConversationSnapshot) {
+  return turnId !== null || waiting.length > 0
 }
 
 /** Has a conversation open for as long as it is shown. That starts no agent, and takes none from anybody. */

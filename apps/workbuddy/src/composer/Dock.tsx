@@ -3,7 +3,7 @@
 import type { ConversationSnapshot } from "@alwith/api"
 import { Eye } from "lucide-react"
 import { useEffect, useRef } from "react"
-import { useChat, usePort } from "../chat"
+import { isWorking, leaveToSnapshot, useChat, usePort } from "../chat"
 import { engineName } from "../names"
 import { useAction } from "../parts/action"
 import { Failure } from "../parts/Problem"
@@ -21,15 +21,12 @@ import { Waiting } from "./Waiting"
 import { recover, stopTurn } from "./withdrawing"
 import { t } from "./words"
 
-/** A call that fails is shown from the snapshot's `error`. */
-const shown = () => {}
-
 export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
   const chat = useChat()
-  const { conversationId, session, engine, state, waiting, withdrawn, readOnly } = snapshot
+  const { conversationId, session, engine, state, withdrawn, readOnly } = snapshot
   const unstored = useOutgoing(conversationId)
   const wake = useWake(snapshot)
-  const working = snapshot.turnId !== null || waiting.length > 0 || unstored.length > 0
+  const working = isWorking(snapshot) || unstored.length > 0
   const hasNoOptions = state === "asleep" && snapshot.sessionId === "" && !working
   useEffect(() => recover(conversationId, withdrawn), [conversationId, withdrawn])
 
@@ -48,10 +45,10 @@ export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
           placeholder={working ? t.queue : t.messageTo(engineName(engine))}
           commands={session.commands}
           findFiles={(query) => chat.findFiles(query)}
-          onOptions={hasNoOptions ? () => chat.wake().catch(shown) : undefined}
+          onOptions={hasNoOptions ? () => chat.wake().catch(leaveToSnapshot) : undefined}
           onType={wake}
           onSend={() => send(chat.snapshot(), takeDraft(conversationId))}
-          onStop={working ? () => stopTurn(chat).catch(shown) : undefined}
+          onStop={working ? () => stopTurn(chat).catch(leaveToSnapshot) : undefined}
         >
           <Pickers snapshot={snapshot} />
         </Composer>

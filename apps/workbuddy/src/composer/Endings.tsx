@@ -1,7 +1,7 @@
 /** What is left when a turn has ended badly. */
 
 import type { ConversationSnapshot, RuntimeResponseError } from "@alwith/api"
-import { type ReactNode, useEffect, useState } from "react"
+import { useEffect, useState } from "react"
 import { useChat, usePort } from "../chat"
 import { engineName } from "../names"
 import { Problem } from "../parts/Problem"
@@ -30,18 +30,20 @@ export function LeftRunning({ programs, onEnd }: { programs: string[]; onEnd: ((
 interface InterruptionProps {
   snapshot: ConversationSnapshot
   error: RuntimeResponseError
-  children: ReactNode
+  onDismiss(): void
 }
 
 /** A turn that its agent's end, or the runtime's, cut short. */
-export function Interruption({ snapshot: { exit, engine }, error, children }: InterruptionProps) {
+export function Interruption({ snapshot: { exit, engine }, error, onDismiss }: InterruptionProps) {
   const hasCrashed = !Object(error.data).stopped
   return (
-    <Problem title={hasCrashed ? t.exited(engineName(engine), exit?.signal, exit?.code) : t.runtimeEnded}>
+    <Problem
+      title={hasCrashed ? t.exited(engineName(engine), exit?.signal, exit?.code) : t.runtimeEnded}
+      onDismiss={onDismiss}
+    >
       <p>{t.saved}</p>
       {hasCrashed && !exit && <p className="detail">{firstLine(error)}</p>}
       {hasCrashed && <LastWords error={error} />}
-      {children}
     </Problem>
   )
 }

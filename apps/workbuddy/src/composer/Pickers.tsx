@@ -3,7 +3,7 @@
 import { type ConversationSnapshot, describeError } from "@alwith/api"
 import { LoaderCircle } from "lucide-react"
 import { useState } from "react"
-import { useChat, usePort } from "../chat"
+import { leaveToSnapshot, useChat, usePort } from "../chat"
 import { engineName } from "../names"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
@@ -12,9 +12,6 @@ import { useEngines } from "../start/engines"
 import { leaving } from "./focus"
 import { EnginePicker, Options } from "./Options"
 import { t } from "./words"
-
-/** A call that fails is shown from the snapshot's `error`. */
-const shown = () => {}
 
 export function Pickers({ snapshot: { engine, session, turnId, state } }: { snapshot: ConversationSnapshot }) {
   const chat = useChat()
@@ -25,7 +22,7 @@ export function Pickers({ snapshot: { engine, session, turnId, state } }: { snap
   async function switchTo(name: string) {
     propose(null)
     setSwitching(name)
-    await chat.switchEngine({ engine: name }).catch(shown)
+    await chat.switchEngine({ engine: name }).catch(leaveToSnapshot)
     setSwitching(null)
   }
 
@@ -44,7 +41,7 @@ export function Pickers({ snapshot: { engine, session, turnId, state } }: { snap
       ) : (
         <Options
           options={session.configOptions}
-          onChange={(id, value) => chat.setConfigOption(id, value).catch(shown)}
+          onChange={(id, value) => chat.setConfigOption(id, value).catch(leaveToSnapshot)}
         />
       )}
       {proposed && (

@@ -1,9 +1,8 @@
 /** What has gone wrong in a conversation, as far as the transcript does not say it. */
 
 import { type ConversationSnapshot, reasonOf } from "@alwith/api"
-import { X } from "lucide-react"
 import { useState } from "react"
-import { useChat } from "../chat"
+import { leaveToSnapshot, useChat } from "../chat"
 import { wasCaught } from "../parts/action"
 import { Failure } from "../parts/Problem"
 import { Interruption, LeftRunning } from "./Endings"
@@ -11,40 +10,28 @@ import { leaving } from "./focus"
 import { RefusedOption } from "./Pickers"
 import { openFailures, Undelivered } from "./Undelivered"
 import { endAgent } from "./withdrawing"
-import { t } from "./words"
 
 export function Problems({ snapshot, working }: { snapshot: ConversationSnapshot; working: boolean }) {
   const chat = useChat()
   const { error, failure, failed, undelivered, waitsFor, readOnly, leftRunning = [] } = snapshot
   const [dismissed, setDismissed] = useState<object[]>([])
-  const dismissal = (problem: object) => (
-    <button
-      type="button"
-      className="icon small dismiss"
-      aria-label={t.dismiss}
-      onClick={leaving(() => setDismissed([...dismissed, problem]))}
-    >
-      <X />
-    </button>
-  )
+  const dismissing = (problem: object) => leaving(() => setDismissed([...dismissed, problem]))
   const hadBegun = failed && failure?.message !== undelivered?.at(-1)?.error.message
   const isInterrupted = hadBegun && !working && reasonOf(failure) === "agent_exited"
   return (
     <>
       {isInterrupted && failure && !dismissed.includes(failure) && (
-        <Interruption snapshot={snapshot} error={failure}>
-          {dismissal(failure)}
-        </Interruption>
+        <Interruption snapshot={snapshot} error={failure} onDismiss={dismissing(failure)} />
       )}
       <Undelivered snapshot={snapshot} />
       {waitsFor === "options" && <RefusedOption snapshot={snapshot} />}
       {error && !dismissed.includes(error) && !isExplained(error, snapshot) && (
-        <Failure error={error}>{dismissal(error)}</Failure>
+        <Failure error={error} onDismiss={dismissing(error)} />
       )}
       {leftRunning.length > 0 && !working && (
         <LeftRunning
           programs={leftRunning.map(({ program }) => program)}
-          onEnd={readOnly ? undefined : () => endAgent(chat).catch(() => {})}
+          onEnd={readOnly ? undefined : () => endAgent(chat).catch(leaveToSnapshot)}
         />
       )}
     </>

@@ -1,9 +1,9 @@
 /** The prompts that have been sent and have not reached the agent, with what they wait for. */
 
-import { type ConversationSnapshot, isResourceLink, isText, WebSocketRuntimeClient } from "@alwith/api"
+import { type ConversationSnapshot, isResourceLink, isText } from "@alwith/api"
 import { ChevronDown, ChevronUp, Clock, Image, Pencil, X } from "lucide-react"
-import { type ReactNode, useCallback, useSyncExternalStore } from "react"
-import { useChat, usePort } from "../chat"
+import type { ReactNode } from "react"
+import { leaveToSnapshot, useChat, useConnection, usePort } from "../chat"
 import { engineName } from "../names"
 import { type Content, writtenText } from "./drafts"
 import { Editor, useEditing } from "./Editor"
@@ -11,9 +11,6 @@ import { leaving } from "./focus"
 import type { Outgoing } from "./outbox"
 import { withdraw } from "./withdrawing"
 import { t } from "./words"
-
-/** A call that fails is shown from the snapshot's `error`. */
-const shown = () => {}
 
 export function Waiting({ snapshot, unstored }: { snapshot: ConversationSnapshot; unstored: Outgoing[] }) {
   const chat = useChat()
@@ -35,7 +32,7 @@ export function Waiting({ snapshot, unstored }: { snapshot: ConversationSnapshot
         className="icon small"
         aria-label={label}
         aria-disabled={isAtEnd}
-        onClick={() => isAtEnd || chat.reorderTurns(order).catch(shown)}
+        onClick={() => isAtEnd || chat.reorderTurns(order).catch(leaveToSnapshot)}
       >
         {icon}
       </button>
@@ -72,7 +69,7 @@ export function Waiting({ snapshot, unstored }: { snapshot: ConversationSnapshot
                     type="button"
                     className="icon small"
                     aria-label={t.withdraw}
-                    onClick={leaving(() => withdraw(chat, prompt).catch(shown))}
+                    onClick={leaving(() => withdraw(chat, prompt).catch(leaveToSnapshot))}
                   >
                     <X />
                   </button>
@@ -142,10 +139,5 @@ export function Summary({ content }: { content: Content }) {
 
 function useIsOffline() {
   const port = usePort()
-  const socket = port instanceof WebSocketRuntimeClient ? port : null
-  const subscribe = useCallback(
-    (changed: () => void) => socket?.onConnectionChange(changed) ?? port.onClose(changed),
-    [port, socket],
-  )
-  return useSyncExternalStore(subscribe, () => socket?.connection.status === "reconnecting" || port.closed !== null)
+  return useConnection(port)?.status === "reconnecting" || port.closed !== null
 }

@@ -2,6 +2,7 @@
 
 import { isImage, type MessageItem } from "@alwith/api"
 import { delMany, get, keys, set } from "idb-keyval"
+import { newId } from "../ids"
 import { t } from "./words"
 
 export type Content = MessageItem["content"]
@@ -17,11 +18,6 @@ const DAY_MS = 86_400_000
 const FORMATS = Object.entries({ png: /^.PNG/s, jpeg: /^\xff\xd8/, gif: /^GIF8/, webp: /^RIFF.{4}WEBP/s })
 
 const imageKeys = new WeakMap<Block, string>()
-
-/** `crypto.randomUUID` is missing where a phone reaches the runtime without TLS. */
-export function newId() {
-  return `${Date.now()}-${crypto.getRandomValues(new Uint32Array(2)).join("-")}`
-}
 
 /** A file as an image for a prompt. If it cannot be one, the error says why, in words for the user. */
 export async function readImage(file: File): Promise<Block> {
@@ -49,7 +45,7 @@ export function pack(content: Packed): Packed {
     if (typeof block === "string" || !isImage(block)) return block
     const known = imageKeys.get(block)
     if (known) return known
-    const key = `image:${newId()}`
+    const key = `image:${Date.now()}-${newId()}`
     imageKeys.set(block, key)
     // Without room it is still in this page's memory, and `unpack` says so if it is missed.
     set(key, block).catch(() => {})

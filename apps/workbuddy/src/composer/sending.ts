@@ -10,9 +10,10 @@ import {
   WebSocketRuntimeClient,
 } from "@alwith/api"
 import { OPTIONS } from "../chat"
+import { newId } from "../ids"
 import { show, shown } from "../shell/route"
 import { showEnd } from "../transcript/Scroller"
-import { eraseUnusedImages, newId } from "./attachments"
+import { eraseUnusedImages } from "./attachments"
 import { type Content, moveDraft, writtenText } from "./drafts"
 import { forget, giveBack, isOutgoing, keep, leftOver, type Outgoing, onOutboxChange, outgoing } from "./outbox"
 import { t } from "./words"

@@ -81,7 +81,6 @@ export const t = words(
 
     watching: "Another client has claimed this conversation. You are watching.",
     takeOver: "Take over",
-    dismiss: "Dismiss",
     stillRunning: "A command is still running",
     leftRunning: (programs: string) =>
       `Stopping the turn did not end ${programs}. Ending the agent does, and the conversation is kept.`,
@@ -162,7 +161,6 @@ export const t = words(
 
     watching: "另一个客户端已占用此对话，你正在旁观。",
     takeOver: "接管",
-    dismiss: "关闭提示",
     stillRunning: "有命令仍在运行",
     leftRunning: (programs) => `停止本轮并未结束 ${programs}。结束智能体即可将其结束，对话会保留。`,
     endWithCommands: "结束智能体及其命令",

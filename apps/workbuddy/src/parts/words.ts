@@ -11,7 +11,7 @@ export const t = words(
   },
   {
     close: "关闭",
-    dismiss: "知道了",
+    dismiss: "关闭提示",
     failed: "操作未成功",
     loginFailed: "登录失败",
     because: (title, detail) => `${title}：${detail}`,

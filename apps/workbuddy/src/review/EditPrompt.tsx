@@ -4,6 +4,7 @@ import { isImage, isResourceLink, isText, type MessageItem, type RewindOptions, 
 import { Paperclip, X } from "lucide-react"
 import { type KeyboardEvent, useEffect, useRef } from "react"
 import { useChat } from "../chat"
+import { newId } from "../ids"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
 import { isComposing } from "../parts/keys"
@@ -140,11 +141,6 @@ function Form(props: TurnDialog & { original: Content; later: number }) {
 function unedited(content: Content): Edit {
   const texts = content.filter(isText).map((block) => block.text)
   return { id: newId(), text: texts.join("\n\n"), removed: [] }
-}
-
-/** `randomUUID` is missing on a page that is served over plain HTTP. */
-function newId() {
-  return crypto.getRandomValues(new Uint32Array(4)).join("-")
 }
 
 function nameOf(block: Content[number]): string {

@@ -1,5 +1,6 @@
 /** Surrounds the transcript. It has the dialogs that a turn's buttons open, and the way back from a rewind. */
 
+import { isWorking } from "../chat"
 import "./review.css"
 import type { ConversationSnapshot } from "@alwith/api"
 import { Redo2 } from "lucide-react"
@@ -27,7 +28,7 @@ export function Review({ snapshot, children }: { snapshot: ConversationSnapshot;
   }
   const [, dialog, turnId = ""] = /^(\w+) (.*)/s.exec(opened) ?? []
   const redo = useAction()
-  const working = snapshot.turnId !== null || snapshot.waiting.length > 0
+  const working = isWorking(snapshot)
   const last = turns.findLast((turn) => turn.turnId)
   const justRewound = rewind && !working && (last?.filesUndone || last?.messagesUndone)
   const lastTurnId = last?.turnId

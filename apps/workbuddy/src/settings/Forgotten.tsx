@@ -4,6 +4,7 @@ import type { ConversationSnapshot } from "@alwith/api"
 import { KeyRound } from "lucide-react"
 import { startTransition, useEffect, useRef, useState } from "react"
 import { usePort } from "../chat"
+import { focusComposer } from "../composer/focus"
 import { useAction } from "../parts/action"
 import { Failure } from "../parts/Problem"
 import { ServersDialog } from "./ServersDialog"
@@ -68,8 +69,7 @@ function Wanted({ snapshot }: { snapshot: ConversationSnapshot }) {
 
 function leaveFocusToComposer(panel: HTMLElement) {
   return () => {
-    const composer = panel.parentElement?.querySelector<HTMLElement>(".composer textarea")
     // Until the panel is gone, its dialog keeps the focus.
-    if (panel.contains(document.activeElement)) queueMicrotask(() => composer?.focus())
+    if (panel.contains(document.activeElement)) queueMicrotask(focusComposer)
   }
 }

@@ -2,7 +2,7 @@
 
 import type { ConversationSnapshot } from "@alwith/api"
 import { useState } from "react"
-import { useChat, usePort } from "../chat"
+import { isWorking, useChat, usePort } from "../chat"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
 import { Failure } from "../parts/Problem"
@@ -34,8 +34,7 @@ function Effect({ snapshot, wasRunning }: { snapshot: ConversationSnapshot; wasR
   const chat = useChat()
   const { run, busy, error } = useAction()
   const [restarted, setRestarted] = useState(false)
-  const isWorking = snapshot.turnId !== null || snapshot.waiting.length > 0
-  const isOff = busy || isWorking || restarted
+  const isOff = busy || isWorking(snapshot) || restarted
 
   async function restart() {
     await chat.stop()
@@ -48,7 +47,7 @@ function Effect({ snapshot, wasRunning }: { snapshot: ConversationSnapshot; wasR
       <div className="settings-effect">
         <p role="status">
           {restarted ? t.restarted : wasRunning ? t.restartHint : t.nextAgent}{" "}
-          {wasRunning && !restarted && isWorking && t.restartLater}
+          {wasRunning && !restarted && isWorking(snapshot) && t.restartLater}
         </p>
         {wasRunning && (
           <button type="button" aria-disabled={isOff} onClick={() => isOff || run(restart)}>

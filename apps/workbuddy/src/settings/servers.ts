@@ -4,6 +4,7 @@
  */
 
 import type { ConversationOptions } from "@alwith/api"
+import { newId } from "../ids"
 import { t } from "./words"
 
 export interface Outline {
@@ -56,7 +57,7 @@ export function lacksSecrets({ id, detail, names }: Outline) {
 }
 
 export function withSecrets(outline: Omit<Outline, "id">, secrets: Secrets): Outline {
-  const id = crypto.getRandomValues(new Uint32Array(2)).join("-")
+  const id = newId()
   remembered.set(id, secrets)
   return { ...outline, id }
 }

@@ -1,9 +1,9 @@
 /** What the page says when it cannot reach the runtime. */
 
-import { type FrameRuntimeClient, WebSocketRuntimeClient } from "@alwith/api"
+import type { FrameRuntimeClient } from "@alwith/api"
 import { LoaderCircle } from "lucide-react"
-import { type FormEvent, useCallback, useEffect, useState, useSyncExternalStore } from "react"
-import { usePort } from "../chat"
+import { type FormEvent, useEffect, useState } from "react"
+import { useConnection, usePort } from "../chat"
 import { useAction } from "../parts/action"
 import { isComposing } from "../parts/keys"
 import { unavailableFor, visit } from "./hosted"
@@ -12,17 +12,6 @@ import { t } from "./words"
 
 /** A server ends the socket with each token. Coming back with the next takes less than this, and is no news. */
 const RENEWAL_MS = 1500
-
-/** The state of the port's socket, if it has one. It draws again when any port closes. */
-function useConnection(port: FrameRuntimeClient) {
-  const socket = port instanceof WebSocketRuntimeClient ? port : null
-  const subscribe = useCallback(
-    (changed: () => void) => socket?.onConnectionChange(changed) ?? port.onClose(changed),
-    [port, socket],
-  )
-  useSyncExternalStore(subscribe, () => socket?.connection ?? port.closed)
-  return socket?.connection
-}
 
 /** `"reconnecting"`, or why the connection is gone for good, or null while all is well. */
 export function useTrouble(port: FrameRuntimeClient) {

@@ -3,7 +3,7 @@
 import type { ConversationSnapshot } from "@alwith/api"
 import { LoaderCircle } from "lucide-react"
 import { memo, useEffect, useMemo, useState } from "react"
-import { Chat, useChat, useConversation, usePort, useSnapshot } from "../chat"
+import { Chat, isWorking, useChat, useConversation, usePort, useSnapshot } from "../chat"
 import { Dock } from "../composer/Dock"
 import { EarlyKeys } from "../composer/EarlyKeys"
 import { engineName } from "../names"
@@ -94,8 +94,9 @@ function Opened() {
 }
 
 /** For screen readers, which should not hear every chunk. */
-function announcement({ engine, pending, turnId, waiting, turns }: ConversationSnapshot) {
+function announcement(snapshot: ConversationSnapshot) {
+  const { engine, pending, turns } = snapshot
   if (pending.length > 0) return (visit.onlyWatches ? t.waitsForAnswer : t.notice.needsYou)(engineName(engine))
-  if (turnId !== null || waiting.length > 0) return t.notice.working(engineName(engine))
+  if (isWorking(snapshot)) return t.notice.working(engineName(engine))
   return turns.length > 0 ? t.notice.unread(engineName(engine)) : ""
 }

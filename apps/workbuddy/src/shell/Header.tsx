@@ -3,7 +3,7 @@
 import type { ConversationSnapshot } from "@alwith/api"
 import { AppWindow, Ellipsis, GitBranch, Pencil, Power, Trash2 } from "lucide-react"
 import { type KeyboardEvent, type ReactNode, useId, useRef, useState } from "react"
-import { useChat } from "../chat"
+import { leaveToSnapshot, useChat } from "../chat"
 import { endAgent } from "../composer/withdrawing"
 import { useAction } from "../parts/action"
 import { isComposing } from "../parts/keys"
@@ -24,8 +24,7 @@ export function Header({ snapshot }: { snapshot: ConversationSnapshot }) {
   const menuId = useId()
   const settings = useSettings(snapshot)
   const canEnd = agentId !== null || waiting.length > 0
-  // The dock shows why it failed.
-  const end = () => endAgent(chat).catch(() => {})
+  const end = () => endAgent(chat).catch(leaveToSnapshot)
 
   const item = (icon: ReactNode, name: string, onClick: () => void, disabled = false) => (
     <button

@@ -15,11 +15,11 @@ export function show(conversationId: string | null) {
 
 /** Takes the turn out of the address, so that a reload no longer goes back to it. */
 export function leaveTurn() {
-  if (new URLSearchParams(location.hash.slice(1)).has("turn")) location.replace(linkTo(shown()))
+  if (inAddress("turn") !== null) location.replace(linkTo(shown()))
 }
 
 export function shown() {
-  return new URLSearchParams(location.hash.slice(1)).get("conversation")
+  return inAddress("conversation")
 }
 
 export function useShown() {
@@ -28,12 +28,16 @@ export function useShown() {
 
 /** The turn that the address points at, as a result of a search does; or null. */
 export function useShownTurn() {
-  return useSyncExternalStore(subscribe, () => new URLSearchParams(location.hash.slice(1)).get("turn"))
+  return useSyncExternalStore(subscribe, () => inAddress("turn"))
 }
 
 /** The session that a link of an earlier release names, as `#session=`; or null. */
 export function useLinkedSession() {
-  return useSyncExternalStore(subscribe, () => new URLSearchParams(location.hash.slice(1)).get("session"))
+  return useSyncExternalStore(subscribe, () => inAddress("session"))
+}
+
+function inAddress(name: string) {
+  return new URLSearchParams(location.hash.slice(1)).get(name)
 }
 
 function subscribe(changed: () => void) {

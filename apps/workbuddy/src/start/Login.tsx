@@ -4,6 +4,7 @@ import { type ConversationSnapshot, EngineLogin, type LoginStatus } from "@alwit
 import { KeyRound } from "lucide-react"
 import { useCallback, useLayoutEffect, useMemo, useRef, useState } from "react"
 import { useChat, usePort } from "../chat"
+import { focusComposer } from "../composer/focus"
 import { endAgent } from "../composer/withdrawing"
 import { engineName } from "../names"
 import { useAction } from "../parts/action"
@@ -44,7 +45,7 @@ function Panel({ snapshot, onBusy }: PanelProps) {
   useLayoutEffect(() => {
     const section = panel.current
     return () => {
-      if (section?.contains(document.activeElement)) document.querySelector<HTMLElement>(".composer textarea")?.focus()
+      if (section?.contains(document.activeElement)) focusComposer()
     }
   }, [])
   return (

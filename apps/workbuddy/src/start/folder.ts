@@ -3,6 +3,7 @@
 import type { ConversationInfo, FolderListing } from "@alwith/api"
 import { useCallback, useState } from "react"
 import { usePort } from "../chat"
+import { folderOf } from "../shell/list"
 import { tabStore } from "../stored"
 import { useAnswer } from "./answer"
 
@@ -20,12 +21,12 @@ function takeFromAddress() {
   history.replaceState(null, "", `#${rest.join("&")}`)
 }
 
-/** The folders of the latest conversations. For a worktree, that is the repository that it came from. */
+/** The folders of the latest conversations. */
 export function recentFolders(conversations: ConversationInfo[]): string[] {
   const folders = new Set<string>()
-  for (const { cwd, worktree } of conversations) {
+  for (const conversation of conversations) {
     if (folders.size === RECENT_FOLDERS) break
-    folders.add(worktree?.repository ?? cwd)
+    folders.add(folderOf(conversation))
   }
   return [...folders]
 }
