@@ -76,9 +76,9 @@ export function Composer(props: Props) {
     if (chosen && step !== undefined) setCursor(((cursor ?? 0) + step) % items.length)
     else if ((chosen || (isStale && cursor !== null)) && key === "Escape") setCursor(null)
     else if (chosen && (key === "Tab" || key === "Enter")) choose(chosen)
-    else if (key === "Enter") canSend && !event.repeat && onSend()
     else if (key === "Escape" && onStop) onStop()
-    else return
+    else if (key !== "Enter") return
+    else if (canSend && !event.repeat) onSend()
     event.preventDefault()
   }
 

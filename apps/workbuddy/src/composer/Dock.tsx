@@ -1,4 +1,4 @@
-/** What stands below the transcript: a problem, a question, the prompts in line, and the composer. */
+/** What stands below the transcript: a problem, a question, the queued prompts, and the composer. */
 
 import type { ConversationSnapshot } from "@alwith/api"
 import { Eye } from "lucide-react"
@@ -8,7 +8,7 @@ import { engineName } from "../names"
 import { useAction } from "../parts/action"
 import { Failure } from "../parts/Problem"
 import { Questions } from "../questions/Questions"
-import { Forgotten } from "../settings/Forgotten"
+import { SecretsNeeded } from "../settings/SecretsNeeded"
 import { Login } from "../start/Login"
 import { useDrops } from "./Attached"
 import { Composer } from "./Composer"
@@ -34,7 +34,7 @@ export function Dock({ snapshot }: { snapshot: ConversationSnapshot }) {
     <div className="dock">
       <Login snapshot={snapshot} />
       <Problems snapshot={snapshot} working={working} />
-      <Forgotten snapshot={snapshot} />
+      <SecretsNeeded snapshot={snapshot} />
       <Questions snapshot={snapshot} />
       <Waiting snapshot={snapshot} unstored={unstored} />
       {readOnly ? (

@@ -69,8 +69,8 @@ export function Editor({ editing, content }: { editing: ReturnType<typeof useEdi
         onKeyDown={(event) => {
           if (isComposing(event) || event.shiftKey) return
           if (event.key === "Escape") close()
-          else if (event.key === "Enter") edited.length > 0 && save(edited)
-          else return
+          else if (event.key !== "Enter") return
+          else if (edited.length > 0) save(edited)
           event.preventDefault()
         }}
       />

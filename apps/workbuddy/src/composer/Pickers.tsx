@@ -1,15 +1,12 @@
 /** A conversation's pickers, and what they ask before they act. */
 
-import { type ConversationSnapshot, describeError } from "@alwith/api"
+import type { ConversationSnapshot } from "@alwith/api"
 import { LoaderCircle } from "lucide-react"
 import { useState } from "react"
-import { leaveToSnapshot, useChat, usePort } from "../chat"
+import { leaveToSnapshot, useChat } from "../chat"
 import { engineName } from "../names"
-import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
-import { Problem } from "../parts/Problem"
 import { useEngines } from "../start/engines"
-import { leaving } from "./focus"
 import { EnginePicker, Options } from "./Options"
 import { t } from "./words"
 
@@ -58,34 +55,5 @@ export function Pickers({ snapshot: { engine, session, turnId, state } }: { snap
         </Dialog>
       )}
     </>
-  )
-}
-
-/** The agent no longer takes a model, mode or other option that was chosen for this conversation. */
-export function RefusedOption({ snapshot }: { snapshot: ConversationSnapshot }) {
-  const [port, chat] = [usePort(), useChat()]
-  const { conversationId, options, failure, readOnly } = snapshot
-  const { run, error } = useAction()
-  const cause = error ?? failure
-  const dropChoices = () =>
-    port.conversationUpdate({
-      conversationId,
-      options: Object.fromEntries(Object.keys(options).map((configId) => [configId, null])),
-    })
-  return (
-    <Problem title={t.optionRefused}>
-      <p>{t.chooseAnother}</p>
-      {cause && <p className="detail">{describeError(cause)}</p>}
-      {!readOnly && (
-        <div className="actions">
-          <button type="button" onClick={leaving(() => run(dropChoices))}>
-            {t.useDefaults}
-          </button>
-          <button type="button" onClick={leaving(() => run(() => chat.wake()))}>
-            {t.tryAgain}
-          </button>
-        </div>
-      )}
-    </Problem>
   )
 }

@@ -7,7 +7,7 @@ import { wasCaught } from "../parts/action"
 import { Failure } from "../parts/Problem"
 import { Interruption, LeftRunning } from "./Endings"
 import { leaving } from "./focus"
-import { RefusedOption } from "./Pickers"
+import { RefusedOption } from "./RefusedOption"
 import { openFailures, Undelivered } from "./Undelivered"
 import { endAgent } from "./withdrawing"
 

@@ -17,14 +17,14 @@ export function Waiting({ snapshot, unstored }: { snapshot: ConversationSnapshot
   const isOffline = useIsOffline()
   const { waiting, turnId, readOnly } = snapshot
   const editing = useEditing(snapshot)
-  const line = waiting.map(({ id }) => id).filter((id) => id !== turnId)
-  const prompts = [...waiting, ...unstored.filter(({ id }) => id !== turnId && !line.includes(id))]
+  const queue = waiting.map(({ id }) => id).filter((id) => id !== turnId)
+  const prompts = [...waiting, ...unstored.filter(({ id }) => id !== turnId && !queue.includes(id))]
   if (prompts.length === 0) return null
 
   function mover(id: string, step: number, label: string, icon: ReactNode) {
-    const to = line.indexOf(id) + step
-    const isAtEnd = line[to] === undefined
-    const order = line.filter((other) => other !== id).toSpliced(to, 0, id)
+    const to = queue.indexOf(id) + step
+    const isAtEnd = queue[to] === undefined
+    const order = queue.filter((other) => other !== id).toSpliced(to, 0, id)
     // A button that is disabled would drop the focus.
     return (
       <button
@@ -40,21 +40,21 @@ export function Waiting({ snapshot, unstored }: { snapshot: ConversationSnapshot
   }
 
   return (
-    <Line reason={isOffline ? t.waitsFor.connection : reasonToWait(snapshot)}>
+    <Queue reason={isOffline ? t.waitsFor.connection : reasonToWait(snapshot)}>
       {prompts.map((prompt) => {
         const { id, content } = prompt
         const canAct = !readOnly && id !== turnId
-        const isInLine = canAct && line.includes(id)
+        const isQueued = canAct && queue.includes(id)
         return (
           <li key={id}>
-            {isInLine && editing.id === id ? (
+            {isQueued && editing.id === id ? (
               <Editor editing={editing} content={content} />
             ) : (
               <>
                 <Summary content={content} />
-                {isInLine && line.length > 1 && mover(id, -1, t.moveUp, <ChevronUp />)}
-                {isInLine && line.length > 1 && mover(id, 1, t.moveDown, <ChevronDown />)}
-                {isInLine && (
+                {isQueued && queue.length > 1 && mover(id, -1, t.moveUp, <ChevronUp />)}
+                {isQueued && queue.length > 1 && mover(id, 1, t.moveDown, <ChevronDown />)}
+                {isQueued && (
                   <button
                     type="button"
                     className="icon small"
@@ -79,7 +79,7 @@ export function Waiting({ snapshot, unstored }: { snapshot: ConversationSnapshot
           </li>
         )
       })}
-    </Line>
+    </Queue>
   )
 }
 
@@ -94,19 +94,19 @@ export function Starting({ prompts }: { prompts: Outgoing[] }) {
   const isOffline = useIsOffline()
   if (prompts.length === 0) return null
   return (
-    <Line reason={isOffline ? t.waitsFor.connection : t.waitsFor.conversation}>
+    <Queue reason={isOffline ? t.waitsFor.connection : t.waitsFor.conversation}>
       {prompts.map(({ id, content }) => (
         <li key={id}>
           <Summary content={content} />
         </li>
       ))}
-    </Line>
+    </Queue>
   )
 }
 
-function Line({ reason, children }: { reason: string; children: ReactNode }) {
+function Queue({ reason, children }: { reason: string; children: ReactNode }) {
   return (
-    <div className="line">
+    <div className="queue">
       <p className="reason" aria-live="polite">
         <Clock /> {reason}
       </p>

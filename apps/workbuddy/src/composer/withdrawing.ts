@@ -13,12 +13,12 @@ const returned = new Set<string>()
 
 /** Stops the turn. The prompts that waited go back into the composer. */
 export function stopTurn(chat: Conversation) {
-  return emptyLine(chat, () => chat.cancel())
+  return emptyQueue(chat, () => chat.cancel())
 }
 
 /** Ends the agent. The prompts that waited go back into the composer. */
 export function endAgent(chat: Conversation) {
-  return emptyLine(chat, () => chat.stop())
+  return emptyQueue(chat, () => chat.stop())
 }
 
 export async function withdraw(chat: Conversation, prompt: Prompt) {
@@ -28,7 +28,7 @@ export async function withdraw(chat: Conversation, prompt: Prompt) {
   else await expecting(key, [prompt], async () => ((await chat.withdrawTurn(prompt.id)) ? [prompt] : []))
 }
 
-async function emptyLine(chat: Conversation, action: () => Promise<Prompt[]>) {
+async function emptyQueue(chat: Conversation, action: () => Promise<Prompt[]>) {
   const key = chat.conversationId
   const unsent = outgoing(key).filter(({ isUnderWay }) => !isUnderWay)
   giveBack(unsent, key)

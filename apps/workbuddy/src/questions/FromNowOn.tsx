@@ -6,7 +6,7 @@ import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
 import { Failure } from "../parts/Problem"
 import { useChangeRules } from "../settings/rules"
-import { Answers } from "./Answers"
+import { AnswerButtons } from "./AnswerButtons"
 import { Exact } from "./Exact"
 import { t } from "./words"
 
@@ -45,14 +45,14 @@ export function FromNowOn({ question, rules }: { question: ConversationQuestion;
           <Exact text={ruleToAllow(question, [])?.rule.command ?? ""} />
           <p className="detail">{t.alsoArguments}</p>
           <Failure error={error} />
-          <Answers>
+          <AnswerButtons>
             <button type="button" onClick={() => setAsking(false)}>
               {t.cancel}
             </button>
             <button type="button" className="primary" onClick={add}>
               {t.addRule}
             </button>
-          </Answers>
+          </AnswerButtons>
         </Dialog>
       )}
     </>

@@ -3,7 +3,7 @@
 import { type ConversationQuestion, isDiffEntry, isToolCallSubject, optionOfKind } from "@alwith/api"
 import { Markdown } from "../text/Markdown"
 import { ToolBody } from "../transcript/ToolBody"
-import { Answers } from "./Answers"
+import { AnswerButtons } from "./AnswerButtons"
 import { Asked } from "./Asked"
 import { Exact } from "./Exact"
 import { FromNowOn } from "./FromNowOn"
@@ -23,7 +23,7 @@ export function Permission({ question, snapshot, onAnswer }: QuestionProps & { q
         {params.description && <Markdown text={params.description} />}
         <Subject question={question} cwd={snapshot.cwd} />
       </Asked>
-      <Answers disabled={snapshot.readOnly}>
+      <AnswerButtons disabled={snapshot.readOnly}>
         {params.options.map((option) => (
           <button
             key={option.optionId}
@@ -35,7 +35,7 @@ export function Permission({ question, snapshot, onAnswer }: QuestionProps & { q
             <span>{option.name}</span>
           </button>
         ))}
-      </Answers>
+      </AnswerButtons>
       {!snapshot.readOnly && <FromNowOn question={question} rules={snapshot.rules} />}
     </>
   )

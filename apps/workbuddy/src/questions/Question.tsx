@@ -4,12 +4,10 @@ import {
   type ConversationQuestion,
   type ConversationSnapshot,
   isFormElicitation,
-  isToolCallSubject,
-  type PendingRequest,
   type PendingResponse,
 } from "@alwith/api"
 import type { Ref } from "react"
-import { Guard } from "../transcript/Entry"
+import { ErrorBoundary } from "../transcript/ErrorBoundary"
 import { Permission } from "./Permission"
 import { Questionnaire } from "./Questionnaire"
 import { Visit } from "./Visit"
@@ -28,7 +26,7 @@ export function Question({
   const label = question.kind === "permission" ? t.permission : t.question
   return (
     <section ref={ref} className="panel question" aria-label={label} tabIndex={-1}>
-      <Guard entry={question}>
+      <ErrorBoundary entry={question}>
         {question.kind === "permission" ? (
           <Permission question={question} {...props} />
         ) : isFormElicitation(question.params) ? (
@@ -36,14 +34,7 @@ export function Question({
         ) : (
           <Visit params={question.params} {...props} />
         )}
-      </Guard>
+      </ErrorBoundary>
     </section>
   )
-}
-
-/** The tool that a request is about. */
-export function toolIdOf(request: PendingRequest) {
-  if (request.kind !== "permission") return null
-  const { subject } = request.params
-  return isToolCallSubject(subject) ? subject.toolCall?.toolCallId : (subject as { toolCallId?: string })?.toolCallId
 }

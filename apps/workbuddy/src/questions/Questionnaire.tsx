@@ -4,7 +4,7 @@ import type { FormElicitation, PendingResponse } from "@alwith/api"
 import { type KeyboardEvent, useMemo, useRef, useState } from "react"
 import { flushSync } from "react-dom"
 import { isComposing } from "../parts/keys"
-import { Answers } from "./Answers"
+import { AnswerButtons } from "./AnswerButtons"
 import { Asked } from "./Asked"
 import { Control } from "./Control"
 import { type Entry, type Field, fieldsOf, initialEntry, type Reading, read } from "./fields"
@@ -75,14 +75,14 @@ export function Questionnaire({
           ))}
         </fieldset>
       </Asked>
-      <Answers disabled={snapshot.readOnly}>
+      <AnswerButtons disabled={snapshot.readOnly}>
         <button type="button" className="primary" onClick={submit}>
           {t.submit}
         </button>
         <button type="button" onClick={() => onAnswer({ action: "decline" })}>
           {t.decline}
         </button>
-      </Answers>
+      </AnswerButtons>
     </>
   )
 }

@@ -2,7 +2,7 @@
 
 import { isUrlElicitation, type PendingElicitation } from "@alwith/api"
 import { Link } from "../text/Link"
-import { Answers } from "./Answers"
+import { AnswerButtons } from "./AnswerButtons"
 import { Asked } from "./Asked"
 import { Exact } from "./Exact"
 import type { QuestionProps } from "./Question"
@@ -23,7 +23,7 @@ export function Visit({ params, snapshot, onAnswer }: QuestionProps & { params: 
         )}
         {address && <Exact text={page?.href ?? address} />}
       </Asked>
-      <Answers disabled={snapshot.readOnly}>
+      <AnswerButtons disabled={snapshot.readOnly}>
         {page && !snapshot.readOnly && (
           <Link href={page.href} className="button primary" onClick={() => onAnswer({ action: "accept" })}>
             {t.open}
@@ -32,7 +32,7 @@ export function Visit({ params, snapshot, onAnswer }: QuestionProps & { params: 
         <button type="button" onClick={() => onAnswer({ action: "decline" })}>
           {t.decline}
         </button>
-      </Answers>
+      </AnswerButtons>
     </>
   )
 }

@@ -1,6 +1,6 @@
 /** Where the focus goes when a question leaves. It never goes to a button, which the next Enter would press. */
 
-import { PAUSE_MS } from "./Answers"
+import { PAUSE_MS } from "./AnswerButtons"
 
 /**
  * Gives it to the next question, or else to the composer if the user has answered. It rests on `fallback` where the

@@ -14,23 +14,23 @@ export function ServersDialog({ snapshot, onClose }: { snapshot: ConversationSna
   const port = usePort()
   const { conversationId, labels, agentId, waitsFor, readOnly } = snapshot
   const saved = outlinesOf(labels)
-  /** The agent that was running at the last change, which does not know of it. */
-  const [lastChange, setLastChange] = useState<{ agentId: string | null; id: number } | null>(null)
+  /** An agent that was running at the last change does not know of it. */
+  const [lastChange, setLastChange] = useState<{ wasRunning: boolean; id: number } | null>(null)
 
   async function save(outlines: Outline[]) {
     await port.conversationUpdate({ conversationId, ...changeOf(saved, outlines) })
-    setLastChange({ agentId, id: (lastChange?.id ?? 0) + 1 })
+    setLastChange({ wasRunning: agentId !== null, id: (lastChange?.id ?? 0) + 1 })
   }
 
   return (
     <Dialog title={t.servers} onClose={onClose}>
       <ServerList saved={saved} needsSecrets={waitsFor === "launch"} readOnly={readOnly} onSave={save} />
-      {lastChange && <Effect key={lastChange.id} snapshot={snapshot} wasRunning={lastChange.agentId !== null} />}
+      {lastChange && <RestartOffer key={lastChange.id} snapshot={snapshot} wasRunning={lastChange.wasRunning} />}
     </Dialog>
   )
 }
 
-function Effect({ snapshot, wasRunning }: { snapshot: ConversationSnapshot; wasRunning: boolean }) {
+function RestartOffer({ snapshot, wasRunning }: { snapshot: ConversationSnapshot; wasRunning: boolean }) {
   const chat = useChat()
   const { run, busy, error } = useAction()
   const [restarted, setRestarted] = useState(false)

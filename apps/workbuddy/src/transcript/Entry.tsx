@@ -14,16 +14,17 @@ import {
   Trash2,
   Wrench,
 } from "lucide-react"
-import { Component, createContext, memo, type ReactNode, use } from "react"
+import { createContext, memo, type ReactNode, use } from "react"
 import { Answer, type Answered, placeOf } from "./Answers"
 import { Blocks } from "./Blocks"
 import { Card, Status } from "./Card"
+import { ErrorBoundary } from "./ErrorBoundary"
 import { Plan } from "./Plan"
 import { ToolBody } from "./ToolBody"
 import { t } from "./words"
 
 /** What a tool needs of its session. It is context, so that a command's output redraws tools and nothing else. */
-export const Surroundings = createContext({
+export const SessionContext = createContext({
   cwd: "",
   terminals: {} as Record<string, Terminal>,
   /** The tools that wait for permission. */
@@ -67,9 +68,9 @@ function keysOf(entries: TurnEntry[]): string[] {
 }
 
 const Entry = memo((props: { entry: TurnEntry; live?: boolean }) => (
-  <Guard entry={props.entry}>
+  <ErrorBoundary entry={props.entry}>
     <Drawn {...props} />
-  </Guard>
+  </ErrorBoundary>
 ))
 
 function Drawn({ entry, live }: { entry: TurnEntry; live?: boolean }) {
@@ -118,7 +119,7 @@ const SUBAGENT_STATUSES = new Map<string | null, string>([
 ])
 
 function Subagent({ subagent: { title, description, state, sessionId } }: { subagent: SubagentItem }) {
-  const { alive, stopReasonOf, drawSubagent } = use(Surroundings)
+  const { alive, stopReasonOf, drawSubagent } = use(SessionContext)
   const reason = stopReasonOf(sessionId)
   const ended = reason === "error" ? "failed" : reason === "cancelled" ? reason : "completed"
   const open = SUBAGENT_STATUSES.get(state)
@@ -160,7 +161,7 @@ function badExitOf({ rawOutput }: ToolEntry, terminal: Terminal | null): string 
 }
 
 function Tool({ tool }: { tool: ToolEntry }) {
-  const { cwd, terminals, asking, stateUnknown } = use(Surroundings)
+  const { cwd, terminals, asking, stateUnknown } = use(SessionContext)
   const terminal = terminalOf(tool, terminals)
   const nests = tool.children.length > 0
   const Icon = nests ? Bot : (TOOL_ICONS.get(tool.toolKind) ?? Wrench)
@@ -187,15 +188,4 @@ function Tool({ tool }: { tool: ToolEntry }) {
       <ToolBody tool={tool} terminal={terminal} cwd={cwd} />
     </Card>
   )
-}
-
-/** Keeps one malformed thing from an agent from blanking the window. It tries again when `entry` changes. */
-export class Guard extends Component<{ entry: unknown; children: ReactNode }> {
-  state = { failed: false, entry: this.props.entry }
-  static getDerivedStateFromError = () => ({ failed: true })
-  static getDerivedStateFromProps = ({ entry }: Guard["props"], state: Guard["state"]) =>
-    entry === state.entry ? null : { failed: false, entry }
-  render() {
-    return this.state.failed ? <p className="aside">{t.malformed}</p> : this.props.children
-  }
 }

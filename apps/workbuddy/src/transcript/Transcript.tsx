@@ -1,16 +1,21 @@
 /** The history of a conversation, through all its engines. */
 
-import type { ConversationSnapshot, ConversationTurn, Session } from "@alwith/api"
+import {
+  type ConversationSnapshot,
+  type ConversationTurn,
+  isToolCallSubject,
+  type PendingRequest,
+  type Session,
+} from "@alwith/api"
 import { ArrowLeftRight, LoaderCircle } from "lucide-react"
 import { Fragment, type MouseEvent, useEffect, useMemo, useState } from "react"
 import { TURNS, useChat } from "../chat"
 import { engineName } from "../names"
 import { useAction } from "../parts/action"
-import { toolIdOf } from "../questions/Question"
 import { useShownTurn } from "../shell/route"
 import { Output } from "../text/Output"
 import { Card } from "./Card"
-import { Surroundings } from "./Entry"
+import { SessionContext } from "./Entry"
 import { useGradual } from "./gradual"
 import { Scroller } from "./Scroller"
 import { Notices, TurnView } from "./Turn"
@@ -101,7 +106,7 @@ interface Props extends Pick<ConversationSnapshot, "pending" | "subagents"> {
 function Turns({ view: { session, turns }, pending, subagents, alive, found = null, above = "" }: Props) {
   const { id, cwd, terminals, stateUnknown = false } = session
   // biome-ignore lint/correctness/useExhaustiveDependencies: `Turns` is this function, which never changes
-  const surroundings = useMemo(() => {
+  const context = useMemo(() => {
     const path = `${above}\n${id}\n`
     const drawSubagent = (child: string) => {
       const view = path.includes(`\n${child}\n`) ? undefined : subagents[child]
@@ -112,15 +117,22 @@ function Turns({ view: { session, turns }, pending, subagents, alive, found = nu
     return { cwd, terminals, alive, stateUnknown, asking, stopReasonOf, drawSubagent }
   }, [id, cwd, terminals, pending, subagents, alive, stateUnknown, above])
   return (
-    <Surroundings value={surroundings}>
+    <SessionContext value={context}>
       {turns.map((turn) => (
         <TurnView key={keyOf(turn)} turn={turn} nested={above !== ""} found={turn.turnId === found} />
       ))}
-    </Surroundings>
+    </SessionContext>
   )
 }
 
 /** Stays the same when the agent's echo gives a prompt another id. */
 function keyOf({ prompt, entries, startedAt }: ConversationTurn) {
   return prompt ? `prompt:${prompt.local?.id ?? prompt.id}` : `${entries[0]?.kind}:${entries[0]?.id ?? startedAt}`
+}
+
+/** The tool that a request is about. */
+function toolIdOf(request: PendingRequest) {
+  if (request.kind !== "permission") return null
+  const { subject } = request.params
+  return isToolCallSubject(subject) ? subject.toolCall?.toolCallId : (subject as { toolCallId?: string })?.toolCallId
 }

@@ -11,11 +11,11 @@ import { ServersDialog } from "./ServersDialog"
 import { lacksSecrets, outlinesOf, settingsOf } from "./servers"
 import { t } from "./words"
 
-export function Forgotten({ snapshot }: { snapshot: ConversationSnapshot }) {
-  return snapshot.waitsFor === "launch" && !snapshot.readOnly ? <Wanted snapshot={snapshot} /> : null
+export function SecretsNeeded({ snapshot }: { snapshot: ConversationSnapshot }) {
+  return snapshot.waitsFor === "launch" && !snapshot.readOnly ? <Panel snapshot={snapshot} /> : null
 }
 
-function Wanted({ snapshot }: { snapshot: ConversationSnapshot }) {
+function Panel({ snapshot }: { snapshot: ConversationSnapshot }) {
   const port = usePort()
   const { conversationId, labels, engine, cwd } = snapshot
   const [entering, setEntering] = useState(false)

@@ -5,7 +5,7 @@ import { type MouseEvent, type ReactNode, useEffect, useRef, useState } from "re
 /** How long a question is in sight before it can be answered. */
 export const PAUSE_MS = 500
 
-export function Answers({ disabled, children }: { disabled?: boolean; children: ReactNode }) {
+export function AnswerButtons({ disabled, children }: { disabled?: boolean; children: ReactNode }) {
   const seen = useSeen()
   const pressedEarly = useRef(false)
 
