@@ -1,12 +1,11 @@
 /** Surrounds the transcript. It has the dialogs that a turn's buttons open, and the way back from a rewind. */
 
-import { isWorking } from "../chat"
 import "./review.css"
 import type { ConversationSnapshot } from "@alwith/api"
 import { Redo2 } from "lucide-react"
 import { type ReactNode, useMemo, useRef, useState } from "react"
 import { flushSync } from "react-dom"
-import { useChat } from "../chat"
+import { isWorking, useChat } from "../chat"
 import { useAction } from "../parts/action"
 import { Dialog } from "../parts/Dialog"
 import { tabStore, useStored } from "../stored"
