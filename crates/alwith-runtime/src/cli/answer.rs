@@ -7,12 +7,12 @@ use alwith_api::{Conversation, ConversationSnapshot, QuestionInfo, RequestKind};
 use anyhow::{Context, Result, bail};
 use serde_json::{Map, Value, json};
 
-use super::connect::{self, Listen, Running};
+use super::connect::{Listen, Running};
 use super::dialog::Dialog;
 use super::keyboard::{self, Keyboard, Typed};
 use super::style::ASKING;
 use super::wait::{self, Waiting};
-use super::{Exit, lookup, sanitize, values};
+use super::{Exit, exit, identity, lookup, sanitize, values};
 use crate::text::indent;
 
 #[derive(clap::Args)]
@@ -123,11 +123,11 @@ pub async fn run(args: Args) -> Result<Exit> {
         return Err(Exit::Usage.because(format!("there is no terminal to ask at, and no flag gives an answer\n{open}")));
     };
 
-    let by = args.by.unwrap_or_else(connect::user_name);
+    let by = args.by.unwrap_or_else(identity::user_name);
     let verdict = dialog.verdict(&response);
     let choice = response["outcome"].get("optionId").or(response.get("action")).cloned();
     let answered = conversation.answer(question_id, response).with(|params| params.by = Some(by.clone()));
-    answered.await.map_err(connect::explain_owner).context("the answer was not taken")?;
+    answered.await.map_err(exit::explain_owner).context("the answer was not taken")?;
     writeln!(io::stderr(), "{verdict}: {}", dialog.summary())?;
     drop(follower);
     if args.wait {

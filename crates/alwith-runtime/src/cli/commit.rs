@@ -4,8 +4,8 @@ use std::io::{self, Write};
 
 use anyhow::Result;
 
-use super::connect::{self, Listen, Running};
-use super::{Exit, files, lookup, sanitize};
+use super::connect::{Listen, Running};
+use super::{Exit, exit, files, lookup, sanitize};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,8 +29,7 @@ pub async fn run(args: Args) -> Result<Exit> {
     let client = args.runtime.connect(Listen::Exits).await?;
     let conversation = lookup::open(&client, &args.conversation).await?;
     let paths = (!args.paths.is_empty()).then_some(args.paths);
-    let made =
-        conversation.commit(message).with(|params| params.paths = paths).await.map_err(connect::explain_owner)?;
+    let made = conversation.commit(message).with(|params| params.paths = paths).await.map_err(exit::explain_owner)?;
     if args.json {
         writeln!(io::stdout(), "{}", sanitize::json(&made))?;
     } else {

@@ -1,16 +1,14 @@
-//! How a command gets to a runtime, and to a session in it.
+//! How a command gets to a runtime.
 
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use alwith_api::{ConnectOptions, Reason, ResponseError, RuntimeClient, StoredSession};
-use anyhow::{Result, anyhow, bail};
-use serde_json::{Value, json};
+use alwith_api::{ConnectOptions, RuntimeClient};
+use anyhow::{Result, anyhow};
 
 use super::Exit;
-use crate::calls::sessions;
 use crate::config::engines::Engines;
 use crate::config::state_dir;
 
@@ -127,51 +125,5 @@ impl Listen {
         };
         client.subscribe(Some(events)).await?;
         Ok(client)
-    }
-}
-
-/// What this program offers an agent.
-pub fn capabilities() -> Value {
-    json!({"elicitation": {"form": {}}})
-}
-
-/// Who the history is to say has answered a question.
-pub fn user_name() -> String {
-    let mut named = ["USER", "LOGNAME", "USERNAME"].iter().filter_map(|name| std::env::var(name).ok());
-    named.find(|name| !name.is_empty()).unwrap_or_else(|| "the command line".into())
-}
-
-/// Says what a user can do about a conversation that another client has claimed.
-pub fn explain_owner(error: ResponseError) -> anyhow::Error {
-    match error.reason() {
-        Some(Reason::NotOwner) => {
-            anyhow!("a connected client has claimed this conversation; `alwith-runtime attach` takes it over")
-        }
-        _ => error.into(),
-    }
-}
-
-/// Shakes hands with an agent as this program.
-pub async fn introduce(client: &RuntimeClient, agent_id: &str) -> Result<Value, ResponseError> {
-    let info = json!({"name": "alwith-runtime", "version": crate::VERSION});
-    let call = client.initialize(agent_id).with(|params| {
-        params.info = Some(info);
-        params.capabilities = Some(capabilities());
-    });
-    call.await
-}
-
-/// The session with this id, or the only one whose id begins so.
-pub async fn find_session(client: &RuntimeClient, start: &str) -> Result<StoredSession> {
-    let mut sessions = sessions(client).await?;
-    let exact = sessions.iter().any(|session| session.session_id == start);
-    sessions.retain(|session| match exact || start.is_empty() {
-        true => session.session_id == start,
-        false => session.session_id.starts_with(start),
-    });
-    match sessions.len() {
-        1 => Ok(sessions.remove(0)),
-        0 => bail!("there is no session or conversation {start:?}; `alwith-runtime ps --all` lists them"),
-        count => bail!("{count} sessions begin with {start:?}; give more of the id"),
     }
 }

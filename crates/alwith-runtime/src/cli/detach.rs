@@ -8,9 +8,9 @@ use alwith_api::{ConversationInfo, ConversationOpenParams, Launch, Reason, Respo
 use anyhow::{Result, ensure};
 use serde_json::{Map, Value, json};
 
-use super::connect::{self, Listen, Running};
+use super::connect::{Listen, Running};
 use super::send::{self, Sending};
-use super::{Exit, lookup, values, worktree};
+use super::{Exit, identity, lookup, values, worktree};
 use crate::config::limits;
 
 #[derive(clap::Args)]
@@ -87,7 +87,7 @@ pub async fn open(
     let params = json!({
         "key": own.key,
         "launch": launch,
-        "capabilities": known.is_none().then(connect::capabilities),
+        "capabilities": known.is_none().then(identity::capabilities),
         "labels": Map::from_iter(own.labels.iter().map(|(name, value)| (name.clone(), json!(value)))),
         "options": Map::from_iter(args.settings.iter().map(|(id, value)| (id.clone(), values::option(value)))),
         "rules": rules,

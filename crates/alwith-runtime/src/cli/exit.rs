@@ -83,3 +83,13 @@ impl fmt::Display for Failure {
 }
 
 impl std::error::Error for Failure {}
+
+/// Says what a user can do about a conversation that another client has claimed.
+pub fn explain_owner(error: ResponseError) -> anyhow::Error {
+    match error.reason() {
+        Some(Reason::NotOwner) => {
+            anyhow::anyhow!("a connected client has claimed this conversation; `alwith-runtime attach` takes it over")
+        }
+        _ => error.into(),
+    }
+}

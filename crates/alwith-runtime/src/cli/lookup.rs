@@ -4,9 +4,10 @@ use alwith_api::{
     Conversation, ConversationInfo, ConversationOpenParams, ConversationParams, ConversationsParams, ResponseError,
     RuntimeClient, StoredSession,
 };
-use anyhow::Result;
+use anyhow::{Result, bail};
 
-use super::{Exit, connect};
+use super::Exit;
+use crate::calls::sessions;
 
 /// A mistyped key must not pass for the start of some session's id, least of all in `rm`.
 const SHORTEST_SESSION_PREFIX: usize = 8;
@@ -75,7 +76,7 @@ pub async fn session_or_conversation(client: &RuntimeClient, name: &str) -> Resu
     if let Some(info) = by_id_or_key(client, name).await {
         return Ok(Named::Conversation(info.into()));
     }
-    match connect::find_session(client, name).await {
+    match find_session(client, name).await {
         Ok(session) => Ok(Named::Session(session.into())),
         Err(error) => Ok(Named::Conversation(in_list(client, name).await?.ok_or(error)?.into())),
     }
@@ -106,5 +107,20 @@ async fn in_list(client: &RuntimeClient, name: &str) -> Result<Option<Conversati
     match found.len() {
         0 | 1 => Ok(found.pop()),
         count => Err(Exit::NotFound.because(format!("{count} conversations begin with {name:?}; give more of the id"))),
+    }
+}
+
+/// The session with this id, or the only one whose id begins so.
+async fn find_session(client: &RuntimeClient, start: &str) -> Result<StoredSession> {
+    let mut sessions = sessions(client).await?;
+    let exact = sessions.iter().any(|session| session.session_id == start);
+    sessions.retain(|session| match exact || start.is_empty() {
+        true => session.session_id == start,
+        false => session.session_id.starts_with(start),
+    });
+    match sessions.len() {
+        1 => Ok(sessions.remove(0)),
+        0 => bail!("there is no session or conversation {start:?}; `alwith-runtime ps --all` lists them"),
+        count => bail!("{count} sessions begin with {start:?}; give more of the id"),
     }
 }

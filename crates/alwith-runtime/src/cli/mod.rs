@@ -19,6 +19,7 @@ mod files;
 mod filter;
 mod form;
 mod history;
+mod identity;
 mod import;
 mod input;
 mod keyboard;

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use alwith_api::{Conversation, Reason, ResponseError, RewindResult, RuntimeClient, TurnInfo};
 use anyhow::{Result, anyhow};
 
-use super::connect::{self, Listen, Running};
-use super::{Exit, files, lookup, sanitize};
+use super::connect::{Listen, Running};
+use super::{Exit, exit, files, lookup, sanitize};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -83,6 +83,6 @@ fn explain(error: ResponseError) -> anyhow::Error {
     match error.reason() {
         Some(Reason::FilesChanged) => anyhow!("{error}\nNothing was changed. --force restores those files too."),
         Some(Reason::NoRewind) => Exit::NotFound.because(error),
-        _ => connect::explain_owner(error),
+        _ => exit::explain_owner(error),
     }
 }

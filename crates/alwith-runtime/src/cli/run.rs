@@ -8,10 +8,10 @@ use anyhow::{Context, Result, anyhow};
 use serde_json::{Value, json};
 
 use super::chat::{Chat, Policy};
-use super::connect::{self, Listen, Private};
+use super::connect::{Listen, Private};
 use super::style::BAD;
 use super::transcript::{Format, Transcript};
-use super::{Exit, detach, doctor, login, sanitize, values, worktree};
+use super::{Exit, detach, doctor, identity, login, sanitize, values, worktree};
 use crate::calls;
 use crate::core::login_methods;
 
@@ -83,7 +83,7 @@ async fn converse(client: &RuntimeClient, args: Args) -> Result<Exit> {
             Some((cause, advice)) if error.reason() == Some(Reason::UnknownEngine) => anyhow!("{cause}. {advice}"),
             _ => error.into(),
         })?;
-        let handshake = connect::introduce(client, AGENT).await?;
+        let handshake = identity::introduce(client, AGENT).await?;
         let session =
             client.session_new(AGENT, &cwd).await.map_err(|error| explain(error, &args.engine, &handshake))?;
         for (option, value) in &args.settings {

@@ -7,9 +7,9 @@ use alwith_api::{Conversation, ConversationState, TurnHandle};
 use anyhow::Result;
 use serde_json::json;
 
-use super::connect::{self, Listen, Running};
+use super::connect::{Listen, Running};
 use super::wait::{self, Waiting};
-use super::{Exit, lookup, sanitize, values};
+use super::{Exit, exit, lookup, sanitize, values};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,7 +58,7 @@ pub async fn send(conversation: &Conversation, prompt: &str, sending: Sending) -
     if let Some(timeout) = sending.timeout {
         turn = turn.timeout(timeout);
     }
-    turn.await.map_err(connect::explain_owner)
+    turn.await.map_err(exit::explain_owner)
 }
 
 /// Says that a turn is stored: with `id`, which is for a script to keep, or in JSON.

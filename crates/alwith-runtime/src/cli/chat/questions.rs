@@ -14,7 +14,7 @@ use super::Chat;
 use crate::calls;
 use crate::cli::dialog::{self, Dialog};
 use crate::cli::style::{ASKING, BAD, DIM};
-use crate::cli::{connect, lookup, sanitize};
+use crate::cli::{identity, lookup, sanitize};
 
 /// How permission requests are answered without asking.
 #[derive(clap::Args)]
@@ -128,7 +128,7 @@ async fn answer_by_name(
     let mut questions = lookup::info(client, &conversation_id).await?.questions;
     questions.retain(|it| dialog::request(&it.method, it.params.clone()).is_ok_and(|it| it.params == request.params));
     let Some(question) = questions.pop().filter(|_| questions.is_empty()) else { return Ok(false) };
-    let by = Some(connect::user_name());
+    let by = Some(identity::user_name());
     let params =
         ConversationAnswerParams { conversation_id, question_id: question.question_id, response, by, owner: None };
     client.conversation_answer(params).await.map(|()| true)

@@ -110,6 +110,8 @@ impl Keyboard {
     pub fn discard_typeahead(&mut self) {
         #[cfg(unix)]
         let _ = rustix::termios::tcflush(io::stdin(), rustix::termios::QueueSelector::IFlush);
+        #[cfg(windows)]
+        crate::system::windows::discard_typed_keys();
         match &mut self.source {
             Some(Source::Thread(lines)) => while lines.try_recv().is_ok() {},
             #[cfg(unix)]

@@ -9,6 +9,7 @@ use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 
 use windows_sys::Wdk::System::SystemInformation::{NtQuerySystemInformation, SystemTimeOfDayInformation};
 use windows_sys::Win32::Foundation::{HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
+use windows_sys::Win32::System::Console::FlushConsoleInputBuffer;
 
 /// Keeps this process's stdin, stdout and stderr from children that are not given them. A child inherits every handle
 /// that allows it, so whoever reads our output would otherwise wait for a keeper or a daemon to end too.
@@ -17,6 +18,12 @@ pub fn keep_stdio_from_children() {
         // SAFETY: it only changes a flag, and fails for a handle that is missing.
         unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, 0) };
     }
+}
+
+/// Empties the console's input, if stdin is one.
+pub fn discard_typed_keys() {
+    // SAFETY: it fails for a handle that is no console's.
+    unsafe { FlushConsoleInputBuffer(io::stdin().as_raw_handle()) };
 }
 
 /// When the system started, by the clock as it was then. The present time less the uptime would differ at each reading.
