@@ -4,12 +4,14 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use alwith_api::AccessLevel;
 use alwith_runtime::embedding::limits;
 use anyhow::Result;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use crate::serve::DIR_VARIABLE;
 use crate::store::Store;
-use crate::tokens::{self, AUDIENCE_VARIABLE, DEFAULT_AUDIENCE, Grant, ISSUER_VARIABLE, Level};
+use crate::tokens::{self, AUDIENCE_VARIABLE, DEFAULT_AUDIENCE, Grant, ISSUER_VARIABLE};
 
 #[derive(clap::Args)]
 pub struct Options {
@@ -19,8 +21,8 @@ pub struct Options {
     #[arg(long, env = DIR_VARIABLE, value_name = "DIR")]
     dir: Option<PathBuf>,
     /// What the token allows
-    #[arg(long, value_name = "LEVEL", default_value = "full")]
-    access: Level,
+    #[arg(long, value_name = "LEVEL", default_value = "full", value_parser = access_level())]
+    access: AccessLevel,
     /// The one conversation that a watcher may see
     #[arg(long, value_name = "ID")]
     conversation: Option<String>,
@@ -33,6 +35,10 @@ pub struct Options {
     /// The server's --issuer
     #[arg(long, env = ISSUER_VARIABLE, value_name = "TEXT")]
     issuer: Option<String>,
+}
+
+fn access_level() -> impl TypedValueParser<Value = AccessLevel> {
+    PossibleValuesParser::new(["full", "watch"]).try_map(|word| serde_json::from_value::<AccessLevel>(word.into()))
 }
 
 pub fn run(options: Options) -> Result<()> {

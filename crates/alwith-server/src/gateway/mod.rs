@@ -6,6 +6,7 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use alwith_api::AccessLevel;
 use alwith_runtime::embedding::web::{self, Protocol, Reply, plain};
 use hyper::body::Incoming;
 use hyper::{Request, StatusCode, header};
@@ -15,7 +16,7 @@ use crate::cluster::{Member, Pipe, Router};
 use crate::host::Host;
 use crate::link::{Link, Refusal};
 use crate::metrics::{self, METRICS};
-use crate::tokens::{Grant, Level, Verifier};
+use crate::tokens::{Grant, Verifier};
 
 /// Where a gateway finds spaces.
 #[derive(Clone)]
@@ -110,7 +111,7 @@ impl Gateway {
             Ok(verified) => verified,
             Err(cause) => return refuse_token(peer, cause),
         };
-        let reply = protocol.accept(&request, grant.access == Level::Full);
+        let reply = protocol.accept(&request, grant.access == AccessLevel::Full);
         if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
             tokio::spawn(tokio::time::timeout(life, socket::serve(request, peer, grant, protocol, spaces.clone())));
         }

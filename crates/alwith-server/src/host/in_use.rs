@@ -3,12 +3,12 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use alwith_api::AccessLevel;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinHandle;
 
 use crate::link::{Reason, Refusal};
 use crate::store::Key;
-use crate::tokens::Level;
 
 type Table = Arc<Mutex<HashMap<Key, Weak<Space>>>>;
 
@@ -60,14 +60,14 @@ impl InUse {
     }
 
     /// The runtime has `--max-connections` too, but a space could answer in its runtime's place.
-    pub fn take_place(&self, space: &Space, level: Level) -> Result<Vec<OwnedSemaphorePermit>, Refusal> {
+    pub fn take_place(&self, space: &Space, level: AccessLevel) -> Result<Vec<OwnedSemaphorePermit>, Refusal> {
         let take = |places: &Arc<Semaphore>, most: usize, what: &str| {
             let refuse =
                 |_| Reason::Limit.because(format!("the limit of {most} {what} is reached (--max-connections)"));
             places.clone().try_acquire_owned().map_err(refuse)
         };
         let mut taken = Vec::new();
-        if level == Level::Watch {
+        if level == AccessLevel::Watch {
             taken.push(take(&space.places_to_watch, self.max_watchers(), "watchers")?);
         }
         taken.push(take(&space.places, self.max_connections, "connections")?);

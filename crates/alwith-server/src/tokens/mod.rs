@@ -5,8 +5,9 @@ mod keys;
 
 use std::time::{Duration, SystemTime};
 
+use alwith_api::AccessLevel;
 use anyhow::{Result, ensure};
-use clap::{Args, ValueEnum};
+use clap::Args;
 use jsonwebtoken::errors::ErrorKind;
 use jsonwebtoken::{EncodingKey, Header, Validation};
 use serde::{Deserialize, Serialize};
@@ -42,20 +43,13 @@ pub struct Options {
     issuer: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, ValueEnum)]
-#[serde(rename_all = "lowercase")]
-pub enum Level {
-    Full,
-    Watch,
-}
-
 /// What a token allows.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Grant {
     /// The space's name.
     #[serde(rename = "sub")]
     pub space: String,
-    pub access: Level,
+    pub access: AccessLevel,
     /// The one conversation that a watcher may see.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub conversation: Option<String>,
@@ -97,7 +91,7 @@ impl Verifier {
         }
         let decoded = jsonwebtoken::decode::<Claims>(token, &key, &validation);
         let Claims { grant, exp } = decoded.map_err(|error| describe(error.kind()))?.claims;
-        if grant.access == Level::Full && grant.conversation.is_some() {
+        if grant.access == AccessLevel::Full && grant.conversation.is_some() {
             return Err("only a watch token can be limited to a conversation");
         }
         let left = exp - now().as_secs_f64();
@@ -130,7 +124,7 @@ pub fn now() -> Duration {
 /// Makes a token that a server with this secret takes.
 pub fn sign(grant: &Grant, life: Duration, audience: &str, issuer: Option<&str>, secret: &str) -> Result<String> {
     ensure!(
-        grant.access == Level::Watch || grant.conversation.is_none(),
+        grant.access == AccessLevel::Watch || grant.conversation.is_none(),
         "--conversation needs --access watch: whoever can prompt an agent can read the whole space"
     );
     let mut claims = json!(grant);
