@@ -5,11 +5,13 @@
 #![cfg(target_os = "linux")]
 
 mod cli;
+mod clock;
 mod cluster;
 mod gateway;
 mod host;
 mod link;
 mod metrics;
+mod mutex;
 mod sandbox;
 mod serve;
 mod store;

@@ -1,6 +1,6 @@
 //! A host as a member of a cluster: it keeps the roster, registers its spaces, and announces itself.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Result, ensure};
 use async_nats::Subscriber;
@@ -17,6 +17,7 @@ use super::roster::State;
 use super::{LEASE, TICK, newcomer};
 use crate::host::Host;
 use crate::metrics::METRICS;
+use crate::mutex::locked;
 
 pub struct Member {
     pub name: String,
@@ -62,7 +63,7 @@ impl Member {
     }
 
     pub(super) fn identity(&self) -> Identity {
-        self.identity.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        locked(&self.identity).clone()
     }
 
     pub fn is_serving(&self) -> bool {
@@ -204,6 +205,6 @@ impl Member {
         if let Err(error) = tokio::task::block_in_place(|| identity.save(&self.host.store)) {
             tracing::error!(cause = format!("{error:#}"), "cannot keep the roster");
         }
-        *self.identity.lock().unwrap_or_else(PoisonError::into_inner) = identity;
+        *locked(&self.identity) = identity;
     }
 }

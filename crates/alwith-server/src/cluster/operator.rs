@@ -117,7 +117,7 @@ impl Cluster {
     /// A generation above all that a space has had. The clock outdoes those that only a host which is away knows of.
     pub async fn next_generation(&self, space: &str) -> Result<u64> {
         let entered = self.directory.entry(Key::of(space)).await?.value.map_or(0, |entry| entry.generation);
-        Ok((entered + 1).max(crate::tokens::now().as_secs()))
+        Ok((entered + 1).max(crate::clock::now().as_secs()))
     }
 
     /// Enters the copy on the disk of `host`. When this returns, no other host serves that space.

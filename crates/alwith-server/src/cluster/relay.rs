@@ -8,7 +8,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -21,6 +21,7 @@ use tokio::time::timeout;
 
 use super::nats::Nats;
 use crate::link::Refusal;
+use crate::mutex::locked;
 
 const PIECE: usize = 64 * 1024;
 
@@ -51,7 +52,7 @@ impl Relay {
             loop {
                 tokio::select! {
                     Some(message) = messages.next() => hand_over(&client, &pipes, message),
-                    Ok(()) = breaks.changed() => pipes.lock().unwrap_or_else(PoisonError::into_inner).clear(),
+                    Ok(()) = breaks.changed() => locked(&pipes).clear(),
                     else => return,
                 }
             }
@@ -64,7 +65,7 @@ impl Relay {
         let [own, peer] =
             [&self.prefix, peer].map(|prefix| Subject::from(format!("{prefix}.{generation}.{connection}")));
         let (sender, pieces) = mpsc::unbounded_channel();
-        self.pipes.lock().unwrap_or_else(PoisonError::into_inner).insert(own.clone(), sender);
+        locked(&self.pipes).insert(own.clone(), sender);
         Pipe {
             sending: Sending { client: self.client.clone(), own, peer, next: 0 },
             receiving: Receiving { pieces, next: 0 },
@@ -74,7 +75,7 @@ impl Relay {
 }
 
 fn hand_over(client: &Client, pipes: &Pipes, message: Message) {
-    match (pipes.lock().unwrap_or_else(PoisonError::into_inner).get(&message.subject), message.reply) {
+    match (locked(pipes).get(&message.subject), message.reply) {
         // A copy, since the payload would keep the whole of the library's read buffer alive.
         (Some(pipe), _) => drop(pipe.send(Bytes::copy_from_slice(&message.payload))),
         (None, Some(sender)) => say_ended(client, sender),
@@ -182,7 +183,7 @@ impl Pipe {
 
 impl Drop for Pipe {
     fn drop(&mut self) {
-        self.pipes.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.sending.own);
+        locked(&self.pipes).remove(&self.sending.own);
         say_ended(&self.sending.client, self.sending.peer.clone());
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use alwith_runtime::embedding::web::Protocol;
@@ -17,6 +17,7 @@ use super::nats::Nats;
 use super::relay::{Pipe, Relay};
 use super::roster::{Roster, State};
 use crate::link::{Reason, Refusal};
+use crate::mutex::locked;
 use crate::store::Key;
 use crate::tokens::Grant;
 
@@ -94,7 +95,7 @@ impl Router {
             Entry { host: Some(host), generation, .. } => Destination { host, generation, _arriving: None },
             Entry { generation, .. } => self.place(&grant.space, generation).await?,
         };
-        let standing = self.roster.lock().unwrap_or_else(PoisonError::into_inner).standing(&host);
+        let standing = locked(&self.roster).standing(&host);
         let connection = uuid::Uuid::new_v4().simple().to_string();
         let mut pipe = self.relay.pipe(&messages::relay_of("host", &host), generation, &connection);
         let (gateway, passed_over) = (self.name.clone(), standing.passed_over);
@@ -147,7 +148,7 @@ impl Router {
         }
         // A host gets spaces only once the others would miss it.
         let known = roomy.iter().filter(|(host, ..)| offers.iter().all(|(_, said, _)| said.knows.contains(*host)));
-        let mut arriving = self.arriving.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut arriving = locked(&self.arriving);
         let on_the_way = |host: &str| arriving.get(host).map_or(0, |token| Arc::strong_count(token) - 1);
         let best = known.max_by_key(|(host, _, offer)| offer.room.saturating_sub(on_the_way(host)));
         let (host, ..) =
@@ -163,7 +164,7 @@ impl Router {
         let read = read.map_err(Refusal::directory)?;
         let mut register =
             read.ok_or_else(|| Reason::Directory.because("no host has come to the directory yet; try again"))?;
-        let mut roster = self.roster.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut roster = locked(&self.roster);
         roster.merge(&register.roster);
         register.roster = roster.clone();
         Ok(register)

@@ -1,13 +1,14 @@
 //! What the host keeps of a space while it runs or has a client. It goes with its last user.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use alwith_api::AccessLevel;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinHandle;
 
 use crate::link::{Reason, Refusal};
+use crate::mutex::locked;
 use crate::store::Key;
 
 type Table = Arc<Mutex<HashMap<Key, Weak<Space>>>>;
@@ -39,7 +40,7 @@ impl InUse {
 
     pub fn enter(&self, name: &str) -> Use {
         let key = Key::of(name);
-        let mut table = self.table.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut table = locked(&self.table);
         table.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {
             let space = Arc::new(Space {
                 name: name.into(),
@@ -77,7 +78,7 @@ impl InUse {
 
 impl Drop for Space {
     fn drop(&mut self) {
-        let mut table = self.table.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut table = locked(&self.table);
         // A successor may have taken its place already.
         if table.get(&self.key).is_some_and(|entry| entry.strong_count() == 0) {
             table.remove(&self.key);

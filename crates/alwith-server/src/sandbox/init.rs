@@ -8,8 +8,8 @@ use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -17,6 +17,7 @@ use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags};
 use rustix::process::{Pid, Signal, WaitOptions, WaitStatus};
 
 use super::{BIN, HOME, Inside, confinement, program, tap};
+use crate::mutex::locked;
 
 pub const COMMAND: &str = "be-init";
 
@@ -57,7 +58,7 @@ fn say_ready(tap: Option<OwnedFd>) -> Result<()> {
 fn obey_supervisor() {
     if io::stdin().read_exact(&mut [0]).is_ok() {
         IS_STOPPING.store(true, Ordering::SeqCst);
-        if let Some(runtime) = *RUNTIME.lock().unwrap_or_else(PoisonError::into_inner) {
+        if let Some(runtime) = *locked(&RUNTIME) {
             let _ = rustix::process::kill_process(runtime, Signal::TERM);
         }
         let _ = rustix::net::sockopt::set_socket_timeout(
@@ -88,7 +89,7 @@ fn keep_running(inside: &Inside) -> Result<()> {
 
 /// Starts none if the space is stopping.
 fn start_runtime(inside: &Inside) -> Result<Option<Pid>> {
-    let mut running = RUNTIME.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut running = locked(&RUNTIME);
     if IS_STOPPING.load(Ordering::SeqCst) {
         return Ok(None);
     }

@@ -12,7 +12,7 @@ use std::io::{ErrorKind, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::SystemTime;
 
 use anyhow::{Context, Result, ensure};
@@ -20,7 +20,8 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use self::lock::Lock;
-use crate::tokens::now;
+use crate::clock::now;
+use crate::mutex::locked;
 
 /// The version of a space's directory, and of its archive.
 const FORMAT: u32 = 1;
@@ -171,7 +172,7 @@ impl Store {
 
     /// How many spaces there are. They are counted again only after another process has changed them.
     pub fn count(&self) -> Result<usize> {
-        self.recount(&mut self.counted.lock().unwrap_or_else(PoisonError::into_inner))
+        self.recount(&mut locked(&self.counted))
     }
 
     fn recount(&self, counted: &mut Option<(SystemTime, usize)>) -> Result<usize> {
@@ -189,7 +190,7 @@ impl Store {
         let (ignore, owner) = (prepared.join(HOME).join(".gitignore"), crate::sandbox::other_user());
         fs::write(&ignore, IGNORED_IN_HOME)?;
         std::os::unix::fs::chown(ignore, owner, owner)?;
-        let mut counted = self.counted.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut counted = locked(&self.counted);
         let count = self.recount(&mut counted)?;
         if count >= most {
             return tree::remove(&prepared).map(|()| false);

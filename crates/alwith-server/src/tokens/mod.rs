@@ -3,7 +3,7 @@
 mod jwks;
 mod keys;
 
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use alwith_api::AccessLevel;
 use anyhow::{Result, ensure};
@@ -15,6 +15,7 @@ use serde_json::json;
 
 use self::keys::Keys;
 pub use self::keys::{SECRET_FILE, secret};
+use crate::clock::now;
 use crate::store::Store;
 
 pub const DEFAULT_AUDIENCE: &str = "alwith-server";
@@ -115,10 +116,6 @@ fn describe(error: &ErrorKind) -> &'static str {
         }
         _ => "its signature is wrong",
     }
-}
-
-pub fn now() -> Duration {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default()
 }
 
 /// Makes a token that a server with this secret takes.
