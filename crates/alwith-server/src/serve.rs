@@ -5,7 +5,7 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use alwith_runtime::embedding::{self, Limits, Webhook, install, logging, web, webhook};
+use alwith_runtime::embedding::{Limits, Webhook, install, logging, web, webhook};
 use anyhow::{Context, Result, bail, ensure};
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, ValueEnum};
@@ -167,7 +167,7 @@ fn make_host(options: &Options, given: &ArgMatches, store: Arc<Store>) -> Result
 
 /// The runtime's limits that the operator has set, as flags for each space's runtime.
 fn given_limits(given: &ArgMatches) -> Vec<String> {
-    let limits = embedding::Limits::augment_args(clap::Command::new("limits"));
+    let limits = Limits::augment_args(clap::Command::new("limits"));
     let set = limits
         .get_arguments()
         .filter(|flag| given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine));

@@ -51,8 +51,13 @@ fn list(hosts: &[HostRow], as_json: bool) -> Result<()> {
         return Ok(writeln!(io::stdout(), "{}", sanitize::json(&hosts))?);
     }
     let cells = hosts.iter().map(|host| {
-        let notes = [(!host.present, ", away"), (host.awaited, ", awaited")];
-        let state = notes.iter().filter(|(holds, _)| *holds).fold(word(&host.state), |state, (_, note)| state + note);
+        let mut state = word(&host.state);
+        if !host.present {
+            state += ", away";
+        }
+        if host.awaited {
+            state += ", awaited";
+        }
         let [spaces, running, room] =
             [host.spaces, host.running, host.room].map(|count| count.map_or("-".into(), |count| count.to_string()));
         vec![sanitize::line(&host.name), spaces, running, room, state]

@@ -54,11 +54,15 @@ pub fn run() -> Result<()> {
     });
     // A webhook's post may be under way.
     runtime.shutdown_background();
-    // A reader such as `head` has had enough.
-    let is_cut_off = |error: &anyhow::Error| {
-        error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    };
-    ended.or_else(|error| if is_cut_off(&error) { Ok(()) } else { Err(error) })
+    match ended {
+        // A reader such as `head` has had enough.
+        Err(error) if is_broken_pipe(&error) => Ok(()),
+        ended => ended,
+    }
+}
+
+fn is_broken_pipe(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
 }
 
 /// Each connection takes two descriptors, and each running space one or two.

@@ -173,6 +173,7 @@ async fn import(place: &Place, space: &str, file: &Path, replace: bool, options:
     let is_new = Store::open(&place.dir).is_err();
     let (store, key) = (Arc::new(Store::create(&place.dir)?), Key::of(space));
     let membership = membership(&store, options).await?;
+    // Asked again after each wait, during which a client may have made the space.
     let check = async || if replace { Ok(()) } else { require_free(&store, membership.as_ref(), space).await };
     check().await?;
     store.clear_scratch()?;

@@ -44,8 +44,7 @@ impl Member {
     }
 
     async fn serve(self: Arc<Self>, open: Open, reply: Subject) {
-        let mut pipe =
-            self.relay.pipe(&messages::relay_of("gateway", &open.gateway), open.generation, &open.connection);
+        let mut pipe = self.relay.pipe(&messages::gateway_relay(&open.gateway), open.generation, &open.connection);
         self.reply(reply, &()).await;
         // On a task of its own, so that a client's leaving does not break off the start of a space.
         let member = self.clone();

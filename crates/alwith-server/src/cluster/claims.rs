@@ -22,7 +22,7 @@ pub fn rebuilding(host: &str) -> Refusal {
 impl Member {
     /// Wins the right to serve a space, which is made if it is new, and gives its generation.
     pub(super) async fn claim(&self, name: &str) -> Result<u64, Refusal> {
-        let space = self.host.enter(name);
+        let space = self.host.use_space(name);
         let _claiming = space.claiming.lock().await;
         for _ in 0..TRIES {
             let copy = self.host.store.record(space.key).map_err(Refusal::storage)?;
@@ -30,7 +30,7 @@ impl Member {
             match copy {
                 None => self.make(name, read).await?,
                 Some(copy) if read.value.as_ref().is_none_or(|entry| entry.allows(&copy, &self.name)) => {
-                    if self.enter(&copy, read).await.map_err(Refusal::directory)? {
+                    if self.enter_copy(&copy, read).await.map_err(Refusal::directory)? {
                         return Ok(copy.generation);
                     }
                 }
@@ -52,7 +52,7 @@ impl Member {
             if read.value.as_ref().is_some_and(|entry| !entry.allows(&copy, &self.name)) {
                 return self.host.set_aside(&copy).await.map(|()| false);
             }
-            if read.value.as_ref() == Some(&ours) || self.enter(&copy, read).await? {
+            if read.value.as_ref() == Some(&ours) || self.enter_copy(&copy, read).await? {
                 return Ok(true);
             }
         }
@@ -60,7 +60,7 @@ impl Member {
     }
 
     /// Writes this host's copy over what was read, and tells whether that was still there.
-    async fn enter(&self, copy: &Record, read: Read<Entry>) -> anyhow::Result<bool> {
+    async fn enter_copy(&self, copy: &Record, read: Read<Entry>) -> anyhow::Result<bool> {
         let is_entered = self.directory.swap_entry(copy.key(), read.revision, &Entry::of(copy, &self.name)).await?;
         // As after an import that was broken off before it reached the directory.
         let displaced = read.value.and_then(|entry| entry.host).filter(|host| is_entered && *host != self.name);
@@ -109,7 +109,7 @@ impl Member {
     }
 
     async fn require_whole_directory(&self) -> Result<(), Refusal> {
-        let register = self.directory.register().await.map_err(Refusal::directory)?;
+        let register = self.directory.read_register().await.map_err(Refusal::directory)?;
         let mut register = register.ok_or_else(|| rebuilding(&self.name))?;
         register.roster.merge(&self.identity().roster);
         register.awaited().next().map_or(Ok(()), |host| Err(rebuilding(host)))

@@ -112,7 +112,7 @@ impl Directory {
     }
 
     /// `None` until a host has come to this bucket.
-    pub async fn register(&self) -> Result<Option<Register>> {
+    pub async fn read_register(&self) -> Result<Option<Register>> {
         Ok(self.spaces.get(ROSTER).await?.value)
     }
 

@@ -41,12 +41,15 @@ impl Member {
         }
         let identity = Identity::of(&host.store)?;
         let name = identity.host.clone();
-        let twin = messages::ask::<Offer>(&nats, &name, &Request::Offer { space: String::new() }).await;
-        ensure!(twin.is_err(), "the host {name} is running already, from a copy of this directory; use an empty --dir");
+        let answer = messages::ask::<Offer>(&nats, &name, &Request::Offer { space: String::new() }).await;
+        ensure!(
+            answer.is_err(),
+            "the host {name} is running already, from a copy of this directory; use an empty --dir"
+        );
         let requests = nats.client.subscribe(messages::requests_to(&name)).await?;
-        let nudges = nats.client.subscribe(messages::ROSTER_CHANGED).await?;
+        let roster_changes = nats.client.subscribe(messages::ROSTER_CHANGED).await?;
         let member = Arc::new(Self {
-            relay: Relay::start(&nats, messages::relay_of("host", &name)).await?,
+            relay: Relay::start(&nats, messages::host_relay(&name)).await?,
             directory,
             identity: Mutex::new(identity),
             lease: watch::Sender::new(Instant::now()),
@@ -57,7 +60,7 @@ impl Member {
         });
         tokio::spawn(member.clone().answer(requests));
         let (joined, first) = tokio::sync::oneshot::channel();
-        tokio::spawn(member.clone().stay(nudges, joined));
+        tokio::spawn(member.clone().keep_checking_in(roster_changes, joined));
         first.await?;
         Ok(member)
     }
@@ -88,36 +91,47 @@ impl Member {
         }
     }
 
-    async fn stay(self: Arc<Self>, mut nudges: Subscriber, joined: tokio::sync::oneshot::Sender<()>) {
+    /// Checks in at every tick, and at once after a change of the roster or a break. The first success is told to `joined`.
+    async fn keep_checking_in(
+        self: Arc<Self>,
+        mut roster_changes: Subscriber,
+        joined: tokio::sync::oneshot::Sender<()>,
+    ) {
         let (mut joined, mut breaks) = (Some(joined), self.nats.breaks.clone());
         // A NATS server that was killed may have lost its latest writes, and not the whole bucket.
         let mut registered_after = None;
         loop {
             let count = *breaks.borrow_and_update();
-            let pause = match self.take_turn(registered_after != Some(count)).await {
+            let pause = match self.check_in(registered_after != Some(count)).await {
                 Ok(()) => {
                     registered_after = Some(count);
-                    joined.take().map(|joined| joined.send(()));
+                    if let Some(joined) = joined.take() {
+                        let _ = joined.send(());
+                    }
                     TICK
                 }
                 Err(error) => {
-                    let made = self.directory.make_buckets(self.replicas).await;
-                    // The first host of a cluster has no bucket to find.
-                    if let Some(error) = made.err().or(joined.is_none().then_some(error)) {
-                        tracing::warn!(cause = format!("{error:#}"), "cannot use the directory");
+                    let warn =
+                        |error: anyhow::Error| tracing::warn!(cause = format!("{error:#}"), "cannot use the directory");
+                    match self.directory.make_buckets(self.replicas).await {
+                        Err(unmade) => warn(unmade),
+                        // The first host of a cluster has no bucket to find.
+                        Ok(()) if joined.is_some() => {}
+                        Ok(()) => warn(error),
                     }
                     TICK / 8
                 }
             };
             tokio::select! {
                 () = tokio::time::sleep(pause) => {}
-                _ = nudges.next() => {}
+                _ = roster_changes.next() => {}
                 _ = breaks.changed() => {}
             }
         }
     }
 
-    async fn take_turn(&self, must_register: bool) -> Result<()> {
+    /// Renews the lease, and enters the host's spaces in the directory if that may lack some.
+    async fn check_in(&self, must_register: bool) -> Result<()> {
         let register = self.renew().await?;
         let is_whole = register.awaited().all(|host| host == self.name);
         let can_catch_up = is_whole && self.identity().is_behind();

@@ -15,9 +15,14 @@ pub fn requests_to(host: &str) -> String {
     format!("alwith.1.host.{host}.ask")
 }
 
-/// What a host's or a gateway's relayed connections begin with.
-pub fn relay_of(role: &str, name: &str) -> String {
-    format!("alwith.1.{role}.{name}.relay")
+/// What the subjects of a host's relayed connections begin with.
+pub fn host_relay(host: &str) -> String {
+    format!("alwith.1.host.{host}.relay")
+}
+
+/// The same for a gateway.
+pub fn gateway_relay(gateway: &str) -> String {
+    format!("alwith.1.gateway.{gateway}.relay")
 }
 
 #[derive(Serialize, Deserialize)]

@@ -36,7 +36,7 @@ pub async fn check(store: &Store, directory: &Directory, replicas: usize) -> Res
 
 async fn find_taken(directory: &Directory, keys: &[Key], replicas: usize) -> Result<Vec<Key>> {
     directory.make_buckets(replicas).await?;
-    if let Some(host) = directory.register().await?.as_ref().and_then(|register| register.awaited().next()) {
+    if let Some(host) = directory.read_register().await?.as_ref().and_then(|register| register.awaited().next()) {
         bail!("the directory waits for the host {host}");
     }
     let reads =

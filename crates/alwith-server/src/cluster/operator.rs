@@ -50,17 +50,18 @@ impl Cluster {
     pub async fn connect(options: &Options) -> Result<Self> {
         let nats = options.connect().await?;
         let cluster = Self { directory: Directory::new(&nats), nats };
-        cluster.register().await?;
+        cluster.read_register().await?;
         Ok(cluster)
     }
 
-    async fn register(&self) -> Result<Register> {
-        let register = self.directory.register().await.context("no directory of spaces is there; does a host run?")?;
+    async fn read_register(&self) -> Result<Register> {
+        let register =
+            self.directory.read_register().await.context("no directory of spaces is there; does a host run?")?;
         register.context("no host has come to the directory of spaces yet")
     }
 
     pub async fn hosts(&self) -> Result<Vec<HostRow>> {
-        let register = &self.register().await?;
+        let register = &self.read_register().await?;
         try_join_all(register.roster.members().map(|host| async move {
             let said = self.directory.announcement(host).await?;
             Ok(HostRow {
@@ -87,11 +88,11 @@ impl Cluster {
     }
 
     pub async fn is_forgotten(&self, host: &str) -> Result<bool> {
-        Ok(self.register().await?.roster.standing(host).state == State::Forgotten)
+        Ok(self.read_register().await?.roster.standing(host).state == State::Forgotten)
     }
 
     pub async fn set(&self, host: &str, state: State) -> Result<()> {
-        let is_member = self.register().await?.roster.members().any(|member| member == host);
+        let is_member = self.read_register().await?.roster.members().any(|member| member == host);
         ensure!(is_member, "there is no host {host:?}; `{} hosts list` shows them", crate::NAME);
         if state == State::Forgotten {
             let is_away = self.directory.announcement(host).await?.is_none();
@@ -111,7 +112,7 @@ impl Cluster {
 
     /// A host whose spaces the directory may lack.
     pub async fn awaited(&self) -> Result<Option<String>> {
-        Ok(self.register().await?.awaited().next().map(String::from))
+        Ok(self.read_register().await?.awaited().next().map(String::from))
     }
 
     /// A generation above all that a space has had. The clock outdoes those that only a host which is away knows of.
@@ -130,7 +131,7 @@ impl Cluster {
                 break;
             }
         }
-        let register = self.register().await?;
+        let register = self.read_register().await?;
         let mut others = Vec::from_iter(register.awaited().chain(former.as_deref()).filter(|other| *other != host));
         others.sort_unstable();
         others.dedup();

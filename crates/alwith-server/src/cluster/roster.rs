@@ -42,7 +42,10 @@ impl Roster {
     pub fn merge(&mut self, other: &Self) {
         for (host, theirs) in &other.0 {
             let ours = self.0.entry(host.clone()).or_insert(*theirs);
-            (ours.set_at, ours.state) = (ours.set_at, ours.state).max((theirs.set_at, theirs.state));
+            if (theirs.set_at, theirs.state) > (ours.set_at, ours.state) {
+                ours.set_at = theirs.set_at;
+                ours.state = theirs.state;
+            }
             ours.passed_over = ours.passed_over.max(theirs.passed_over);
         }
     }
@@ -57,7 +60,8 @@ impl Roster {
 
     pub fn set(&mut self, host: &str, state: State) {
         let standing = self.0.entry(host.into()).or_default();
-        (standing.state, standing.set_at) = (state, after(standing.set_at));
+        standing.state = state;
+        standing.set_at = after(standing.set_at);
     }
 
     pub fn pass_over(&mut self, host: &str) {

@@ -51,7 +51,7 @@ impl Router {
     pub async fn start(nats: Nats) -> Result<Arc<Self>> {
         let name = uuid::Uuid::new_v4().simple().to_string();
         let router = Arc::new(Self {
-            relay: Relay::start(&nats, messages::relay_of("gateway", &name)).await?,
+            relay: Relay::start(&nats, messages::gateway_relay(&name)).await?,
             directory: Directory::new(&nats),
             roster: Mutex::default(),
             arriving: Mutex::default(),
@@ -97,7 +97,7 @@ impl Router {
         };
         let standing = locked(&self.roster).standing(&host);
         let connection = uuid::Uuid::new_v4().simple().to_string();
-        let mut pipe = self.relay.pipe(&messages::relay_of("host", &host), generation, &connection);
+        let mut pipe = self.relay.pipe(&messages::host_relay(&host), generation, &connection);
         let (gateway, passed_over) = (self.name.clone(), standing.passed_over);
         let open = Request::Open(Open {
             grant: grant.clone(),
@@ -159,7 +159,7 @@ impl Router {
 
     /// The register, with all that the gateway remembers of the roster.
     async fn read_register(&self) -> Result<Register, Refusal> {
-        let read = self.directory.register().await;
+        let read = self.directory.read_register().await;
         self.can_read.store(matches!(read, Ok(Some(_))), Ordering::Relaxed);
         let read = read.map_err(Refusal::directory)?;
         let mut register =

@@ -107,13 +107,16 @@ impl Gateway {
             return plain(StatusCode::NOT_FOUND, "this is a host; clients connect to a gateway\n");
         };
         let Some(token) = protocol.offered_token(&request) else { return refuse_token(peer, "there is none") };
-        let (grant, life) = match verifier.verify(token).await {
+        let (grant, time_left) = match verifier.verify(token).await {
             Ok(verified) => verified,
             Err(cause) => return refuse_token(peer, cause),
         };
         let reply = protocol.accept(&request, grant.access == AccessLevel::Full);
         if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
-            tokio::spawn(tokio::time::timeout(life, socket::serve(request, peer, grant, protocol, spaces.clone())));
+            tokio::spawn(tokio::time::timeout(
+                time_left,
+                socket::serve(request, peer, grant, protocol, spaces.clone()),
+            ));
         }
         reply
     }

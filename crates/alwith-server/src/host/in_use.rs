@@ -38,7 +38,7 @@ impl InUse {
         Self { table: Table::default(), max_connections: max_connections.min(Semaphore::MAX_PERMITS) }
     }
 
-    pub fn enter(&self, name: &str) -> Use {
+    pub fn get(&self, name: &str) -> Use {
         let key = Key::of(name);
         let mut table = locked(&self.table);
         table.get(&key).and_then(Weak::upgrade).unwrap_or_else(|| {

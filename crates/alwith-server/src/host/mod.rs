@@ -119,8 +119,9 @@ impl Host {
         count.map_or(0, |count| self.options.max_spaces.saturating_sub(count))
     }
 
-    pub fn enter(&self, name: &str) -> Use {
-        self.in_use.enter(name)
+    /// What the host keeps of a space, for as long as the caller holds it.
+    pub fn use_space(&self, name: &str) -> Use {
+        self.in_use.get(name)
     }
 
     /// Stops a copy of a space that counts no more, and moves it to where it is kept but never served.
@@ -142,7 +143,7 @@ impl Host {
             match Supervisor::find(&self.store, key).await {
                 Some(supervisor) => {
                     tracing::info!(target: EVERY, space = record.name, pid = supervisor.pid, "space adopted");
-                    let space = self.in_use.enter(&record.name);
+                    let space = self.in_use.get(&record.name);
                     *space.watcher.lock().await = Some(self.watch(space.clone(), supervisor));
                 }
                 None => killed.push(record),
@@ -153,7 +154,7 @@ impl Host {
 
     /// Starts a space without a client, so that it delivers and runs what was waiting.
     pub async fn wake(&self, name: &str) {
-        if let Err(refusal) = self.run(&self.in_use.enter(name)).await {
+        if let Err(refusal) = self.ensure_running(&self.in_use.get(name)).await {
             tracing::warn!(space = name, cause = refusal.message, "cannot start a space again");
         }
     }
@@ -180,12 +181,12 @@ impl Host {
 
     /// Opens a connection to the runtime of a space that exists, and starts it if need be.
     pub async fn connect(&self, grant: &Grant, protocol: &Protocol) -> Result<Link, Refusal> {
-        let space = self.in_use.enter(&grant.space);
+        let space = self.in_use.get(&grant.space);
         let place = self.in_use.take_place(&space, grant.access)?;
         let (mut starts, deadline) = (0, Instant::now() + HANDSHAKE);
         // A runtime that ends or dies at this moment breaks the connection. One that cannot start does so every time.
         while starts < 2 && Instant::now() < deadline {
-            starts += u32::from(self.run(&space).await?);
+            starts += u32::from(self.ensure_running(&space).await?);
             match tokio::time::timeout(HANDSHAKE, runtime::open(&self.store, space.key, grant, protocol)).await {
                 Ok(Ok(stream)) => return Ok(Link { stream: stream?, _counted: Box::new((place, space)) }),
                 Ok(Err(_)) => tokio::time::sleep(POLL * 5).await,
@@ -196,7 +197,7 @@ impl Host {
     }
 
     /// Sees to it that the space runs and is watched, and tells whether that took a start.
-    async fn run(&self, space: &Use) -> Result<bool, Refusal> {
+    async fn ensure_running(&self, space: &Use) -> Result<bool, Refusal> {
         let deadline = Instant::now() + PATIENCE;
         let mut watcher = space.watcher.lock().await;
         if watcher.as_ref().is_some_and(|watcher| !watcher.is_finished()) {
@@ -245,7 +246,7 @@ impl Host {
             })?;
             plan.inside.environment.extend(variables);
         }
-        let _turn = self.starts.acquire().await;
+        let _permit = self.starts.acquire().await;
         let began = Instant::now();
         let started = supervisor::start(&self.program, &plan, lock).await;
         if let Err(error) = started {

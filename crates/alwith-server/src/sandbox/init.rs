@@ -24,9 +24,9 @@ pub const COMMAND: &str = "be-init";
 /// How long a runtime may take to end its agents.
 const STOP_GRACE: Duration = Duration::from_secs(12);
 
-/// The space ends if its runtime fails this often in a row, each time within `SHORT_LIFE`.
+/// The space ends if its runtime fails this often in a row, each time within `SHORT_RUN`.
 const TRIES: u32 = 3;
-const SHORT_LIFE: Duration = Duration::from_secs(2);
+const SHORT_RUN: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(50);
 
 static IS_STOPPING: AtomicBool = AtomicBool::new(false);
@@ -81,7 +81,7 @@ fn keep_running(inside: &Inside) -> Result<()> {
             return Ok(());
         }
         let was_killed = status.terminating_signal() == Some(Signal::KILL.as_raw());
-        failures = if was_killed || started.elapsed() > SHORT_LIFE { 0 } else { failures + 1 };
+        failures = if was_killed || started.elapsed() > SHORT_RUN { 0 } else { failures + 1 };
         ensure!(failures < TRIES, "the runtime has failed {TRIES} times in a row, so the space stops");
         std::thread::sleep(PAUSE);
     }

@@ -74,7 +74,7 @@ impl Network<'_> {
     }
 
     async fn start_slirp(&self) -> Result<(Child, Frames)> {
-        let directory = self.store.run(self.key).join(DIRECTORY);
+        let directory = self.store.run_directory(self.key).join(DIRECTORY);
         private_directory(&directory)?;
         let _ = std::fs::remove_file(directory.join(SOCKET));
         let mut command = bubblewrap::for_slirp(self.plan, &self.outbound.slirp, &directory, SOCKET);

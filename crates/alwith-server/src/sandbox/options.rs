@@ -72,10 +72,11 @@ impl Options {
             anyhow::bail!("every space could read the server's directory {root} through {shown}; choose another --dir");
         }
         let inside = Inside {
-            flags: ["--listen=fd://0".into(), format!("--journal={STATE}")]
-                .into_iter()
-                .chain([format!("--exit-when-idle={}ms", self.stop_after.as_millis())])
-                .collect(),
+            flags: vec![
+                "--listen=fd://0".into(),
+                format!("--journal={STATE}"),
+                format!("--exit-when-idle={}ms", self.stop_after.as_millis()),
+            ],
             environment: self.environment(&mounts)?,
             other_user: other_user(),
             has_network: self.network == Network::Outbound,

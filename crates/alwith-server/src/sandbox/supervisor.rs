@@ -66,7 +66,7 @@ pub fn run() -> Result<()> {
     let _ = writeln!(server, "{}", serde_json::to_string(&report)?);
     let supervised = made.and_then(|sandbox| runtime.block_on(sandbox.supervise(&plan, &store, key)));
     while rustix::process::wait(WaitOptions::empty()).is_ok() {}
-    fs::remove_dir_all(store.run(key))?;
+    fs::remove_dir_all(store.run_directory(key))?;
     empty_tmp(&store, key)?;
     // Those who wait for the end hear of it from the process's own, when the lock is free too.
     std::mem::forget(runtime);
@@ -101,8 +101,8 @@ struct Sandbox {
 impl Sandbox {
     async fn make(plan: &Plan, store: &Store, key: Key) -> Result<Self> {
         store.mend(key)?;
-        let _ = fs::remove_dir_all(store.run(key));
-        private_directory(&store.run(key))?;
+        let _ = fs::remove_dir_all(store.run_directory(key));
+        private_directory(&store.run_directory(key))?;
         // The runtime gets this open, so it cannot put anything else in its place; and clients can wait in it while a
         // runtime starts.
         let listener = UnixListener::bind(store.socket(key, control::RUNTIME))?;

@@ -25,23 +25,23 @@ pub fn create() -> io::Result<OwnedFd> {
     let (mut device, mut route): (libc::ifreq, libc::rtentry) = unsafe { (std::mem::zeroed(), std::mem::zeroed()) };
     device.ifr_name[..4].copy_from_slice(&b"tap0".map(|byte| byte as c_char));
     device.ifr_ifru.ifru_flags = (libc::IFF_TAP | libc::IFF_NO_PI) as c_short;
-    control(&tap, libc::TUNSETIFF as _, &mut device)?;
+    ioctl(&tap, libc::TUNSETIFF as _, &mut device)?;
 
     let socket = UdpSocket::bind((Ipv4Addr::UNSPECIFIED, 0))?;
     device.ifr_ifru.ifru_mtu = MTU as _;
-    control(&socket, libc::SIOCSIFMTU, &mut device)?;
+    ioctl(&socket, libc::SIOCSIFMTU, &mut device)?;
     device.ifr_ifru.ifru_addr = socket_address(SUBNET.addr());
-    control(&socket, libc::SIOCSIFADDR, &mut device)?;
+    ioctl(&socket, libc::SIOCSIFADDR, &mut device)?;
     device.ifr_ifru.ifru_netmask = socket_address(SUBNET.netmask());
-    control(&socket, libc::SIOCSIFNETMASK, &mut device)?;
+    ioctl(&socket, libc::SIOCSIFNETMASK, &mut device)?;
     device.ifr_ifru.ifru_flags = (libc::IFF_UP | libc::IFF_RUNNING) as c_short;
-    control(&socket, libc::SIOCSIFFLAGS, &mut device)?;
+    ioctl(&socket, libc::SIOCSIFFLAGS, &mut device)?;
 
     route.rt_dst = socket_address(Ipv4Addr::UNSPECIFIED);
     route.rt_genmask = socket_address(Ipv4Addr::UNSPECIFIED);
     route.rt_gateway = socket_address(ROUTER);
     route.rt_flags = libc::RTF_UP | libc::RTF_GATEWAY;
-    control(&socket, libc::SIOCADDRT, &mut route)?;
+    ioctl(&socket, libc::SIOCADDRT, &mut route)?;
     Ok(tap.into())
 }
 
@@ -52,7 +52,7 @@ fn socket_address(address: Ipv4Addr) -> libc::sockaddr {
     libc::sockaddr { sa_family: libc::AF_INET as _, sa_data: data }
 }
 
-fn control<T>(descriptor: &impl AsRawFd, request: libc::c_ulong, argument: &mut T) -> io::Result<()> {
+fn ioctl<T>(descriptor: &impl AsRawFd, request: libc::c_ulong, argument: &mut T) -> io::Result<()> {
     // SAFETY: each call above gives the structure that netdevice(7) and the tun driver define for its request.
     let status = unsafe { libc::ioctl(descriptor.as_raw_fd(), request as _, std::ptr::from_mut(argument)) };
     if status < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }

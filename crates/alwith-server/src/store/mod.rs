@@ -124,7 +124,7 @@ impl Store {
     }
 
     /// Holds a space's sockets. It is there from the space's start to its orderly end.
-    pub fn run(&self, key: Key) -> PathBuf {
+    pub fn run_directory(&self, key: Key) -> PathBuf {
         self.root.join(format!("run/{key}"))
     }
 
@@ -206,7 +206,7 @@ impl Store {
         if self.space(lock.key).try_exists()? {
             fs::rename(self.space(lock.key), &scratch)?;
         }
-        for path in [scratch, self.run(lock.key), self.aside(lock.key)] {
+        for path in [scratch, self.run_directory(lock.key), self.aside(lock.key)] {
             tree::remove(&path)?;
         }
         Ok(())
@@ -229,7 +229,7 @@ impl Store {
     }
 
     fn place_aside(&self, lock: &Lock) -> Result<PathBuf> {
-        tree::remove(&self.run(lock.key))?;
+        tree::remove(&self.run_directory(lock.key))?;
         private_directory(&self.aside(lock.key))?;
         Ok(self.aside(lock.key).join(now().as_millis().to_string()))
     }

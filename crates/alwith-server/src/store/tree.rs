@@ -24,20 +24,7 @@ pub fn make_readable(path: &Path) -> Result<()> {
     // Only where it is needed, since a change of mode makes a file look changed to git.
     let mut command = Command::new("find");
     // It comes back to its directory, which this user may not be able to enter.
-    command.current_dir("/").arg(path).args([
-        "!",
-        "-type",
-        "l",
-        "(",
-        "!",
-        "-readable",
-        "-o",
-        "-type",
-        "d",
-        "!",
-        "-executable",
-        ")",
-    ]);
+    command.current_dir("/").arg(path).args("! -type l ( ! -readable -o -type d ! -executable )".split(' '));
     let status = command.args(["-exec", "chmod", "u+rX", "{}", ";"]).status().context("cannot run find")?;
     ensure!(status.success(), "some of its files cannot be read");
     Ok(())

@@ -23,7 +23,7 @@ pub const AUDIENCE_VARIABLE: &str = "ALWITH_SERVER_AUDIENCE";
 pub const ISSUER_VARIABLE: &str = "ALWITH_SERVER_ISSUER";
 
 /// A socket is ended after this long at the latest, since a timer cannot be set to any time at all.
-const LONGEST_LIFE: Duration = Duration::from_secs(365 * 24 * 60 * 60);
+const LONGEST_CONNECTION: Duration = Duration::from_secs(365 * 24 * 60 * 60);
 
 /// The flags.
 #[derive(Debug, Args)]
@@ -99,7 +99,7 @@ impl Verifier {
         if left <= 0.0 {
             return Err(describe(&ErrorKind::ExpiredSignature));
         }
-        Ok((grant, Duration::from_secs_f64(left.min(LONGEST_LIFE.as_secs_f64()))))
+        Ok((grant, Duration::from_secs_f64(left.min(LONGEST_CONNECTION.as_secs_f64()))))
     }
 }
 
@@ -119,14 +119,14 @@ fn describe(error: &ErrorKind) -> &'static str {
 }
 
 /// Makes a token that a server with this secret takes.
-pub fn sign(grant: &Grant, life: Duration, audience: &str, issuer: Option<&str>, secret: &str) -> Result<String> {
+pub fn sign(grant: &Grant, valid_for: Duration, audience: &str, issuer: Option<&str>, secret: &str) -> Result<String> {
     ensure!(
         grant.access == AccessLevel::Watch || grant.conversation.is_none(),
         "--conversation needs --access watch: whoever can prompt an agent can read the whole space"
     );
     let mut claims = json!(grant);
     claims["aud"] = audience.into();
-    claims["exp"] = ((now() + life).as_secs_f64().ceil() as u64).into();
+    claims["exp"] = ((now() + valid_for).as_secs_f64().ceil() as u64).into();
     if let Some(issuer) = issuer {
         claims["iss"] = issuer.into();
     }
