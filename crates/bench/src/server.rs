@@ -34,8 +34,8 @@ impl Server {
 
     pub fn cluster(stopped: usize) -> Result<Self> {
         let mut server = Self::with_spaces(stopped)?;
-        let program = which::which("nats-server").or_else(|_| which::which("/usr/sbin/nats-server"));
-        let mut command = Process::command(program.context("nats-server is not installed")?, server.home.path());
+        let program = testkit::nats_binary().context("nats-server is not installed")?;
+        let mut command = Process::command(program, server.home.path());
         let (port, began) = (TcpListener::bind("127.0.0.1:0")?.local_addr()?.port(), clock());
         command.args(["--jetstream", "--store_dir", "nats", "--addr", "127.0.0.1", "--port", &port.to_string()]);
         server.processes.push(Process(command.spawn()?));

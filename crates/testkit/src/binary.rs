@@ -1,4 +1,4 @@
-//! Finds the workspace's executables, which Cargo does not build for the tests of another package.
+//! Finds the executables that tests run. Cargo does not build the workspace's own for the tests of another package.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -41,4 +41,9 @@ fn is_fresh(binary: &Path) -> Option<bool> {
     let rule = fs::read_to_string(binary.with_extension("d")).ok()?;
     let mut sources = rule.split_once(": ")?.1.split_whitespace();
     Some(sources.all(|source| modified(source.as_ref()).is_some_and(|changed| changed <= built)))
+}
+
+/// The NATS server. Debian keeps it where a user's PATH does not look.
+pub fn nats_binary() -> Option<PathBuf> {
+    which::which("nats-server").or_else(|_| which::which("/usr/sbin/nats-server")).ok()
 }

@@ -73,7 +73,7 @@ mod sandbox;
 
 use std::time::{Duration, Instant};
 
-pub use binary::{agent_binary, runtime_binary};
+pub use binary::{agent_binary, nats_binary, runtime_binary};
 pub use client::{Client, parse, said};
 pub use proxy::Proxy;
 pub use puppet::Puppet;

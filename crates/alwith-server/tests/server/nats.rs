@@ -42,7 +42,7 @@ impl Nats {
     }
 
     pub fn start(&mut self) {
-        let program = which::which("nats-server").unwrap_or("/usr/sbin/nats-server".into());
+        let program = testkit::nats_binary().expect("nats-server is installed");
         let supervised = ["sh".into(), "-c".into(), RESTART_AFTER_PANIC.into(), program.display().to_string()];
         let line = [&self.under[..], &supervised, &self.flags].concat();
         let log = File::options().create(true).append(true).open(self.scratch.path("runtime.log")).unwrap();
