@@ -3,6 +3,7 @@
 mod agent;
 mod chart;
 mod echo;
+mod files;
 mod ours;
 mod parts;
 mod peers;
@@ -41,5 +42,8 @@ fn main() -> Result<()> {
         }
     }
     print!("{report}");
-    Ok(chart.map_or(Ok(()), |file| std::fs::write(file, chart::draw(&report)))?)
+    if let Some(file) = chart {
+        std::fs::write(file, chart::draw(&report))?;
+    }
+    Ok(())
 }

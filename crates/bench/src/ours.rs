@@ -1,9 +1,10 @@
 //! The runtime with its default settings, and a client that subscribes as the SDK does.
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::json;
 use tempfile::TempDir;
 
+use crate::files;
 use crate::process::Process;
 use crate::socket::Socket;
 
@@ -32,8 +33,7 @@ pub struct Runtime {
 
 impl Runtime {
     pub fn start(flags: &[&str]) -> Result<Self> {
-        // Beside the executable, since a temporary directory may be in memory.
-        let home = tempfile::tempdir_in(std::env::current_exe()?.parent().context("no directory")?)?;
+        let home = files::scratch_directory()?;
         let (process, port) = Self::spawn(&home, flags)?;
         Ok(Self { process, port, home })
     }
@@ -46,7 +46,7 @@ impl Runtime {
 
     fn spawn(home: &TempDir, flags: &[&str]) -> Result<(Process, u16)> {
         let own = std::env::current_exe()?;
-        let binary = std::env::var_os("ALWITH_TEST_RUNTIME").unwrap_or(own.with_file_name("alwith-runtime").into());
+        let binary = files::executable("ALWITH_TEST_RUNTIME", "alwith-runtime")?;
         let mut command = Process::command(binary, home.path());
         command.env("ALWITH_RUNTIME_ENGINES", json!({"bench": {"command": own}}).to_string());
         command.env("ALWITH_RUNTIME_TOKEN", TOKEN).args(["--listen", "ws://"]).args(flags);

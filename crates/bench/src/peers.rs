@@ -31,7 +31,12 @@ impl Relay {
     pub const ALL: [Self; 4] = [Self::Ours, Self::Pipe, Self::Websocketd, Self::SandboxAgent];
 
     pub fn name(self) -> &'static str {
-        ["alwith-runtime", "direct pipe", "websocketd", "sandbox-agent"][self as usize]
+        match self {
+            Self::Ours => "alwith-runtime",
+            Self::Pipe => "direct pipe",
+            Self::Websocketd => "websocketd",
+            Self::SandboxAgent => "sandbox-agent",
+        }
     }
 
     /// Starts the turn of a fresh agent behind a fresh relay.

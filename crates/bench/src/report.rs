@@ -15,10 +15,11 @@ pub struct Report(pub Vec<Row>);
 
 impl Report {
     pub fn add(&mut self, name: &'static str, relay: Relay, sample: f64) {
-        if self.0.iter().all(|row| row.name != name) {
+        let at = self.0.iter().position(|row| row.name == name).unwrap_or(self.0.len());
+        if at == self.0.len() {
             self.0.push(Row { name, samples: Default::default() });
         }
-        self.0.iter_mut().filter(|row| row.name == name).for_each(|row| row.samples[relay as usize].push(sample));
+        self.0[at].samples[relay as usize].push(sample);
     }
 }
 
@@ -31,7 +32,12 @@ pub fn quantile(samples: &[f64], share: f64) -> Option<f64> {
 
 /// About three digits.
 pub fn figure(value: f64) -> String {
-    let decimals = if value == 0.0 { 0 } else { [10.0, 100.0].iter().filter(|bound| value.abs() < **bound).count() };
+    let decimals = match value.abs() {
+        0.0 => 0,
+        ..10.0 => 2,
+        ..100.0 => 1,
+        _ => 0,
+    };
     format!("{value:.decimals$}")
 }
 

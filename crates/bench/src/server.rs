@@ -10,6 +10,7 @@ use serde_json::json;
 use sha2::{Digest, Sha256};
 use tempfile::TempDir;
 
+use crate::files;
 use crate::ours::SDK_EVENTS;
 use crate::process::{Process, clock};
 use crate::socket::{PATIENCE, Socket};
@@ -54,8 +55,7 @@ impl Server {
 
     /// They are written as the server would, since starting each would take a quarter of an hour.
     fn with_spaces(stopped: usize) -> Result<Self> {
-        // Beside the executable, since a temporary directory may be in memory.
-        let home = tempfile::tempdir_in(std::env::current_exe()?.parent().context("no directory")?)?;
+        let home = files::scratch_directory()?;
         for name in (0..stopped).map(|number| format!("stopped-{number}")) {
             let space = home.path().join(format!("dir/spaces/{:.32x}", Sha256::digest(&name)));
             ["home", "state", "tmp"].iter().try_for_each(|folder| fs::create_dir_all(space.join(folder)))?;
@@ -75,8 +75,7 @@ impl Server {
     }
 
     fn command(&self) -> Result<Command> {
-        let own = std::env::current_exe()?;
-        let binary = std::env::var_os("ALWITH_TEST_SERVER").unwrap_or(own.with_file_name("alwith-server").into());
+        let binary = files::executable("ALWITH_TEST_SERVER", "alwith-server")?;
         let mut command = Process::command(binary, self.home.path());
         command.env("ALWITH_SERVER_SECRET", "the-secret-of-the-benchmark-is-this-long");
         Ok(command)
@@ -105,7 +104,7 @@ impl Server {
         self.run(&["spaces", "stop", "--all", "--dir=dir"]).map(drop)
     }
 
-    /// See [`Self::processes`].
+    /// The gateway's, and then, in a cluster, the host's and NATS's.
     pub fn pids(&self) -> Vec<u32> {
         self.processes.iter().map(|process| process.0.id()).collect()
     }

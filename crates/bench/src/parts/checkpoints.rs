@@ -15,7 +15,7 @@ use crate::peers::Relay::Ours;
 use crate::process::{self, Process, clock};
 use crate::report::Report;
 use crate::socket::Socket;
-use crate::tally;
+use crate::{files, tally};
 
 const FILES: usize = 50_000;
 const EDITED: usize = 10;
@@ -140,8 +140,7 @@ fn first_checkpoints(report: &mut Report, folder: &Path) -> Result<()> {
 }
 
 pub fn checkpoints(report: &mut Report) -> Result<()> {
-    // Beside the executable, since a temporary directory may be in memory.
-    let folder = tempfile::tempdir_in(std::env::current_exe()?.parent().context("no directory")?)?;
+    let folder = files::scratch_directory()?;
     let folder = folder.path();
     make_repository(folder)?;
     let runtime = Runtime::start(&PATIENT)?;
