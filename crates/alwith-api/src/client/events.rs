@@ -13,8 +13,11 @@ use serde_json::{Value, json};
 
 use super::inbox::{Inbox, Item, Popped, Shed};
 use super::sequences::{Number, Sequences};
-use super::{Call, RuntimeClient, parse_json};
+use super::{Call, HISTORY_PAGE, RuntimeClient, parse_json};
 use crate::{Direction, HistoryEntry, RuntimeEvent, SessionEventsParams};
+
+/// Beyond any real sequence: the highest number that JavaScript holds exactly.
+const LAST_SEQUENCE: u64 = (1 << 53) - 1;
 
 /// What a client tells its application. [`Runtime`](Self::Runtime) and [`Other`](Self::Other) serialize to their wire
 /// form; the rest as `{type: "gap", sessionId, from, to}` and `{type: "closed", reason}`.
@@ -288,10 +291,10 @@ impl Step {
             Self::Fill { of, epoch, missing } => client.session_events(&of.session_id).with(|params| {
                 params.epoch = Some(*epoch);
                 params.after_sequence = missing.start.checked_sub(1).map(u64::cast_signed);
-                params.limit = Some((missing.end - missing.start).min(2_000));
+                params.limit = Some((missing.end - missing.start).min(HISTORY_PAGE));
             }),
             Self::Seek { of, .. } => client.session_events(&of.session_id).with(|params| {
-                params.before_sequence = Some((1 << 53) - 1);
+                params.before_sequence = Some(LAST_SEQUENCE);
                 params.limit = Some(1);
             }),
         };

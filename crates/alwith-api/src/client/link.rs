@@ -18,6 +18,8 @@ use crate::{Reason, ResponseError, ResumeParams, ResumeResult, RuntimeEvent, Sub
 
 /// The longest line that a client reads. The runtime's own limit on frames is far below it.
 pub(super) const LONGEST_LINE: usize = 1 << 30;
+/// JSON-RPC's code for a failure that has no other.
+pub(super) const INTERNAL_ERROR: i64 = -32603;
 const MOST_OPEN: usize = 65_536;
 const MOST_OPEN_BYTES: usize = 256 << 20;
 
@@ -83,7 +85,7 @@ impl Response {
         let Some(error) = self.error else { return Ok(self.result) };
         // An agent's or a module's error arrives untouched, so it may have any shape.
         Err(ResponseError::deserialize(&error).unwrap_or_else(|_| ResponseError {
-            code: error["code"].as_i64().unwrap_or(-32603),
+            code: error["code"].as_i64().unwrap_or(INTERNAL_ERROR),
             message: error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned),
             data: Some(error),
         }))
@@ -258,7 +260,11 @@ impl Link {
     }
 
     pub fn begin_closing(&self, grace: Duration) {
-        self.closing.send_if_modified(|closing| closing.is_none() && closing.replace(grace).is_none());
+        self.closing.send_if_modified(|closing| {
+            let is_first = closing.is_none();
+            closing.get_or_insert(grace);
+            is_first
+        });
         self.unsent.notify_one();
     }
 
@@ -325,5 +331,5 @@ pub(super) fn disconnected(reason: &str) -> ResponseError {
 }
 
 pub(super) fn unreadable(error: serde_json::Error) -> ResponseError {
-    ResponseError::new(-32603, format!("cannot read the runtime's answer: {error}"))
+    ResponseError::new(INTERNAL_ERROR, format!("cannot read the runtime's answer: {error}"))
 }

@@ -38,6 +38,9 @@ pub use socket::ConnectOptions;
 
 use crate::ResponseError;
 
+/// The most entries that `sessionEvents` gives at once.
+pub(crate) const HISTORY_PAGE: u64 = 2_000;
+
 /// A client of the runtime. Clones share one connection, which ends when the last clone, [`Call`] and [`Events`]
 /// is dropped. It needs a tokio runtime with I/O and time enabled.
 ///

@@ -10,7 +10,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
-use super::link::{Link, disconnected};
+use super::link::{INTERNAL_ERROR, Link, disconnected};
 use super::{Handle, RuntimeClient, parse_json};
 use crate::{Reason, ResponseError};
 
@@ -78,7 +78,7 @@ impl Calls {
         let handler = self.handler.clone();
         let lines = self.lines.clone();
         self.running.spawn(async move {
-            let panicked = ResponseError::new(-32603, format!("the module panicked in {method}"));
+            let panicked = ResponseError::new(INTERNAL_ERROR, format!("the module panicked in {method}"));
             let handling = async { handler(client, method, params.unwrap_or_default()).await };
             let outcome = AssertUnwindSafe(handling).catch_unwind().await.unwrap_or(Err(panicked));
             let _ = lines.send(response(&id, outcome)).await;

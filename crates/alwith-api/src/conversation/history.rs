@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use super::{Conversation, FollowOptions};
+use crate::client::HISTORY_PAGE;
 use crate::client::routes::Route;
 use crate::session::transcript;
 use crate::{
@@ -121,7 +122,7 @@ async fn complete(conversation: &Conversation, part: &mut HistoryPart) -> Result
             client.session_events(&part.session_id).with(|params| {
                 params.epoch = Some(part.epoch);
                 params.after_sequence = part.next.checked_sub(1).map(u64::cast_signed);
-                params.limit = Some((part.end - part.next).min(2_000));
+                params.limit = Some((part.end - part.next).min(HISTORY_PAGE));
                 params.include_answered = Some(true);
             })
         };
@@ -171,7 +172,7 @@ pub(super) fn without_transcript(mut update: Value) -> Option<Value> {
     let Some((_, rest)) = update.pointer(first).and_then(Value::as_str).and_then(transcript::unwrap) else {
         return Some(update);
     };
-    match rest.trim_start().to_owned() {
+    match rest.to_owned() {
         rest if rest.is_empty() => drop(update["content"].as_array_mut()?.remove(0)),
         rest => *update.pointer_mut(first)? = rest.into(),
     }

@@ -67,7 +67,9 @@ impl Fold<'_> {
         for position in positions {
             self.session.items.edit(position, |item| {
                 if let Body::Tool(tool) = &mut item.body {
-                    (tool.status, tool.ended_at, tool.guessed) = (status.clone(), Some(self.now.max(item.at)), true);
+                    tool.status = status.clone();
+                    tool.ended_at = Some(self.now.max(item.at));
+                    tool.guessed = true;
                 }
             });
         }

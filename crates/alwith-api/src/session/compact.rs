@@ -152,7 +152,9 @@ impl<T> Compactor<T> {
                 if let Some(former) = goes_on {
                     self.replace(former, update, &subject);
                 }
-                former.into_iter().for_each(|former| self.settle(former));
+                if let Some(former) = former {
+                    self.settle(former);
+                }
                 if ends_tool(update) {
                     return self.keep(tag, line);
                 }

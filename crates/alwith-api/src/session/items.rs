@@ -61,11 +61,12 @@ impl Items {
     /// Changes an item in any way but its id, its turn and its echo, which take [`Self::replace`].
     pub(super) fn edit(&mut self, position: usize, change: impl FnOnce(&mut Item)) {
         change(&mut self.list[position]);
-        match self.list[position].tool() {
-            Some(tool) if tool.status.is_final() => self.open.remove(&position),
-            Some(_) => self.open.insert(position),
-            None => false,
-        };
+        let Some(tool) = self.list[position].tool() else { return };
+        if tool.status.is_final() {
+            self.open.remove(&position);
+        } else {
+            self.open.insert(position);
+        }
     }
 
     /// Replaces several items in one step, so that they can trade ids.

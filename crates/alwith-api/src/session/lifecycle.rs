@@ -223,9 +223,13 @@ impl Fold<'_> {
             session.turn_usage.insert(session.items[prompt].id.clone(), usage);
         }
         if let Some(record) = session.turn_records.last_mut() {
-            (record.usage, record.stop_reason, record.error) = (usage.clone(), stop_reason.clone(), error.clone());
+            record.usage = usage.clone();
+            record.stop_reason = stop_reason.clone();
+            record.error = error.clone();
         }
-        (session.last_turn_usage, session.last_stop_reason, session.error) = (usage, stop_reason, error);
+        session.last_turn_usage = usage;
+        session.last_stop_reason = stop_reason;
+        session.error = error;
         session.state = State::Idle;
     }
 

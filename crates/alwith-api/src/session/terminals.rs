@@ -63,7 +63,8 @@ impl Fold<'_> {
         size.apply(&mut terminal.size);
         capabilities.apply(&mut terminal.capabilities);
         if let Some(snapshot) = output.or_reset(Vec::new()) {
-            (terminal.output, terminal.partial) = Default::default();
+            terminal.output = String::new();
+            terminal.partial.clear();
             terminal.write(&snapshot);
         }
         Some(())

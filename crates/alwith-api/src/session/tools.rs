@@ -80,7 +80,8 @@ impl Fold<'_> {
             }
             if let Some(status) = status {
                 if !settled {
-                    (tool.ended_at, tool.guessed) = (status.is_final().then(|| self.now.max(item.at)), false);
+                    tool.ended_at = status.is_final().then(|| self.now.max(item.at));
+                    tool.guessed = false;
                 }
                 if status.is_final() && item.updated_in.is_some() {
                     // Once it has its result, the same turn may use its id for another.

@@ -66,13 +66,20 @@ impl Drop for TurnEntry<'_> {
     }
 }
 
+/// The order of turns: those that have begun by their number, and then waiting prompts by their position.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum Place {
+    Begun(usize),
+    Waiting(usize),
+}
+
 impl Session {
     /// The session's turns, oldest first; prompts that wait in line come last.
     pub fn turns(&self, policy: &dyn Policy) -> Vec<Turn<'_>> {
         let mut turns = BTreeMap::new();
         for (position, (item, entry)) in self.items.iter().zip(self.top_level(policy)).enumerate() {
-            // `Ok` sorts before `Err`.
-            let turn = turns.entry(item.turn.ok_or(position)).or_insert_with(|| self.empty_turn(item.turn, item.at));
+            let place = item.turn.map_or(Place::Waiting(position), Place::Begun);
+            let turn = turns.entry(place).or_insert_with(|| self.empty_turn(item.turn, item.at));
             match turn.prompt {
                 None if item.kind() == Kind::User => turn.prompt = Some(item),
                 _ => turn.entries.extend(entry),
@@ -81,7 +88,7 @@ impl Session {
         // An agent does not echo a prompt that a hook has blocked, so a notice may be all that a turn has.
         for (number, record) in self.turn_records.iter().enumerate() {
             if let Some(notice) = record.notices.first() {
-                turns.entry(Ok(number)).or_insert_with(|| self.empty_turn(Some(number), notice.at));
+                turns.entry(Place::Begun(number)).or_insert_with(|| self.empty_turn(Some(number), notice.at));
             }
         }
         let is_shown = |turn: &Turn| turn.prompt.is_some() || !turn.entries.is_empty() || !turn.notices.is_empty();
