@@ -1,4 +1,4 @@
-//! `cargo xtask app`.
+//! `cargo xtask app`: builds WorkBuddy, serves it from a runtime, and opens it in a browser.
 
 use std::io::{BufRead, BufReader};
 use std::path::PathBuf;

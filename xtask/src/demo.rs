@@ -1,4 +1,4 @@
-//! `cargo xtask demo`.
+//! `cargo xtask demo`: runs one turn through the TypeScript SDK.
 
 use std::process::Command;
 

@@ -14,7 +14,7 @@ use crate::workspace;
 
 const NOTICES: &str = "THIRD-PARTY-NOTICES.txt";
 
-/// Builds both packages for this platform.
+/// Builds the two npm packages for this platform, and on Linux the server's archive.
 pub fn run() -> Result<()> {
     let sh = workspace::shell()?;
     versions::check(&sh)?;
@@ -33,7 +33,7 @@ pub fn build(sh: &Shell) -> Result<()> {
     Ok(())
 }
 
-/// The same around the debug build that the tests have made.
+/// [`run`], but it packs the debug build that the tests have made.
 pub fn run_with_debug_build() -> Result<()> {
     let sh = workspace::shell()?;
     versions::check(&sh)?;
@@ -72,7 +72,7 @@ fn pack_server(sh: &Shell, stage: &Path, profile: &str) -> Result<()> {
     Ok(())
 }
 
-/// Builds those, and the desktop application as a Debian package.
+/// [`run`], and then the desktop application as a Debian package.
 pub fn run_with_deb() -> Result<()> {
     deb::check()?;
     run()?;

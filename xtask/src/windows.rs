@@ -19,7 +19,7 @@ __declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE buffer, SIZE_T length) {
     return SystemFunction036(buffer, (ULONG)length);
 }";
 
-/// The stage.
+/// The `windows` stage of the tests.
 pub fn test(sh: &Shell) -> Result<()> {
     let needed = ["micromamba", C_COMPILER, "wine", "wineserver"];
     if let Some(missing) = needed.iter().find(|name| which::which(name).is_err()) {

@@ -1,4 +1,6 @@
 //! Shares the runtime's one stdio connection among windows, so that each seems to have its own. No I/O happens here.
+//!
+//! A `window` here is the label of a webview, of which one of Tauri's windows may have several.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
