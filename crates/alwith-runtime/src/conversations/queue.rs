@@ -71,13 +71,14 @@ impl Driver<'_> {
         self.look_at(id, |turn| turn.state == TurnState::Waiting).ok_or_else(|| super::no_turn(&self.it.id, id))
     }
 
-    /// Refuses a prompt that is empty, or that does not fit into the queue.
-    fn check_prompt(&self, method: &str, prompt: &[Value]) -> Result<Json, ResponseError> {
+    /// Refuses a prompt that is empty, or that does not fit into the queue once the prompt of the turn `replaces` is gone.
+    fn check_prompt(&self, method: &str, prompt: &[Value], replaces: Option<&String>) -> Result<Json, ResponseError> {
         if prompt.is_empty() {
             return Err(invalid(format!("bad params for {method}: prompt: it is empty")));
         }
         let prompt = Json::of(&prompt);
-        let queued: usize = self.waiting().filter_map(|(_, turn)| turn.prompt.as_ref()).map(|it| it.0.len()).sum();
+        let others = self.waiting().filter(|(id, _)| Some(*id) != replaces);
+        let queued: usize = others.filter_map(|(_, turn)| turn.prompt.as_ref()).map(|it| it.0.len()).sum();
         let limit = self.core.config().limits.max_input;
         if queued + prompt.0.len() > limit {
             return Err(too_large("the size of one conversation's waiting prompts", limit, "max-input"));
@@ -105,7 +106,7 @@ impl Driver<'_> {
             return Err(too_many("waiting turns in one conversation", limit, "max-requests"));
         }
         let turn = Turn {
-            prompt: Some(self.check_prompt("conversationSend", &params.prompt)?),
+            prompt: Some(self.check_prompt("conversationSend", &params.prompt, None)?),
             prompt_meta: params.meta.as_ref().map(Json::of),
             digest,
             timeout_ms: params.timeout_ms,
@@ -142,7 +143,7 @@ impl Driver<'_> {
         if !self.is_waiting(&params.turn_id)? {
             return refuse(Reason::TurnRunning, format!("the turn {:?} is not waiting any more", params.turn_id));
         }
-        let prompt = self.check_prompt("conversationEdit", &params.prompt)?;
+        let prompt = self.check_prompt("conversationEdit", &params.prompt, Some(&params.turn_id))?;
         if let Some(turn) = self.edit_turn(&params.turn_id, true) {
             turn.prompt = Some(prompt);
         }

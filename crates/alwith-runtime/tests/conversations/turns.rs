@@ -1,4 +1,4 @@
-//! The line of turns, and the ways in which one ends.
+//! The queue of turns, and the ways in which one ends.
 
 use crate::stage::*;
 
@@ -71,6 +71,19 @@ fn waiting_turns_can_be_withdrawn_edited_and_reordered() {
     assert_eq!(pluck(items(&page["items"]), "turnId"), json!(["a", "c", "d"]));
     let rest = client.call("conversationTurns", on(&id, json!({"state": "completed", "cursor": page["cursor"]})));
     assert_eq!(json!([pluck(items(&rest["items"]), "turnId"), rest["cursor"]]), json!([["first"], null]));
+}
+
+#[test]
+fn an_edited_prompt_has_the_room_of_the_one_that_it_replaces() {
+    let (stage, mut client) = stage(&["--max-input", "65536"]);
+    let id = client.open("v2");
+    client.tell(&id, "first", &format!("wait {}", stage.sandbox.path("gate").display()));
+    client.until(&id, "turnId", "first");
+    client.tell(&id, "large", &"a".repeat(50_000));
+    client.tell(&id, "small", "b");
+    let edit = |turn: &str| on(&id, json!({"turnId": turn, "prompt": "c".repeat(40_000)}));
+    client.call("conversationEdit", edit("large"));
+    client.refused("conversationEdit", edit("small"), "limit");
 }
 
 #[test]
