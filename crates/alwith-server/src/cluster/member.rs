@@ -91,7 +91,7 @@ impl Member {
         }
     }
 
-    /// Checks in at every tick, and at once after a change of the roster or a break. The first success is told to `joined`.
+    /// Checks in at every tick, and at once after a change of the roster or a break. `joined` hears of the first.
     async fn keep_checking_in(
         self: Arc<Self>,
         mut roster_changes: Subscriber,

@@ -42,15 +42,18 @@ impl Keys {
 
 /// The shared secret: the one in the environment, or else the one that `store` keeps.
 pub fn secret(store: Option<&Store>) -> Result<String> {
-    let secret = match std::env::var(SECRET_VARIABLE) {
-        Ok(secret) => secret,
-        Err(_) => store
-            .with_context(|| format!("there is no key for tokens: set {SECRET_VARIABLE}, --public-key or --jwks"))?
-            .kept_secret(SECRET_FILE)?,
+    let (secret, source) = match std::env::var(SECRET_VARIABLE) {
+        Ok(secret) => (secret, SECRET_VARIABLE.into()),
+        Err(_) => {
+            let store = store.with_context(|| {
+                format!("there is no key for tokens: set {SECRET_VARIABLE}, --public-key or --jwks")
+            })?;
+            (store.kept_secret(SECRET_FILE)?, store.root.join(SECRET_FILE).display().to_string())
+        }
     };
     ensure!(
         secret.len() >= MIN_SECRET_BYTES,
-        "the secret in {SECRET_VARIABLE} has {} bytes, and needs {MIN_SECRET_BYTES} or more; `openssl rand -hex 32` makes one",
+        "the secret in {source} has {} bytes, and needs {MIN_SECRET_BYTES} or more; `openssl rand -hex 32` makes one",
         secret.len()
     );
     Ok(secret)

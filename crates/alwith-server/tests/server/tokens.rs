@@ -141,3 +141,14 @@ fn a_provider_can_change_its_published_keys() {
     assert_refused(&server, &sign_with(&old, "old", &claims("ann")), "no key has its kid");
     assert_refused(&server, &sign_with(&old, "new", &claims("ann")), "signature is wrong");
 }
+
+#[test]
+fn a_short_secret_is_refused_with_the_place_that_holds_it() {
+    let mut machine = Machine::new();
+    machine.variables = vec![("ALWITH_SERVER_SECRET", "short".into())];
+    assert_has(&machine.run(&["token", "ann"]).unwrap_err(), "in ALWITH_SERVER_SECRET has 5 bytes");
+
+    machine.variables.clear();
+    machine.scratch.write("dir/secret", "short");
+    assert_has(&machine.run(&["token", "ann"]).unwrap_err(), "dir/secret has 5 bytes");
+}
