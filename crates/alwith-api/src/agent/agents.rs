@@ -102,7 +102,7 @@ impl<P: AgentPort> Agents<P> {
         let process = hub.process(&info.agent_id);
         hub.narrow(&events, &process);
         let _guard = self.lock_id(&info.agent_id).await;
-        // A replace that was ahead in line has ended the process, and with it the hold on the session.
+        // A replace that was ahead in the queue has ended the process, and with it the hold on the session.
         if process.ended().is_some() {
             return Ok(None);
         }

@@ -96,7 +96,7 @@ impl Conversation {
         self.client.conversation_content(params!(self, ConversationContentParams { uri: uri.into() }))
     }
 
-    /// Puts a turn in line. Awaiting this gives the turn once the runtime has stored it.
+    /// Puts a turn in the queue. Awaiting this gives the turn once the runtime has stored it.
     pub fn send(&self, prompt: impl Into<Content>) -> SendTurn {
         SendTurn::new(self.clone(), params!(self, ConversationSendParams { prompt: prompt.into().0 }))
     }
@@ -106,7 +106,7 @@ impl Conversation {
         TurnHandle::new(self.clone(), turn_id.into())
     }
 
-    /// The turns that have not gone to the agent, first in line first.
+    /// The turns that have not gone to the agent, first in the queue first.
     pub async fn waiting(&self) -> Result<Vec<TurnInfo>, ResponseError> {
         let mut params = params!(self, ConversationTurnsParams { state: Some(TurnState::Waiting), limit: Some(1_000) });
         let mut turns = Vec::new();

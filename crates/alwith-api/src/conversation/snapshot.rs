@@ -14,7 +14,7 @@ use crate::{ConversationInfo, Direction, TurnInfo, TurnState};
 pub struct ConversationSnapshot {
     /// Its state, its settings, and its open `questions`.
     pub info: ConversationInfo,
-    /// The turns that have not gone to the agent, first in line first.
+    /// The turns that have not gone to the agent, first in the queue first.
     pub waiting: Vec<TurnInfo>,
     /// The subagents, and the newest turns of the conversation's own sessions.
     store: SessionStore<Engine>,
@@ -140,7 +140,7 @@ impl ConversationSnapshot {
         self.engines.insert(session_id.to_owned(), self.engines.get(parent_id).copied().unwrap_or_default());
     }
 
-    /// Keeps the line of waiting turns in step with a change of one. Gives it whole, unless the change is old news.
+    /// Keeps the queue of waiting turns in step with a change of one. Gives it whole, unless the change is old news.
     pub(super) fn accept_turn(&mut self, mut turn: TurnInfo) -> Option<TurnInfo> {
         self.records.accept(turn.clone());
         if let Some(at) = self.waiting.iter().position(|held| held.turn_id == turn.turn_id) {

@@ -27,7 +27,7 @@ impl SendTurn {
         self
     }
 
-    /// How long the turn may take, from when it is first in line.
+    /// How long the turn may take, from when it is first in the queue.
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.params.timeout_ms = Some(timeout.as_millis().try_into().unwrap_or(u64::MAX));
         self

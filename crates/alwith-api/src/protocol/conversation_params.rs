@@ -130,7 +130,7 @@ wire_params! {
         pub prompt: Vec<Value>,
         /// The turn's id. Sending the same prompt under it again does nothing.
         pub id: Option<String>,
-        /// How long the turn may take, from when it is first in line.
+        /// How long the turn may take, from when it is first in the queue.
         pub timeout_ms: Option<u64>,
         /// Becomes ACP's `_meta`.
         #[cfg_attr(feature = "typescript", ts(type = "Record<string, unknown>", optional))]

@@ -299,7 +299,7 @@ wire_structs! {
         pub at: u64,
     }
 
-    /// A page of turns, last in line first.
+    /// A page of turns, last in the queue first.
     pub struct TurnPage {
         /// The turns, without their `text`.
         pub items: Vec<TurnInfo>,

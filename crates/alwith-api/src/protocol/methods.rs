@@ -115,7 +115,7 @@ macro_rules! for_each_method {
                 target: AgentSession(&p.agent_id, &p.session_id, Awaits), access: Owner(&p.owner),
                 secrets: Secrets::None, full_disk: Refused,
             }
-            /// Cancels the running turn and the prompts that wait in line.
+            /// Cancels the running turn and the prompts that wait in the queue.
             Cancel cancel "cancel" (p: CancelParams) -> () {
                 target: AgentSession(&p.agent_id, &p.session_id, Awaits), access: Owner(&p.owner),
                 secrets: Secrets::None, full_disk: Cancels,
@@ -224,7 +224,7 @@ macro_rules! for_each_method {
                 target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
                 secrets: Secrets::None, full_disk: Refused,
             }
-            /// Puts a turn in line; answers once it is stored.
+            /// Puts a turn in the queue; answers once it is stored.
             ConversationSend conversation_send "conversationSend" (p: ConversationSendParams) -> SendResult {
                 target: Conversation(&p.conversation_id), access: OwnerIfAny(&p.owner),
                 secrets: Secrets::None, full_disk: Refused,
@@ -234,7 +234,7 @@ macro_rules! for_each_method {
                 target: Conversation(&p.conversation_id), access: Watch,
                 secrets: Secrets::None, full_disk: Unaffected,
             }
-            /// Lists a conversation's turns, last in line first.
+            /// Lists a conversation's turns, last in the queue first.
             ConversationTurns conversation_turns "conversationTurns" (p: ConversationTurnsParams) -> TurnPage {
                 target: Conversation(&p.conversation_id), access: Watch,
                 secrets: Secrets::None, full_disk: Unaffected,

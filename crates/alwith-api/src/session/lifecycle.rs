@@ -31,7 +31,7 @@ impl Session {
         self.current_prompt().filter(|&prompt| flagged(self.items[prompt].meta.as_ref(), "synthetic"))
     }
 
-    /// The newest item of the current turn. Prompts that wait in line do not count.
+    /// The newest item of the current turn. Prompts that wait in the queue do not count.
     pub(super) fn last_of_turn(&self) -> Option<usize> {
         let last = self.items.iter().rposition(|item| item.turn.is_some())?;
         if self.items[last].turn == self.current_turn() { Some(last) } else { self.current_prompt() }
@@ -62,7 +62,7 @@ impl Session {
         self.open_turn().is_some() && !self.is_unstarted()
     }
 
-    fn next_in_line(&self) -> Option<usize> {
+    fn next_in_queue(&self) -> Option<usize> {
         self.items.pending().find(|&prompt| !self.restoring && self.items[prompt].turn.is_none())
     }
 
@@ -117,9 +117,9 @@ impl Fold<'_> {
         self.end();
     }
 
-    /// Gives the first prompt in line its turn, unless another is under way.
-    pub fn advance_line(&mut self) {
-        let Some(prompt) = self.session.next_in_line() else { return };
+    /// Gives the first prompt in the queue its turn, unless another is under way.
+    pub fn advance_queue(&mut self) {
+        let Some(prompt) = self.session.next_in_queue() else { return };
         if self.session.is_loose() {
             self.end_quietly();
         }
@@ -130,7 +130,7 @@ impl Fold<'_> {
 
     /// The turn for something new from the agent. With no turn open or due, that is the one that ended last.
     pub fn turn_for_output(&mut self) -> usize {
-        self.advance_line();
+        self.advance_queue();
         let opener = match (self.session.restoring, self.partial) {
             (true, _) => Opener::Replay,
             (false, true) => Opener::Earlier,
@@ -147,7 +147,7 @@ impl Fold<'_> {
                 return turn;
             }
             if let Some(prompt) = session.unanswered_prompt() {
-                // The agent took another message first, so ours goes back in line.
+                // The agent took another message first, so ours goes back in the queue.
                 session.assign(prompt, None);
                 return turn;
             }
@@ -193,7 +193,7 @@ impl Fold<'_> {
             self.end_quietly();
         }
         if self.session.open_turn().is_none() {
-            match self.session.next_in_line() {
+            match self.session.next_in_queue() {
                 Some(prompt) => self.session.begin_with(prompt),
                 None => _ = self.session.begin(Opener::State),
             }

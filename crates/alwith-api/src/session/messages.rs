@@ -13,7 +13,7 @@ impl Fold<'_> {
     /// The message that a chunk without an id continues.
     fn continued(&mut self, kind: Kind) -> Option<usize> {
         if kind != Kind::User {
-            self.advance_line();
+            self.advance_queue();
         }
         let session = &*self.session;
         let last = session.last_of_turn().filter(|&last| session.items[last].kind() == kind)?;

@@ -99,7 +99,7 @@ impl Fold<'_> {
             updated_in: None,
             body,
         });
-        self.advance_line();
+        self.advance_queue();
     }
 
     /// Lets the agent's message take the place of a pending prompt.

@@ -19,7 +19,7 @@ pub struct Turn<'a> {
     pub usage: Option<&'a Meta>,
     /// The time of its first item.
     pub started_at: u64,
-    /// None while it is open, or waits in line.
+    /// None while it is open, or waits in the queue.
     pub ended_at: Option<u64>,
     /// Why it ended.
     pub stop_reason: Option<&'a str>,
@@ -74,7 +74,7 @@ enum Place {
 }
 
 impl Session {
-    /// The session's turns, oldest first; prompts that wait in line come last.
+    /// The session's turns, oldest first; prompts that wait in the queue come last.
     pub fn turns(&self, policy: &dyn Policy) -> Vec<Turn<'_>> {
         let mut turns = BTreeMap::new();
         for (position, (item, entry)) in self.items.iter().zip(self.top_level(policy)).enumerate() {
@@ -110,7 +110,7 @@ impl Session {
         }
     }
 
-    /// The number of one of its turns; none for a prompt that waits in line.
+    /// The number of one of its turns; none for a prompt that waits in the queue.
     #[cfg(feature = "client")]
     pub(crate) fn number_of(&self, turn: &Turn) -> Option<usize> {
         match turn.prompt.or(turn.entries.first().map(|entry| entry.item)) {

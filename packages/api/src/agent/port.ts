@@ -18,7 +18,7 @@ export interface AgentPort<Launch = RuntimeLaunch>
     | "onAcpAgentRequest"
     | "onExit"
   > {
-  /** If present, `Agent.prompt` uses it, and so waits in line behind a running turn. */
+  /** If present, `Agent.prompt` uses it, and so waits in the queue behind a running turn. */
   prompt?: RuntimeClient<Launch>["prompt"]
   /** If present, an `Agent` is gone once its connection is gone for good, since no `exit` can come any more. */
   onClose?(handler: (reason: string) => void): Unsubscribe

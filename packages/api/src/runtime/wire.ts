@@ -887,7 +887,7 @@ prompt: string | Array<ContentBlock>,
  */
 id?: string,
 /**
- * How long the turn may take, from when it is first in line.
+ * How long the turn may take, from when it is first in the queue.
  */
 timeoutMs?: number,
 /**
@@ -2984,7 +2984,7 @@ startedAt: number | null,
 endedAt: number | null, };
 
 /**
- * A page of turns, last in line first.
+ * A page of turns, last in the queue first.
  */
 export type TurnPage = {
 /**

@@ -31,7 +31,7 @@ export function pendingPrompts(draft: Draft): MessageItem[] {
   return [...draft.lookup.pending].sort((a, b) => a - b).map((position) => draft.session.items[position] as MessageItem)
 }
 
-/** The newest item of the current turn. Prompts that wait in line do not count. */
+/** The newest item of the current turn. Prompts that wait in the queue do not count. */
 export function lastOfTurn(draft: Draft): Item | undefined {
   const { items } = draft.session
   let position = items.length - 1
@@ -52,7 +52,7 @@ function isLoose(draft: Draft): boolean {
 export const isUnstarted = (draft: Draft) =>
   draft.session.state === "idle" && currentPrompt(draft)?.echo === "pending" && !hasOutput(draft)
 
-function nextInLine(draft: Draft): MessageItem | undefined {
+function nextInQueue(draft: Draft): MessageItem | undefined {
   if (draft.session.restoring || draft.lookup.pending.size === 0) return undefined
   return pendingPrompts(draft).find((prompt) => prompt.turn === null)
 }
@@ -69,9 +69,9 @@ function begin(draft: Draft, opener: TurnRecord["opener"]): number {
   return turn
 }
 
-/** Begins the turn of the first prompt in line, if there is one. */
+/** Begins the turn of the first prompt in the queue, if there is one. */
 function beginNext(draft: Draft): boolean {
-  const prompt = nextInLine(draft)
+  const prompt = nextInQueue(draft)
   if (prompt) draft.patch(prompt, { turn: begin(draft, "prompt") })
   return prompt !== undefined
 }
@@ -86,17 +86,17 @@ function endQuietly(draft: Draft): void {
   patchRecord(draft, { endedAt: draft.nextTime })
 }
 
-/** Gives the first prompt in line its turn, unless another is under way. */
-export function advanceLine(draft: Draft): void {
+/** Gives the first prompt in the queue its turn, unless another is under way. */
+export function advanceQueue(draft: Draft): void {
   const loose = isLoose(draft)
-  if ((isOpen(draft) && !loose) || draft.session.state !== "idle" || !nextInLine(draft)) return
+  if ((isOpen(draft) && !loose) || draft.session.state !== "idle" || !nextInQueue(draft)) return
   if (loose) endQuietly(draft)
   beginNext(draft)
 }
 
 /** The turn for something new from the agent. With no turn open or due, that is the one that ended last. */
 export function turnForOutput(draft: Draft): number {
-  advanceLine(draft)
+  advanceQueue(draft)
   if (draft.records.length === 0)
     begin(draft, draft.session.restoring ? "replay" : draft.partial ? "earlier" : "output")
   return currentTurn(draft)
@@ -114,7 +114,7 @@ export function turnForPrompt(draft: Draft): number {
     const prompt = currentPrompt(draft)
     if (!prompt && (draft.records.at(-1)?.opener === "state" || !hasOutput(draft))) return currentTurn(draft)
     if (prompt?.echo === "pending" && !hasOutput(draft)) {
-      // The agent took another message first, so ours goes back in line.
+      // The agent took another message first, so ours goes back in the queue.
       draft.patch(prompt, { turn: null })
       return currentTurn(draft)
     }

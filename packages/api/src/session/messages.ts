@@ -4,7 +4,7 @@ import type { ContentBlock } from "@agentclientprotocol/sdk/experimental/v2/unst
 import { appended, isEmpty } from "./content.js"
 import type { Draft } from "./draft.js"
 import { resetTo } from "./json.js"
-import { advanceLine, arrival, isOpen, isSynthetic, lastOfTurn, turnForPrompt } from "./lifecycle.js"
+import { advanceQueue, arrival, isOpen, isSynthetic, lastOfTurn, turnForPrompt } from "./lifecycle.js"
 import { adopt, repeatsSynthetic } from "./prompts.js"
 import { addressed, reusesMessage } from "./reuse.js"
 import { block, list, maybe, text, variant } from "./shapes.js"
@@ -14,7 +14,7 @@ type Kind = MessageItem["kind"]
 
 /** The message that a chunk without an id continues. */
 function continued(draft: Draft, kind: Kind): MessageItem | undefined {
-  if (kind !== "user") advanceLine(draft)
+  if (kind !== "user") advanceQueue(draft)
   const last = lastOfTurn(draft)
   if (last?.kind !== kind) return undefined
   return kind !== "user" || (last.echo !== "pending" && isOpen(draft)) ? last : undefined

@@ -5,7 +5,7 @@ import { isEmpty, textOf } from "./content.js"
 import type { Draft } from "./draft.js"
 import { same, write } from "./json.js"
 import {
-  advanceLine,
+  advanceQueue,
   currentPrompt,
   hasOutput,
   isOpen,
@@ -27,7 +27,7 @@ export function add(draft: Draft, content: readonly ContentBlock[], id: string, 
   const local = { id, content: [...content], messageId, shown: true }
   const item = { id, at: draft.nextTime, replayed: false, _meta: null, turn: null }
   draft.push({ ...item, kind: "user", content: local.content, echo: "pending", local })
-  advanceLine(draft)
+  advanceQueue(draft)
 }
 
 /** Takes back a prompt that the agent has not echoed. */

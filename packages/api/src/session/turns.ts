@@ -151,7 +151,7 @@ function revise(view: View, session: Session, policy: FoldPolicy, from: number):
   return true
 }
 
-/** The session's turns, oldest first; prompts that wait in line come last. Cheap enough to call on every update. */
+/** The session's turns, oldest first; prompts that wait in the queue come last. Cheap enough to call on every update. */
 export function turns(session: Session, policy: FoldPolicy = {}): Turn[] {
   const lineage = lineageOf(session.items)
   let view = views.get(lineage)

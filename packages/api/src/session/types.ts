@@ -221,7 +221,7 @@ export interface Turn {
   entries: TurnEntry[]
   usage: acp.Usage | null
   startedAt: number
-  /** Null while it is open, or waits in line. */
+  /** Null while it is open, or waits in the queue. */
   endedAt: number | null
   stopReason?: string | null
   /** Why it failed. Unlike the session's `error`, this stays. */
