@@ -26,7 +26,9 @@ pub fn test(sh: &Shell) -> Result<()> {
         return workspace::skip("the tests for Windows", &format!("they run under Wine, and need {missing} on PATH"));
     }
     build(sh)?;
-    let prefix = directory(sh).join("prefix");
+    // A prefix has a link to `/`, which tools that walk the checkout would follow.
+    let scratch = sh.create_temp_dir()?;
+    let prefix = scratch.path().join("prefix");
     let _variables = [
         sh.push_env("WINEPREFIX", &prefix),
         sh.push_env("WINEDEBUG", "-all"),
@@ -70,12 +72,10 @@ fn cargo<'a>(sh: &'a Shell, command: &str) -> Result<Cmd<'a>> {
         .env("CLIPPY_ARGS", "-Dwarnings"))
 }
 
-/// Makes the directory that is Wine's Windows, with a home of its own.
+/// Makes the directory that is Wine's Windows. Wine links it to a home, which is not to be the user's.
 fn make_prefix(sh: &Shell, prefix: &Path) -> Result<()> {
+    cmd!(sh, "wine wineboot --init").env("HOME", sh.create_dir(prefix.with_file_name("home"))?).run()?;
     let library = prefix.join("drive_c/windows/system32/bcryptprimitives.dll");
-    if !library.exists() {
-        cmd!(sh, "wine wineboot --init").env("HOME", sh.create_dir(directory(sh).join("home"))?).run()?;
-    }
     if !library.exists() {
         cmd!(sh, "{C_COMPILER} -shared -x c - -o {library}").stdin(RANDOM_BYTES).run()?;
     }

@@ -49,7 +49,7 @@
 //! | `image BYTES` | sends an image with that much data |
 //! | `update JSON` | sends any session update |
 //! | `title TEXT` | sends a `session_info_update` |
-//! | `ask` | asks permission (options `allow`, `reject`), and says the chosen id or `cancelled` |
+//! | `ask [PATH]` | asks permission (options `allow`, `reject`) to run something or to edit that absolute path, and says the chosen id or `cancelled` |
 //! | `form` | opens a questionnaire, and says the answer's `action` |
 //! | `env NAME` | says the variable's value, or `unset` |
 //! | `spawn` | starts a child in a session of its own and one that ignores SIGTERM, and says their pids. On Windows the first is an orphan without the agent's variables, and listens on a port |

@@ -138,7 +138,7 @@ fn spawn(directory: &Path) -> Result<()> {
     let mut command = Command::new(std::env::current_exe()?);
     command.args(["daemon", "start", "--be-daemon"]).args(std::env::args_os().skip(3));
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
-    let mut child = processes::detach(&mut command).spawn().context("cannot start the runtime")?;
+    let mut child = processes::spawn_daemon(&mut command).context("cannot start the runtime")?;
     let stdout = child.stdout.take().context("the runtime has no stdout")?;
     if BufReader::new(stdout).read_line(&mut String::new())? > 0 {
         return Ok(());
@@ -230,7 +230,10 @@ async fn stop(args: Stop) -> Result<Exit> {
         spare_work(&directory).await.context("the runtime was left running, which --force overrules")?;
     }
     let started = processes::start_time(pid);
-    processes::signal(&[pid], Force::Ask);
+    ensure!(
+        processes::signal(&[pid], Force::Ask),
+        "the runtime (pid {pid}) cannot be asked to end from here; if an administrator started it, run this as one"
+    );
     let deadline = Instant::now() + PATIENCE;
     while started.is_some() && processes::start_time(pid) == started {
         ensure!(Instant::now() < deadline, "the runtime (pid {pid}) was told to end, and has not ended yet");

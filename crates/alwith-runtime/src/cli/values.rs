@@ -36,6 +36,6 @@ pub fn prompt(argument: &str) -> Result<String> {
 /// The JSON in a file, or on stdin if that is `-`.
 pub fn json_file(path: &Path) -> Result<Value> {
     let text = if path == "-" { io::read_to_string(io::stdin()) } else { std::fs::read_to_string(path) };
-    let text = text.with_context(|| format!("cannot read {}", path.display()))?;
-    serde_json::from_str(&text).with_context(|| format!("{} is not JSON", path.display()))
+    let text = text.with_context(|| format!("cannot read {} as UTF-8 text", path.display()))?;
+    serde_json::from_str(text.trim_start_matches('\u{feff}')).with_context(|| format!("{} is not JSON", path.display()))
 }

@@ -127,11 +127,13 @@ pub fn is_held(path: &Path) -> bool {
 /// Where the runtime that holds the directory at `path` listens. One that was killed leaves its file behind.
 pub fn live_endpoint(path: &Path) -> Option<Endpoint> {
     let endpoint: Endpoint = serde_json::from_slice(&fs::read(path.join(ENDPOINT)).ok()?).ok()?;
-    (holder(path) == endpoint.pid.to_string() && is_held(path)).then_some(endpoint)
+    let is_the_holders = holder(path).is_none_or(|holder| holder == endpoint.pid.to_string());
+    (is_the_holders && is_held(path)).then_some(endpoint)
 }
 
-fn holder(path: &Path) -> String {
-    fs::read_to_string(path.join(HOLDER)).unwrap_or_default().trim().into()
+/// On Windows, a runtime of an earlier release has left none.
+fn holder(path: &Path) -> Option<String> {
+    Some(fs::read_to_string(path.join(HOLDER)).ok()?.trim().into())
 }
 
 fn lock(path: &Path) -> Result<File> {
@@ -143,7 +145,7 @@ fn lock(path: &Path) -> Result<File> {
             TryLockError::Error(error) => return Err(error.into()),
             TryLockError::WouldBlock if started.elapsed() < LOCK_WAIT => std::thread::sleep(Duration::from_millis(5)),
             TryLockError::WouldBlock => {
-                let holder = holder(path);
+                let holder = holder(path).unwrap_or_default();
                 bail!("another runtime holds it (pid {holder}); stop that one or give this one its own --journal");
             }
         }

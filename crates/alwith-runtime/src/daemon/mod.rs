@@ -47,13 +47,15 @@ pub fn run(options: Options) -> Result<()> {
     #[cfg(unix)]
     raise_open_file_limit(&options.limits);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(16).build()?;
-    let ended = LocalSet::new().block_on(&runtime, serve(options, address));
+    // It is held until all tasks are gone, since Windows removes no temporary directory in which a file is open.
+    let mut state = None;
+    let ended = LocalSet::new().block_on(&runtime, serve(options, address, &mut state));
     // A read of stdin or a write to stdout may block for ever.
     runtime.shutdown_background();
     ended
 }
 
-async fn serve(options: Options, address: Option<Address>) -> Result<()> {
+async fn serve(options: Options, address: Option<Address>, held: &mut Option<StateDir>) -> Result<()> {
     let webhook = Webhook::new(&options.webhook, &options.limits)?;
     let path = options.journal.map(Ok).or_else(|| address.as_ref().map(|_| state_dir::default_path())).transpose()?;
     let linger = options.linger.unwrap_or(if address.is_some() { WEBSOCKET_LINGER } else { Duration::ZERO });
@@ -69,13 +71,13 @@ async fn serve(options: Options, address: Option<Address>) -> Result<()> {
     let ui = options.ui.map(|ui| base_dir.join(ui));
     let modules_dir = options.modules_dir.map(|modules| base_dir.join(modules));
     crate::web::check_ui(ui.as_deref())?;
-    let state = StateDir::hold(path.as_deref())?;
+    let state = held.insert(StateDir::hold(path.as_deref())?);
     if let Some(copy) = copy {
         keeper_copy::remove_others(&copy);
     }
     let end = ending::signals(address.is_none())?;
     let web = match address {
-        Some(address) => Some(address.bind(options.token, &state).await?),
+        Some(address) => Some(address.bind(options.token, state).await?),
         None => None,
     };
 
@@ -84,7 +86,7 @@ async fn serve(options: Options, address: Option<Address>) -> Result<()> {
     let limits = options.limits;
     let file = state.path.join(JOURNAL);
     let reader = Arc::new(Reader::new(file.clone()));
-    let workspaces = Arc::new(Workspaces::new(&state, &limits));
+    let workspaces = Arc::new(Workspaces::new(state, &limits));
     let restored = state.restored_copy()?;
     let opened = Journal::open(&file, state.is_durable(), &limits).and_then(|mut journal| {
         journal.share_limit_with(workspaces.disk_use());
@@ -139,7 +141,7 @@ async fn serve(options: Options, address: Option<Address>) -> Result<()> {
     };
 
     if let Some(listening) = web {
-        listening.serve(Site { server: server.clone(), token: None, outbox, ui }, &state)?;
+        listening.serve(Site { server: server.clone(), token: None, outbox, ui }, state)?;
     } else if let Some(admission) = host {
         crate::web::say_ready_on("stdio", None, None);
         let server = server.clone();

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io::ErrorKind;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Component, Path, PathBuf, Prefix};
 
 const MAX_PATHS: usize = 1024;
 const MAX_PATH_BYTES: usize = 4096;
@@ -25,16 +25,45 @@ pub fn locate(paths: &[String], directory: &str) -> Whereabouts {
         return Whereabouts::Unsure;
     }
     // The system takes `link/..` for the parent of the link's target. Many programs drop both parts first.
-    let readings = paths.iter().map(Path::new).flat_map(|path| [path.to_owned(), without_dots(path)]);
-    let each = readings.map(|path| match resolve(&path, &mut 0) {
-        Some(real) if real.starts_with(&directory) => Whereabouts::Inside,
-        Some(_) => Whereabouts::Outside,
-        None => Whereabouts::Unsure,
-    });
+    let readings = paths.iter().map(Path::new).flat_map(|path| [path.to_owned(), tidied(path)]);
+    let each = readings.map(|path| locate_one(&path, &directory));
     each.reduce(|all, one| if all == one { all } else { Whereabouts::Unsure }).unwrap_or(Whereabouts::Unsure)
 }
 
-fn without_dots(path: &Path) -> PathBuf {
+fn locate_one(path: &Path, directory: &Path) -> Whereabouts {
+    if !is_safe_to_look_at(path, directory) {
+        return Whereabouts::Unsure;
+    }
+    match resolve(path, &mut 0) {
+        Some(real) if real.starts_with(directory) => Whereabouts::Inside,
+        Some(_) => Whereabouts::Outside,
+        None => Whereabouts::Unsure,
+    }
+}
+
+/// On Windows a path can name a device or another host, and a look at that would open the one or log in to the other.
+fn is_safe_to_look_at(path: &Path, directory: &Path) -> bool {
+    match (prefix_of(path), prefix_of(directory)) {
+        (None | Some(Prefix::Disk(_) | Prefix::VerbatimDisk(_)), _) => true,
+        (Some(Prefix::UNC(host, _) | Prefix::VerbatimUNC(host, _)), Some(Prefix::VerbatimUNC(own, _))) => {
+            host.eq_ignore_ascii_case(own)
+        }
+        _ => false,
+    }
+}
+
+fn prefix_of(path: &Path) -> Option<Prefix<'_>> {
+    match path.components().next()? {
+        Component::Prefix(prefix) => Some(prefix.kind()),
+        _ => None,
+    }
+}
+
+/// Without its `..`. Windows also drops the dots and spaces that end a name, and takes names such as `NUL` for devices.
+fn tidied(path: &Path) -> PathBuf {
+    if cfg!(windows) && path.is_absolute() {
+        return std::path::absolute(path).unwrap_or_default();
+    }
     let mut plain = PathBuf::new();
     for part in path.components() {
         match part {

@@ -2,15 +2,22 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::process::Command;
+#[cfg(windows)]
+use std::os::windows::process::CommandExt;
+use std::process::{Child, Command};
 
 use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System, UpdateKind};
+#[cfg(windows)]
+use windows_sys::Win32::System::Threading::{CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
 
 #[cfg(windows)]
 use super::windows;
 
 /// Everything that an agent starts inherits this variable, which names its keeper.
 pub const TAG_VARIABLE: &str = "ALWITH_AGENT_TAG";
+
+#[cfg(windows)]
+const DETACHED: u32 = CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW;
 
 /// How hard to end a process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -220,11 +227,18 @@ fn system_with(pid: u32) -> System {
 /// On Windows, gives a child no console window and keeps the terminal's Ctrl-C from it.
 pub fn detach(command: &mut Command) -> &mut Command {
     #[cfg(windows)]
-    {
-        use windows_sys::Win32::System::Threading::{CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW};
-        std::os::windows::process::CommandExt::creation_flags(command, CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
-    }
+    command.creation_flags(DETACHED);
     command
+}
+
+/// Starts a [detached](detach) process that is to outlive this one's terminal. On Windows that can end a whole job, as SSH
+/// does, so the process leaves our job where that allows it.
+pub fn spawn_daemon(command: &mut Command) -> std::io::Result<Child> {
+    #[cfg(windows)]
+    if let Ok(child) = command.creation_flags(DETACHED | CREATE_BREAKAWAY_FROM_JOB).spawn() {
+        return Ok(child);
+    }
+    detach(command).spawn()
 }
 
 #[cfg(all(test, target_os = "linux"))]

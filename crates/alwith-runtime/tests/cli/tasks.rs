@@ -196,7 +196,7 @@ fn wait_carries_on_across_a_crash_and_a_reader_may_leave() {
 fn rules_come_from_a_file_and_a_flag_decides_the_rest() {
     let sandbox = Sandbox::new();
     let _runtime = sandbox.runtime().ws();
-    sandbox.write("rules.json", r#"[{"kind": "fetch", "then": "deny"}]"#);
+    sandbox.write("rules.json", concat!("\u{feff}", r#"[{"kind": "fetch", "then": "deny"}]"#, "\r\n"));
     detach(&sandbox, "job", "ask", &["--rules", "rules.json", "--allow"]);
     assert_eq!(cli(&sandbox, &["wait", "job"]).with(0, "").stdout, "allow\n");
     assert!(cli(&sandbox, &["logs", "job"]).stdout.contains("Allowed by rules[1]"));

@@ -31,6 +31,8 @@ fn run_prints_an_answer_and_leaves_nothing() {
     let sandbox = Sandbox::new();
     assert_eq!(output_of(&sandbox, runtime_binary(), &["run", "v2", "say 你好"]).trim(), "你好");
     eventually("nothing is left", || sandbox.processes().is_empty());
+    let names = fs::read_dir(sandbox.root()).unwrap().map(|entry| entry.unwrap().file_name());
+    assert_eq!(Vec::from_iter(names), ["conversations"], "the temporary state directory is gone");
 }
 
 #[test]

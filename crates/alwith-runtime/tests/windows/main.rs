@@ -4,5 +4,6 @@
 mod commands;
 mod engines;
 mod restarts;
+mod rules;
 mod scene;
 mod trees;

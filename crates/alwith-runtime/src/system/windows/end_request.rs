@@ -7,13 +7,13 @@ use windows_sys::Win32::System::Threading::{
     CreateEventW, EVENT_MODIFY_STATE, INFINITE, OpenEventW, SetEvent, WaitForSingleObject,
 };
 
-use super::{object_name, owned, succeeded};
+use super::{object_name, owned, owned_if_new, succeeded};
 
 /// Resolves when this process is asked to end.
 pub fn listen() -> io::Result<impl Future<Output = ()>> {
     let name = object_name("end", std::process::id());
     // SAFETY: the name ends in a zero, and the handle is new.
-    let event = unsafe { owned(CreateEventW(std::ptr::null(), 1, 0, name.as_ptr()))? };
+    let event = unsafe { owned_if_new(|| CreateEventW(std::ptr::null(), 1, 0, name.as_ptr()))? };
     let (asked, heard) = tokio::sync::oneshot::channel();
     std::thread::Builder::new().spawn(move || {
         // SAFETY: the handle is open.

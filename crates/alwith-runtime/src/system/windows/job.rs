@@ -13,7 +13,7 @@ use windows_sys::Win32::System::JobObjects::{
 use windows_sys::Win32::System::SystemServices::JOB_OBJECT_QUERY;
 use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
-use super::{object_name, owned, succeeded};
+use super::{object_name, owned, owned_if_new, succeeded};
 
 /// Puts this process in a new job, which its descendants inherit. The job ends with this process.
 pub fn enter() -> io::Result<()> {
@@ -22,7 +22,7 @@ pub fn enter() -> io::Result<()> {
     limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
     // SAFETY: the name ends in a zero, and the length is that of the limits.
     unsafe {
-        let job = owned(CreateJobObjectW(null(), name.as_ptr()))?.into_raw_handle();
+        let job = owned_if_new(|| CreateJobObjectW(null(), name.as_ptr()))?.into_raw_handle();
         let (kind, length) = (JobObjectExtendedLimitInformation, size_of_val(&limits) as u32);
         succeeded(SetInformationJobObject(job, kind, (&raw const limits).cast(), length))?;
         succeeded(AssignProcessToJobObject(job, GetCurrentProcess()))

@@ -8,7 +8,7 @@ use std::io;
 use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 
 use windows_sys::Wdk::System::SystemInformation::{NtQuerySystemInformation, SystemTimeOfDayInformation};
-use windows_sys::Win32::Foundation::{HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
+use windows_sys::Win32::Foundation::{HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation, SetLastError};
 use windows_sys::Win32::System::Console::FlushConsoleInputBuffer;
 
 /// Keeps this process's stdin, stdout and stderr from children that are not given them. A child inherits every handle
@@ -51,6 +51,20 @@ fn object_name(kind: &str, pid: u32) -> Vec<u16> {
 unsafe fn owned(handle: HANDLE) -> io::Result<OwnedHandle> {
     // SAFETY: as the caller promises.
     unsafe { HandleOrNull::from_raw_handle(handle) }.try_into().map_err(|_| io::Error::last_os_error())
+}
+
+/// The same for a call that makes a named object. If another user had made it first, it would be theirs to control.
+///
+/// # Safety
+/// Nothing else may close the handle that `create` gives.
+unsafe fn owned_if_new(create: impl FnOnce() -> HANDLE) -> io::Result<OwnedHandle> {
+    // SAFETY: it takes a plain number.
+    unsafe { SetLastError(0) };
+    let handle = create();
+    let outcome = io::Error::last_os_error();
+    // SAFETY: as the caller promises.
+    let handle = unsafe { owned(handle)? };
+    if outcome.kind() == io::ErrorKind::AlreadyExists { Err(outcome) } else { Ok(handle) }
 }
 
 fn succeeded(result: i32) -> io::Result<()> {

@@ -69,7 +69,7 @@ impl Turn {
             "image" => self.show(json!({"type": "image", "mimeType": "image/png", "data": "A".repeat(number(0))})),
             "update" => self.update(serde_json::from_str(rest).unwrap()),
             "title" => self.update(json!({"sessionUpdate": "session_info_update", "title": rest})),
-            "ask" => self.ask(),
+            "ask" => self.ask(rest),
             "form" => {
                 let schema = json!({"type": "object", "properties": {"name": {"type": "string"}}});
                 let params = json!({"mode": "form", "message": "Who are you?", "requestedSchema": schema});
@@ -134,8 +134,12 @@ impl Turn {
         }
     }
 
-    fn ask(&self) {
-        let call = json!({"toolCallId": self.agent.fresh_id("t"), "title": "Do the thing", "kind": "execute"});
+    fn ask(&self, path: &str) {
+        let mut call = json!({"toolCallId": self.agent.fresh_id("t"), "title": "Do the thing", "kind": "execute"});
+        if Path::new(path).is_absolute() {
+            call["kind"] = "edit".into();
+            call["locations"] = json!([{"path": path}]);
+        }
         let options = json!([
             {"optionId": "allow", "name": "Allow", "kind": "allow_once"},
             {"optionId": "reject", "name": "Reject", "kind": "reject_once"},
