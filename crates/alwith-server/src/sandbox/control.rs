@@ -5,6 +5,7 @@
 //! `stop` asks it to end the space.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -65,8 +66,12 @@ pub async fn stop_and_lock(store: &Arc<Store>, key: Key) -> Result<Lock> {
 
 /// The supervisor's side. It notifies `stop` when it is asked to.
 pub async fn serve(listener: UnixListener, stop: Arc<Notify>) {
-    while let Ok((stream, _)) = listener.accept().await {
-        tokio::spawn(converse(stream, stop.clone()));
+    loop {
+        match listener.accept().await {
+            Ok((stream, _)) => drop(tokio::spawn(converse(stream, stop.clone()))),
+            // A lack of descriptors passes, and the space must be within reach afterwards.
+            Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
+        }
     }
 }
 
