@@ -157,6 +157,11 @@ impl Core {
         self.out.batch.bytes
     }
 
+    /// Whether the output that has not been taken asks for this agent's process.
+    pub fn is_yet_to_spawn(&self, agent: AgentKey) -> bool {
+        self.out.effects.iter().any(|effect| matches!(effect, Effect::Spawn(key, _) if *key == agent))
+    }
+
     /// When the core next wants [`Input::Alarm`].
     pub fn alarm(&self) -> Option<Millis> {
         self.clock.alarm

@@ -69,8 +69,6 @@ pub struct Hub {
     machines: Machines,
     journal: Journal,
     keepers: Keepers,
-    /// The agents of the last runtime, until they are adopted. Any other is new, and has no keeper to find.
-    inherited: Vec<AgentKey>,
     connections: Connections,
     workers: Workers,
     indexer: Indexer,
@@ -110,7 +108,6 @@ impl Hub {
         let folders = FolderWork::new(sender.clone(), workspaces, config.limits.checkpoint_timeout);
         let hub = Self {
             keepers: Keepers::new(setting, &config.copy_name(), sender.clone()),
-            inherited: stored.core.agents.keys().copied().collect(),
             connections: Connections::new(&config.limits),
             indexer: Indexer::new(sender.clone(), reader.clone()),
             workers: Workers::new(sender.clone(), reader, folders),
@@ -148,10 +145,10 @@ impl Hub {
 
     /// Finds the keepers of the stored agents, so that the first client sees who is still there.
     pub async fn adopt(&mut self) -> Result<()> {
-        for key in std::mem::take(&mut self.inherited) {
-            if let Some(agent) = self.machines.core.state.agents.get(&key) {
-                self.keepers.link(key, Origin::Adopt(agent.record));
-            }
+        let core = &self.machines.core;
+        // A waiting turn may have asked for a new agent already, which has no keeper to find.
+        for (key, agent) in core.state.agents.iter().filter(|(key, _)| !core.is_yet_to_spawn(**key)) {
+            self.keepers.link(*key, Origin::Adopt(agent.record));
         }
         self.keepers.dismiss_strays();
         self.commit()?;
