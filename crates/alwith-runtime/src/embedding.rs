@@ -5,6 +5,7 @@ pub use crate::config::engines::Engines;
 pub use crate::config::limits::Limits;
 pub use crate::config::state_dir::RESTORED;
 pub use crate::core::word;
+pub use crate::mutex::locked;
 pub use crate::system::processes::Table as ProcessTable;
 pub use crate::webhook::Webhook;
 

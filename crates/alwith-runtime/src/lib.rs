@@ -22,6 +22,7 @@ mod link;
 mod logging;
 mod login;
 mod metrics;
+mod mutex;
 mod rules;
 mod server;
 #[cfg(test)]

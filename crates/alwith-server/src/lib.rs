@@ -11,7 +11,6 @@ mod gateway;
 mod host;
 mod link;
 mod metrics;
-mod mutex;
 mod sandbox;
 mod serve;
 mod store;

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use alwith_api::{Reason, ResponseError, SessionsParams};
 use anyhow::Result;
@@ -15,6 +15,7 @@ use super::{open, rows};
 use crate::core::entry::Run;
 use crate::core::{Outcome, to_json};
 use crate::logging;
+use crate::mutex::locked;
 
 /// How much a cursor that is behind reads at once.
 const READ_BYTES: usize = 192 * 1024;
@@ -39,7 +40,7 @@ impl Reader {
 
     /// Runs `read` on one state of the store. An error that is no refusal already becomes `storage`.
     pub(super) fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T, ResponseError> {
-        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let idle = || locked(&self.idle);
         let attempt = || {
             let kept = idle().pop();
             let db = kept.map_or_else(|| open::companion(&self.path), Ok)?;

@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::protocol::Status;
 use super::state::SharedState;
+use super::thread;
 use super::tree::Tree;
-use super::{locked, thread};
+use crate::mutex::locked;
 
 /// The argument that makes this program such a keeper. Its tag follows.
 pub const COMMAND: &str = "login-keeper";

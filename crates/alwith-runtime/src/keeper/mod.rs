@@ -13,7 +13,6 @@ use std::io::{self, BufReader, Write};
 use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicUsize;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use pipes::StdinOrder;
@@ -36,10 +35,6 @@ struct Keeper {
     waiting_readers: AtomicUsize,
     /// How many such reads have returned.
     reads: AtomicUsize,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn thread(work: impl FnOnce() + Send + 'static) -> io::Result<()> {

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Condvar, Mutex};
 
-use super::locked;
 use super::protocol::{Message, Record, WINDOW};
 use super::socket::{self, Writer};
+use crate::mutex::locked;
 
 /// The unacknowledged records, and the connection that they go out on.
 #[derive(Default)]

@@ -3,8 +3,8 @@
 use std::sync::{Condvar, Mutex};
 use std::time::{Duration, Instant};
 
-use super::locked;
 use super::protocol::{Program, Status};
+use crate::mutex::locked;
 
 /// How long a new keeper waits for the runtime that made it.
 const FIRST_CONTACT: Duration = Duration::from_secs(10);

@@ -2,10 +2,12 @@
 //! a flood of one hides no other.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tracing::{Level, Metadata};
+
+use crate::mutex::locked;
 
 /// This many lines of one kind are let through in each period.
 const ALLOWANCE: u64 = 20;
@@ -26,7 +28,7 @@ pub struct Kind {
 /// Counts a line, and tells whether to write it.
 pub fn lets_through(metadata: &'static Metadata<'static>, message: &str, reason: Option<&str>) -> bool {
     let reason = reason.map(str::to_owned);
-    let mut seen = SEEN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut seen = locked(&SEEN);
     // An event's name is its file and line.
     let (_, count) = seen
         .entry((metadata.name(), reason.clone()))
@@ -37,6 +39,6 @@ pub fn lets_through(metadata: &'static Metadata<'static>, message: &str, reason:
 
 /// Begins a new period, and gives how many lines of each kind were left out in the last.
 pub fn reset() -> Vec<(Kind, u64)> {
-    let seen = std::mem::take(&mut *SEEN.lock().unwrap_or_else(PoisonError::into_inner));
+    let seen = std::mem::take(&mut *locked(&SEEN));
     seen.into_values().filter(|(_, count)| *count > ALLOWANCE).map(|(kind, count)| (kind, count - ALLOWANCE)).collect()
 }

@@ -1,6 +1,5 @@
 //! Answers the requests that only read: from the journal, or from the table of processes.
 
-use std::sync::PoisonError;
 use std::time::Duration;
 
 use alwith_api::{AgentInfo, ConversationsParams, ResponseError};
@@ -12,6 +11,7 @@ use crate::core::state::{AgentKey, ConversationKey};
 use crate::core::{Outcome, Query, to_json};
 use crate::hub::Event;
 use crate::journal::Search;
+use crate::mutex::locked;
 
 /// How long a search waits for the index to catch up, before it goes by what is there.
 const INDEXING: Duration = Duration::from_secs(3);
@@ -54,7 +54,7 @@ impl Server {
         let keepers = self.keepers().await.unwrap_or_default();
         let table = self.processes.clone();
         let measure = move || {
-            let mut table = table.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut table = locked(&table);
             table.refresh(ProcessRefreshKind::nothing().with_cpu().with_memory());
             let measured = agents.into_iter().map(|(agent, info)| {
                 let (cpu, bytes) = keepers

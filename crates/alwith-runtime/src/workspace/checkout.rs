@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 
 use alwith_api::ResponseError;
 
-use super::{Folder, folders, git, lock};
+use super::{Folder, folders, git};
+use crate::mutex::locked;
 use crate::system::processes::{self, Force, TAG_VARIABLE};
 
 /// An error has this many of the last bytes of each of git's outputs.
@@ -203,11 +204,11 @@ pub fn records(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub fn one_at_a_time<T>(name: &Path, work: impl FnOnce() -> T) -> T {
     static LOCKS: Mutex<BTreeMap<PathBuf, Arc<Mutex<()>>>> = Mutex::new(BTreeMap::new());
     let mutex = {
-        let mut locks = lock(&LOCKS);
+        let mut locks = locked(&LOCKS);
         locks.retain(|_, mutex| Arc::strong_count(mutex) > 1);
         locks.entry(name.to_owned()).or_default().clone()
     };
-    let _held = lock(&mutex);
+    let _held = locked(&mutex);
     work()
 }
 

@@ -10,7 +10,8 @@ use std::time::{Duration, Instant};
 use alwith_api::{Reason, ResponseError};
 use ignore::{DirEntry, WalkBuilder};
 
-use super::{folders, lock};
+use super::folders;
+use crate::mutex::locked;
 
 /// One pass through a folder ends at any of these.
 const MAX_FILES: usize = 200_000;
@@ -62,10 +63,10 @@ impl Listings {
     pub fn of(&self, root: &Path, left_out: &Path) -> Result<Arc<Listing>, ResponseError> {
         let failed = |why: &str| ResponseError::refused(Reason::NoFile, format!("{} {why}", root.display()));
         let (sender, listing) = mpsc::channel();
-        let mut folders = lock(&self.folders);
+        let mut folders = locked(&self.folders);
         if let Some(searched) = folders.get_mut(root) {
             searched.used = Instant::now();
-            if let Some(last) = lock(&searched.last).clone().filter(|last| last.took > QUICK) {
+            if let Some(last) = locked(&searched.last).clone().filter(|last| last.took > QUICK) {
                 // Reading takes at most a third of a core, however fast somebody types.
                 if last.ended.elapsed() > RENEW_AFTER.max(last.took * 2) {
                     let _ = searched.requests.send(None);
@@ -105,7 +106,7 @@ fn serve(root: &Path, left_out: &Path, requests: &Receiver<Option<Sender<Arc<Lis
     while let Ok(request) = next {
         let mut waiting = Vec::from_iter(request.into_iter().chain(requests.try_iter().flatten()));
         let listing = Arc::new(Listing::read(root, left_out));
-        *lock(last) = Some(listing.clone());
+        *locked(last) = Some(listing.clone());
         if listing.took > QUICK {
             waiting.extend(requests.try_iter().flatten());
         }
@@ -115,7 +116,7 @@ fn serve(root: &Path, left_out: &Path, requests: &Receiver<Option<Sender<Arc<Lis
         drop(listing);
         next = requests.recv_timeout(KEEP_FOR);
         if next.is_err() {
-            *lock(last) = None;
+            *locked(last) = None;
             // For a search that came at this very moment.
             next = requests.recv_timeout(RENEW_AFTER);
         }

@@ -14,7 +14,6 @@ mod tasks;
 mod worktrees;
 
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use alwith_api::{Reason, ResponseError};
@@ -50,11 +49,6 @@ impl Workspaces {
     pub fn disk_use(&self) -> checkpoints::DiskUse {
         self.checkpoints.disk_use()
     }
-}
-
-/// Takes a lock even if a thread has panicked under it: none here guards anything that is left half changed.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Does `work` on a thread of its own, so that a slow disk or hook keeps none of the journal's readers waiting. The work

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use alwith_runtime::embedding::locked;
 use anyhow::{Result, ensure};
 use async_nats::Subscriber;
 use futures_util::{StreamExt, TryStreamExt, stream};
@@ -17,7 +18,6 @@ use super::roster::State;
 use super::{LEASE, TICK, newcomer};
 use crate::host::Host;
 use crate::metrics::METRICS;
-use crate::mutex::locked;
 
 pub struct Member {
     pub name: String,

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use alwith_runtime::embedding::locked;
 use anyhow::{Context, Result, ensure};
 use async_nats::{Client, Message, Subject};
 use bytes::{Buf, Bytes};
@@ -21,7 +22,6 @@ use tokio::time::timeout;
 
 use super::nats::Nats;
 use crate::link::Refusal;
-use crate::mutex::locked;
 
 const PIECE: usize = 64 * 1024;
 

@@ -5,6 +5,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use alwith_runtime::embedding::locked;
 use alwith_runtime::embedding::web::Protocol;
 use anyhow::Result;
 use futures_util::future::{join_all, try_join_all};
@@ -17,7 +18,6 @@ use super::nats::Nats;
 use super::relay::{Pipe, Relay};
 use super::roster::{Roster, State};
 use crate::link::{Reason, Refusal};
-use crate::mutex::locked;
 use crate::store::Key;
 use crate::tokens::Grant;
 

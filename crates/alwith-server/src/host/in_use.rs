@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, Weak};
 
 use alwith_api::AccessLevel;
+use alwith_runtime::embedding::locked;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinHandle;
 
 use crate::link::{Reason, Refusal};
-use crate::mutex::locked;
 use crate::store::Key;
 
 type Table = Arc<Mutex<HashMap<Key, Weak<Space>>>>;

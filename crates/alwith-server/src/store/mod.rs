@@ -15,13 +15,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::SystemTime;
 
+use alwith_runtime::embedding::locked;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub use self::lock::Lock;
 use crate::clock::now;
-use crate::mutex::locked;
 
 /// The version of a space's directory, and of its archive.
 const FORMAT: u32 = 1;

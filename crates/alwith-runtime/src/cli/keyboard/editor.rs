@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::io::{self, Write};
 use std::os::unix::thread::JoinHandleExt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -16,6 +16,7 @@ use tokio::sync::oneshot;
 
 use super::Typed;
 use crate::cli::input::Interrupts;
+use crate::mutex::locked;
 
 const HISTORY_LENGTH: usize = 500;
 
@@ -152,11 +153,11 @@ struct Draft(Arc<Mutex<String>>);
 
 impl Draft {
     fn line(&self) -> String {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).clone()
+        locked(&self.0).clone()
     }
 
     fn replace(&self, line: String) -> String {
-        std::mem::replace(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner), line)
+        std::mem::replace(&mut locked(&self.0), line)
     }
 }
 

@@ -10,7 +10,8 @@ use super::import::EMPTY_TREE;
 use super::index::Index;
 use super::store::{Store, files_in, has_imported, read_list, unwritable};
 use super::{Checkpoint, disk};
-use crate::workspace::{git, lock};
+use crate::mutex::locked;
+use crate::workspace::git;
 
 /// Each pack makes every git process a little slower.
 const MOST_PACKS: usize = 32;
@@ -34,7 +35,7 @@ pub fn remove_leftovers(store: &Store) {
 /// Joins the small packs, if there are many. Nobody waits for it.
 pub fn join_packs(store: &Store) {
     if files_in(&store.packs()).iter().filter(|path| name_of(path).ends_with(".pack")).count() > MOST_PACKS {
-        let _packing = lock(&store.packing);
+        let _packing = locked(&store.packing);
         if let Err(error) = git::run(store.git().args(["repack", "-d", "-n", "-q", "--geometric=2"]), b"") {
             tracing::debug!(cause = error.message, "cannot join the packs of checkpoints");
         }
@@ -43,7 +44,7 @@ pub fn join_packs(store: &Store) {
 
 /// The conversation's list goes last, so that this can be repeated after a kill.
 pub fn forget(store: &Store, conversation: &str) -> Result<(), ResponseError> {
-    let _packing = lock(&store.packing);
+    let _packing = locked(&store.packing);
     let list = store.list_of(conversation);
     let (own, has_imported) = (read_list(&list).map_err(unwritable)?, has_imported(&list));
     if has_imported {
@@ -59,7 +60,7 @@ pub fn forget(store: &Store, conversation: &str) -> Result<(), ResponseError> {
 
 /// Drops the checkpoints that were last taken at `time` or before.
 pub fn drop_until(store: &Store, time: u64) -> Result<(), ResponseError> {
-    let _packing = lock(&store.packing);
+    let _packing = locked(&store.packing);
     let writing = store.lock_for_writing();
     for list in store.lists() {
         let mut kept = read_list(&list).map_err(unwritable)?;

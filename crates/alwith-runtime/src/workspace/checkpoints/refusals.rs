@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, SystemTime};
 
 use alwith_api::{Reason, ResponseError};
 
-use crate::workspace::lock;
+use crate::mutex::locked;
 
 /// A refusal that came sooner than this is cheap enough to repeat.
 const WORTH_REMEMBERING: Duration = Duration::from_millis(100);
@@ -30,7 +30,7 @@ impl Refusals {
         scan: impl FnOnce() -> Result<T, ResponseError>,
     ) -> Result<T, ResponseError> {
         let gitignore = Path::new(cwd).join(".gitignore").symlink_metadata().and_then(|it| it.modified()).ok();
-        let mut known = lock(&self.0);
+        let mut known = locked(&self.0);
         known.retain(|_, refusal| refusal.at.elapsed() < REMEMBERED_FOR);
         if let Some(refusal) = known.get(cwd).filter(|refusal| refusal.gitignore == gitignore) {
             return Err(refusal.error.clone());
@@ -39,7 +39,7 @@ impl Refusals {
         let at = Instant::now();
         scan().inspect_err(|error| {
             if error.reason() == Some(Reason::Limit) && at.elapsed() > WORTH_REMEMBERING {
-                lock(&self.0).insert(cwd.to_owned(), Refusal { error: error.clone(), at, gitignore });
+                locked(&self.0).insert(cwd.to_owned(), Refusal { error: error.clone(), at, gitignore });
             }
         })
     }

@@ -11,7 +11,7 @@ use alwith_api::ResponseError;
 use super::pruning;
 use super::store::{Store, Stores, files_in, unwritable};
 use crate::config::limits::Limits;
-use crate::workspace::lock;
+use crate::mutex::locked;
 
 /// Has the last total, so that a new runtime knows it without a scan.
 const TOTAL: &str = "size";
@@ -58,7 +58,7 @@ impl Retention {
     }
 
     pub fn note_write(self: &Arc<Self>, store: &Store) {
-        let mut changed = lock(&self.changed);
+        let mut changed = locked(&self.changed);
         if changed.is_none() {
             let retention = self.clone();
             let work = move || crate::hub::guard(|| retention.work());
@@ -70,14 +70,14 @@ impl Retention {
     }
 
     fn next_changed(&self) -> Option<HashSet<PathBuf>> {
-        let mut changed = lock(&self.changed);
+        let mut changed = locked(&self.changed);
         changed.take_if(|changed| changed.is_empty());
         changed.as_mut().map(std::mem::take)
     }
 
     fn work(&self) {
         while let Some(changed) = self.next_changed() {
-            let mut sizes = lock(&self.sizes);
+            let mut sizes = locked(&self.sizes);
             let sizes =
                 sizes.get_or_insert_with(|| self.stores.all().map(|it| (it.path.clone(), size_of(&it))).collect());
             for store in changed.into_iter().map(|path| self.stores.at(path)) {

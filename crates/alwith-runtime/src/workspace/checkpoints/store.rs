@@ -15,7 +15,8 @@ use sha2::{Digest, Sha256};
 
 use super::{Checkpoint, Step};
 use crate::config::state_dir::private_file;
-use crate::workspace::{git, lock};
+use crate::mutex::locked;
+use crate::workspace::git;
 
 /// In the state directory.
 pub const DIRECTORY: &str = "checkpoints";
@@ -51,7 +52,7 @@ impl Stores {
     }
 
     pub fn at(&self, path: PathBuf) -> Arc<Store> {
-        let mut in_use = lock(&self.in_use);
+        let mut in_use = locked(&self.in_use);
         in_use.retain(|_, store| store.strong_count() > 0);
         in_use.get(&path).and_then(Weak::upgrade).unwrap_or_else(|| {
             let store = Arc::new(Store { path: path.clone(), ..Store::default() });
@@ -85,7 +86,7 @@ pub struct Kept {
 impl Store {
     /// Nothing is added or removed meanwhile by anybody else.
     pub fn lock_for_writing(&self) -> MutexGuard<'_, ()> {
-        lock(&self.writing)
+        locked(&self.writing)
     }
 
     /// No object is removed meanwhile.
@@ -94,7 +95,7 @@ impl Store {
     }
 
     pub fn lock_for_removing(&self) -> (MutexGuard<'_, ()>, RwLockWriteGuard<'_, ()>) {
-        (lock(&self.writing), self.objects.write().unwrap_or_else(PoisonError::into_inner))
+        (locked(&self.writing), self.objects.write().unwrap_or_else(PoisonError::into_inner))
     }
 
     /// A `git` for this store, on which nothing of the user's configuration has any bearing.

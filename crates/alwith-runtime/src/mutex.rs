@@ -1,4 +1,5 @@
 //! Locks a mutex whether or not it is poisoned, so that a panic over one client does not end the service for all.
+//! It is for data that is never left half changed.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
