@@ -7,7 +7,7 @@ use std::time::Duration;
 use alwith_api::{AgentError, Agents, Launch, Reason, ResponseError, RuntimeClient};
 use anyhow::{Result, ensure};
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::connect::{Listen, Private};
 use super::style::{BAD, DIM, GOOD};
@@ -15,7 +15,7 @@ use super::{Exit, columns, input, login, sanitize};
 use crate::calls;
 use crate::config::engines::WELL_KNOWN;
 use crate::config::limits;
-use crate::core::login_methods;
+use crate::core::{login_methods, own_info};
 use crate::text::indent;
 
 #[derive(clap::Args)]
@@ -122,7 +122,7 @@ async fn examine_all(client: &RuntimeClient, args: &Args) -> Result<Exit> {
 }
 
 async fn examine(client: &RuntimeClient, engine: String, cwd: &Path, timeout: Duration) -> Finding {
-    let agents = Agents::new(client.clone(), json!({"name": "alwith-runtime", "version": crate::VERSION}));
+    let agents = Agents::new(client.clone(), own_info());
     let mut handshake = Value::Null;
     let mut events = client.events();
     let trial = async {

@@ -3,6 +3,8 @@
 use alwith_api::{ResponseError, RuntimeClient};
 use serde_json::{Value, json};
 
+use crate::core::own_info;
+
 /// What this program offers an agent.
 pub fn capabilities() -> Value {
     json!({"elicitation": {"form": {}}})
@@ -16,9 +18,8 @@ pub fn user_name() -> String {
 
 /// Shakes hands with an agent as this program.
 pub async fn introduce(client: &RuntimeClient, agent_id: &str) -> Result<Value, ResponseError> {
-    let info = json!({"name": "alwith-runtime", "version": crate::VERSION});
     let call = client.initialize(agent_id).with(|params| {
-        params.info = Some(info);
+        params.info = Some(own_info());
         params.capabilities = Some(capabilities());
     });
     call.await

@@ -12,6 +12,11 @@ use crate::framing::frame;
 /// How an agent that knows only version 1 refuses another: as an invalid request, or for invalid params.
 pub const VERSION_REFUSALS: [i64; 2] = [-32600, ResponseError::INVALID_PARAMS];
 
+/// What this program calls itself in a handshake.
+pub fn own_info() -> Value {
+    json!({"name": "alwith-runtime", "version": crate::VERSION})
+}
+
 impl Core {
     /// Whether `request` has to wait for the handshake, which is begun here if need be.
     pub(super) fn needs_handshake(&mut self, key: AgentKey, request: &Request) -> Result<bool, ResponseError> {
@@ -30,7 +35,7 @@ impl Core {
     }
 
     pub(super) fn begin_handshake(&mut self, key: AgentKey, given: InitializeParams) -> Result<(), ResponseError> {
-        let info = given.info.unwrap_or_else(|| json!({"name": "alwith-runtime", "version": crate::VERSION}));
+        let info = given.info.unwrap_or_else(own_info);
         let capabilities = given.capabilities.unwrap_or_else(|| json!({}));
         if self.agent(key).offer >= 2 {
             let second_offer = login_methods::handshake_params(1, info.clone(), capabilities.clone());

@@ -51,7 +51,7 @@ pub use answers::id_key;
 pub use clock::Clock;
 pub use config::{Config, EngineNames, no_conversation};
 pub use facts::{AgentName, Fact, Refusal, WebhookEvent};
-pub use handshake::VERSION_REFUSALS;
+pub use handshake::{VERSION_REFUSALS, own_info};
 pub use interface::*;
 pub use layer::{Command, Directive, Moment, Notice};
 pub use log::response;

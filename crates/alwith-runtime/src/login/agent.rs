@@ -10,7 +10,7 @@ use tokio::time::timeout;
 
 use super::process::{MAX_INPUT, Process, Program};
 use super::status::{self, Status};
-use crate::core::{VERSION_REFUSALS, foreign_error, login_methods};
+use crate::core::{VERSION_REFUSALS, foreign_error, login_methods, own_info};
 use crate::keeper::login::Order;
 
 /// A longer line is read in pieces, and so is ignored like any other that is not JSON.
@@ -57,7 +57,7 @@ impl Agent {
     }
 
     pub async fn shake_hands(&mut self) -> Result<(), ResponseError> {
-        let info = json!({"name": "alwith-runtime", "version": crate::VERSION});
+        let info = own_info();
         let mut capabilities = json!({"elicitation": {"url": {}}});
         login_methods::offer_terminal(&mut capabilities);
         let offer = |version| login_methods::handshake_params(version, info.clone(), capabilities.clone());

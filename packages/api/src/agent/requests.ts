@@ -14,7 +14,8 @@ import { isSameRequest } from "./identity.js"
 import { randomKey } from "./keys.js"
 import { type FindTool, OpenTools, overKnownTool } from "./tools.js"
 
-const PERMISSION = "session/request_permission"
+/** The method by which an agent asks for permission. */
+export const PERMISSION = "session/request_permission"
 const ELICITATION = "elicitation/create"
 const CANCELLED = { outcome: { outcome: "cancelled" } } as const
 

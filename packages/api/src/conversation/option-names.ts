@@ -1,8 +1,7 @@
 // What the agent called the options of its permission requests. The runtime's record of an answer has only the id.
 
+import { PERMISSION } from "../agent/requests.js"
 import type { HistoryEntry, TurnAnswer } from "../runtime/wire.js"
-
-const PERMISSION = "session/request_permission"
 
 /** A request of an agent, with its place in the journal. */
 export interface AgentRequest {
