@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::Path;
 
-use testkit::{TOKEN, runtime_binary};
+use testkit::runtime_binary;
 
-use crate::scene::*;
+use crate::steps::*;
 
 /// Runs a command until its output ends, which it never does if a process that it leaves behind has inherited that.
 #[track_caller]
@@ -39,8 +39,8 @@ fn run_prints_an_answer_and_leaves_nothing() {
 fn daemon_stop_ends_the_daemon_in_order_with_its_agents() {
     let sandbox = Sandbox::new();
     let mut client = start_daemon(&sandbox, runtime_binary(), &[]);
-    let id = open(&mut client, &sandbox, "v1");
-    let tree = grow_tree(&mut client, &id);
+    let id = open(&mut client, sandbox.root(), "v1");
+    let tree = grow_tree_in(&mut client, &id);
     output_of(&sandbox, runtime_binary(), &["daemon", "stop"]);
     assert!(!sandbox.path("state/endpoint.json").exists());
     await_gone(&tree);
@@ -52,8 +52,8 @@ fn the_executable_is_replaced_while_a_turn_goes_on() {
     let installed = sandbox.path("alwith-runtime.exe");
     fs::copy(runtime_binary(), &installed).unwrap();
     let mut client = start_daemon(&sandbox, &installed, &["--keep-agents"]);
-    let id = open(&mut client, &sandbox, "v1");
-    send(&mut client, &id, "t", "say before; wait go; say after");
+    let id = open(&mut client, sandbox.root(), "v1");
+    client.tell(&id, "t", "say before; wait go; say after");
     assert_eq!(client.chunk(), "before");
 
     let open_to_change = || fs::File::options().write(true).open(&installed);

@@ -2,22 +2,21 @@
 
 use std::fs;
 
-use crate::scene::*;
+use crate::steps::*;
 
 #[test]
 fn a_turn_asks_floods_and_is_found_again() {
-    let (sandbox, _runtime, mut client) = scene();
+    let (sandbox, _runtime, mut client) = scene(&[]);
     for engine in ["v1", "v2"] {
-        let id = open(&mut client, &sandbox, engine);
-        send(&mut client, &id, "first", "say 你好 ; ask");
-        eventually("it asks", || get(&mut client, &id)["waitsFor"] == "question");
-        let question = get(&mut client, &id)["questions"][0]["questionId"].take();
+        let id = open(&mut client, sandbox.root(), engine);
+        client.tell(&id, "first", "say 你好 ; ask");
+        let question = client.question(&id)["questionId"].take();
         client.call("conversationAnswer", json!({"conversationId": id, "questionId": question, "response": "allow"}));
         assert_eq!(answer(&mut client, &id, "first"), "你好allow");
 
         // More than a pipe holds, and more than a keeper sends without an acknowledgement.
         client.forget();
-        run(&mut client, &id, "flood 1500 1000");
+        answer_to(&mut client, &id, "flood 1500 1000");
         let text = client.text();
         assert!(text.split_whitespace().eq((0..1500).map(|number| number.to_string())));
     }
@@ -41,11 +40,10 @@ fn a_cmd_engine_runs_from_a_path_with_spaces_and_chinese() {
     let mut client = runtime.connect();
 
     for (engine, record) in [("by-path", "记录 1.txt"), ("by-name", "记录 2.txt")] {
-        let params = json!({"launch": {"engine": engine, "cwd": project}, "checkpoints": false});
-        let id = client.call("conversationOpen", params)["conversationId"].take();
-        assert_eq!(run(&mut client, &id, "say 你好"), "你好");
+        let id = open(&mut client, &project, engine);
+        assert_eq!(answer_to(&mut client, &id, "say 你好"), "你好");
         assert!(fs::read_to_string(project.join(record)).unwrap().contains("你好"));
-        client.call("conversationStop", json!({"conversationId": id}));
+        client.act(&id, "conversationStop");
         eventually("no agent is left", || sandbox.processes() == [runtime.pid()]);
     }
 }

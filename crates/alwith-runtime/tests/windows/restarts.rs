@@ -2,35 +2,34 @@
 
 use std::fs;
 
-use crate::scene::*;
+use crate::steps::*;
 
 #[test]
 fn the_agent_of_a_killed_runtime_is_adopted_in_mid_turn() {
-    let (sandbox, runtime, mut client) = scene();
-    let journal =
-        |client: &mut Client| client.call("resume", json!({"client": "the-secret-of-this-client"}))["journal"].take();
+    let (sandbox, runtime, mut client) = scene(&[]);
+    let journal = |client: &mut Client| client.call("resume", json!({"client": SECRET}))["journal"].take();
     let (port, name) = (runtime.port(), journal(&mut runtime.connect()));
-    let id = open(&mut client, &sandbox, "v1");
-    send(&mut client, &id, "t", "say before; wait go; say after");
+    let id = open(&mut client, sandbox.root(), "v1");
+    client.tell(&id, "t", "say before; wait go; say after");
     assert_eq!(client.chunk(), "before");
-    let agent = pid_of(&agent_of(&mut client, &id));
+    let agent = pid_of(&mut client, &id);
     runtime.kill();
     sandbox.write("go", "");
 
     let runtime = sandbox.runtime().ws();
     let mut client = runtime.connect();
     assert_eq!(answer(&mut client, &id, "t"), "beforeafter");
-    assert_eq!(pid_of(&agent_of(&mut client, &id)), agent);
+    assert_eq!(pid_of(&mut client, &id), agent);
     assert!(name.is_string());
     assert_eq!((runtime.port(), journal(&mut runtime.connect())), (port, name));
-    assert_eq!(run(&mut client, &id, "more"), "more");
+    assert_eq!(answer_to(&mut client, &id, "more"), "more");
 }
 
 #[test]
 fn a_keeper_that_no_journal_knows_is_sent_away() {
-    let (sandbox, runtime, mut client) = scene();
-    let id = open(&mut client, &sandbox, "v1");
-    let tree = grow_tree(&mut client, &id);
+    let (sandbox, runtime, mut client) = scene(&[]);
+    let id = open(&mut client, sandbox.root(), "v1");
+    let tree = grow_tree_in(&mut client, &id);
     runtime.kill();
     for file in ["journal.db", "journal.db-wal", "journal.db-shm"] {
         let _ = fs::remove_file(sandbox.path("state").join(file));
@@ -42,7 +41,7 @@ fn a_keeper_that_no_journal_knows_is_sent_away() {
 
 #[test]
 fn a_second_runtime_names_the_one_that_holds_the_directory() {
-    let (sandbox, runtime, _client) = scene();
+    let (sandbox, runtime, _client) = scene(&[]);
     let refusal = sandbox.runtime().args(["--listen", "ws://"]).fails();
     assert!(refusal.contains(&format!("(pid {})", runtime.pid())), "{refusal}");
 }
